@@ -1,0 +1,80 @@
+"""What every schedule shares: the run's horizon, the peak, warm-up and the unit of time."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from runner.settings import Array, Positive, SettingError, Settings, Whole
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """What a schedule knows of the run.
+
+    `scores` holds (steps done, validation score) for each evaluation so far, signed so that lower is better.
+    """
+
+    total_steps: int
+    steps_per_epoch: int
+    scores: tuple[tuple[int, float], ...] = ()
+
+    def window(self, start: int, stop: int) -> "Horizon":
+        """The steps from `start` up to `stop`, as a run of their own."""
+        scores = tuple((done - start, score) for done, score in self.scores if start < done <= stop)
+        return replace(self, total_steps=stop - start, scores=scores)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule(Settings):
+    """A pure function from steps to rates. A subclass writes `shape`.
+
+    Warm-up comes first: step t < W = warmup_steps runs at (t + 1) / W of the shape's first rate.
+    The shape then starts from its own time 0 and fills the rest of the run.
+    """
+
+    max_lr: Positive
+    warmup_steps: Whole = 0
+    unit: Literal["step", "epoch"] = "step"
+
+    def shape(self, t: Array, length: int) -> Array:
+        """The rates at the whole-numbered times `t`, in a run of `length`. Both count in `unit`."""
+        raise NotImplementedError(f"{type(self).__name__} must define shape(t, length)")
+
+    def __call__(self, steps: Array, horizon: Horizon) -> Array:
+        """The rate of each of `steps`, which count updates from 0."""
+        steps = np.asarray(steps, dtype=np.int64)
+        if self.warmup_steps >= horizon.total_steps:
+            raise SettingError("warmup_steps", self.warmup_steps, f"less than the run's {horizon.total_steps} steps")
+        rest = horizon.window(self.warmup_steps, horizon.total_steps)
+        rates = self.after_warmup(np.maximum(steps - self.warmup_steps, 0), rest)
+        return np.asarray(rates * np.minimum((steps + 1) / max(self.warmup_steps, 1), 1))
+
+    def after_warmup(self, steps: Array, horizon: Horizon) -> Array:
+        """The rates as if there were no warm-up. Override this where `shape` would know too little of the run."""
+        return self.shape(*self.clock(steps, horizon))
+
+    def clock(self, steps: Array, horizon: Horizon) -> tuple[Array, int]:
+        """`steps` and the run's length, in `unit`."""
+        per_unit = horizon.steps_per_epoch if self.unit == "epoch" else 1
+        return steps // per_unit, -(-horizon.total_steps // per_unit)
+
+    def heights(self, horizon: Horizon) -> Array:
+        """How high each step's rate stands, from 0 at the run's lowest rate to 1 at the peak."""
+        rates = self(np.arange(horizon.total_steps), horizon)
+        low, high = rates[self.warmup_steps :].min(), max(rates.max(), self.max_lr)
+        return np.asarray(np.clip((rates - low) / ((high - low) or 1), 0, 1))
+
+    def first_cycle(self, length: int) -> int:
+        """How long the first cycle lasts in a run of `length`, both in `unit`; 0 for a shape without cycles."""
+        return 0
+
+    @property
+    def reads_scores(self) -> bool:
+        """Whether the rates depend on `Horizon.scores`, and so must be asked for again after each evaluation."""
+        return False
+
+    def require_below_peak(self, key: str) -> None:
+        """Refuse a value of the setting `key` above `max_lr`."""
+        if (value := getattr(self, key)) is not None and value > self.max_lr:
+            raise SettingError(key, value, f"at most the peak rate, {self.max_lr}")

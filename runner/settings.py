@@ -1,0 +1,164 @@
+"""The base of every configurable object: a frozen dataclass whose annotations are checked."""
+
+import dataclasses
+import difflib
+import functools
+import math
+import numbers
+import pkgutil
+import types
+import typing
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+
+import numpy.typing as npt
+
+Array: TypeAlias = npt.NDArray[Any]  # NumPy's, or a backend's array with the same interface
+
+
+class InputError(ValueError):
+    """A setting or a file that cannot be used. The command line prints the message and exits 2."""
+
+
+class SettingError(InputError):
+    """One setting's value cannot be used. `within` adds the enclosing keys as the error travels up."""
+
+    def __init__(self, key: str, value: object, wanted: str) -> None:
+        super().__init__(key, value, wanted)
+
+    def __str__(self) -> str:
+        key, value, wanted = self.args
+        return f"{key} must be {wanted}, got {'null' if value is None else repr(value)}"
+
+    def within(self, parent: str) -> "SettingError":
+        return SettingError(f"{parent}.{self.args[0]}", *self.args[1:])
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A condition on a value, for use in `Annotated`, with the words that describe it."""
+
+    words: str
+    holds: Callable[[Any], bool]
+
+
+Positive = Annotated[float, Limit("a number above 0", lambda x: x > 0)]
+NonNegative = Annotated[float, Limit("a number, 0 or more", lambda x: x >= 0)]
+Fraction = Annotated[float, Limit("a number from 0 to 1", lambda x: 0 <= x <= 1)]
+BelowOne = Annotated[float, Limit("a number from 0 up to, but not, 1", lambda x: 0 <= x < 1)]
+Count = Annotated[int, Limit("a whole number, 1 or more", lambda n: 1 <= n < 2**62)]
+Whole = Annotated[int, Limit("a whole number, 0 or more", lambda n: 0 <= n < 2**62)]
+
+_UNIONS = (typing.Union, types.UnionType)
+_WORDS = {float: "a number", int: "a whole number", bool: "true or false", str: "text", types.NoneType: "null"}
+_type_hints = functools.cache(functools.partial(typing.get_type_hints, include_extras=True))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Refuses a field that does not fit its annotation, then calls `check` for rules between fields."""
+
+    def __post_init__(self) -> None:
+        hints = _type_hints(type(self))
+        for field in dataclasses.fields(self):
+            object.__setattr__(self, field.name, checked(field.name, getattr(self, field.name), hints[field.name]))
+        self.check()
+
+    def check(self) -> None:
+        """Raise `SettingError` if the fields do not fit together."""
+
+
+def checked(key: str, value: object, hint: Any) -> Any:
+    """Return `value` as the type `hint`: 1e3 serves as a whole number, but "no" is not false."""
+    try:
+        return _conform(value, hint)
+    except TypeError:
+        raise SettingError(key, value, _describe(hint)) from None
+
+
+def _conform(value: Any, hint: Any) -> Any:
+    origin, args = typing.get_origin(hint), typing.get_args(hint)
+    if origin in _UNIONS:
+        for option in args:
+            try:
+                return _conform(value, option)
+            except TypeError:
+                continue
+    elif origin is Annotated:
+        if args[1].holds(value := _conform(value, args[0])):
+            return value
+    elif origin is Literal:
+        if value in args:
+            return value
+    elif origin is tuple:
+        if isinstance(value, Sequence) and not isinstance(value, str):
+            hints = args[:1] * len(value) if args[-1] is ... else args
+            if len(hints) == len(value):
+                return tuple(map(_conform, value, hints))
+    elif hint in (int, float):
+        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+        if is_number and math.isfinite(value) and (hint is float or value == int(value)):
+            return hint(value)
+    elif hint is Any or isinstance(value, origin or hint):
+        return value
+    raise TypeError
+
+
+def _describe(hint: Any) -> str:
+    origin, args = typing.get_origin(hint), typing.get_args(hint)
+    if origin in _UNIONS:
+        return ", or ".join(map(_describe, args))
+    if origin is Annotated:
+        return str(args[1].words)
+    if origin is Literal:
+        return "one of " + ", ".join(map(str, args))
+    if origin is tuple:
+        if args[-1] is ...:
+            return f"a list in which each item is {_describe(args[0])}"
+        return f"[{'; '.join(map(_describe, args))}]"
+    return _WORDS.get(hint) or f"a {(origin or hint).__name__}"
+
+
+def imported(key: str, path: str) -> Any:
+    """The object at a dotted import path that the setting `key` holds."""
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise SettingError(key, path, f"an import path such as my_module.my_name ({error})") from None
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The nearest of the known names, if any is near, and then all of them."""
+    known = sorted(known)
+    nearest = difflib.get_close_matches(name.lower(), known, n=1)
+    return (f"Did you mean {nearest[0]}? " if nearest else "") + f"Choose from: {', '.join(known) or '(none)'}"
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def build(key: str, node: object, base: type[S]) -> S:
+    """Make the object that the config node at `key` describes: its `_target_`, a subclass of `base`, or else `base`."""
+    if not isinstance(node, Mapping):
+        raise SettingError(key, node, "a group of settings")
+    arguments = {name: _build_nested(f"{key}.{name}", value) for name, value in node.items() if name != "_target_"}
+    cls = imported(f"{key}._target_", str(node["_target_"])) if "_target_" in node else base
+    if not (isinstance(cls, type) and issubclass(cls, base)) or getattr(cls, "__abstractmethods__", None):
+        raise SettingError(f"{key}._target_", node.get("_target_"), f"a complete subclass of runner's {base.__name__}")
+    fields = {field.name: field for field in dataclasses.fields(cls)}
+    for name in arguments.keys() - fields:
+        raise InputError(f"{key}.{name} is not a setting of {cls.__name__}. {suggest(str(name), fields)}")
+    for name, field in fields.items():
+        if name not in arguments and field.default is field.default_factory is dataclasses.MISSING:
+            raise InputError(f"{key}.{name} is missing, and {cls.__name__} needs it")
+    try:
+        return cls(**arguments)
+    except SettingError as error:
+        raise error.within(key) from None
+
+
+def _build_nested(key: str, value: object) -> object:
+    if isinstance(value, list):
+        return [_build_nested(f"{key}.{index}", item) for index, item in enumerate(value)]
+    return build(key, value, Settings) if isinstance(value, Mapping) and "_target_" in value else value
