@@ -1,0 +1,136 @@
+"""What a backend supplies: arrays, matrix products and a few fused kernels.
+
+Every kernel takes C-contiguous stacks of shape (K, rows, columns), one slice per trial, and writes in
+place. Per-trial settings have shape (K, 1, 1). A trial's result never depends on the other slices.
+"""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from enum import IntEnum
+from types import ModuleType
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
+
+from runner.settings import Array, Count, Settings
+
+PerTrial: TypeAlias = Any  # a setting that is declared a float and, once stacked, is a (K, 1, 1) array
+
+
+class Activation(IntEnum):
+    IDENTITY = 0
+    RELU = 1
+    TANH = 2
+    SIGMOID = 3
+
+
+class Purpose(IntEnum):
+    """What random numbers are for. Stored runs depend on these values, so they never change."""
+
+    WEIGHTS = 0
+    ORDER = 1
+    DROPOUT = 2
+    GIBBS = 3
+    ANNEALING = 4
+    SPLIT = 5
+
+    def stream(self, part: int = 0) -> int:
+        """An independent stream for each `part`: a layer, or a half-step of a Gibbs chain."""
+        return self + 8 * part
+
+
+class Noise(NamedTuple):
+    """Names uniform random numbers: trial k's number i is a hash of (seeds[k], stream, step, i)."""
+
+    seeds: Array  # (K,) uint64, on the backend
+    stream: int
+    step: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backend(Settings, ABC):
+    dtype: Literal["float32", "float64"] = "float32"
+    threads: Count = 1
+
+    exclusive: ClassVar[bool] = False  # whether a cohort fills the device, so that cohorts take turns
+
+    @property
+    @abstractmethod
+    def xp(self) -> ModuleType:
+        """The array library: `numpy`, or one with its interface."""
+
+    @abstractmethod
+    def active(self) -> AbstractContextManager[object]:
+        """The context to compute in."""
+
+    @abstractmethod
+    def memory(self) -> int:
+        """The bytes that training may use. Raises `InputError` if the backend cannot run on this machine."""
+
+    @abstractmethod
+    def cohort_size(self, trial_bytes: int) -> int:
+        """How many trials are best stacked, when a step of each touches `trial_bytes`."""
+
+    @abstractmethod
+    def host(self, array: Array) -> Array:
+        """`array` as a NumPy array."""
+
+    def array(self, values: object, dtype: object = None) -> Array:
+        """`values` as a contiguous array on the backend, of its own float type unless told otherwise."""
+        result: Array = self.xp.ascontiguousarray(self.xp.asarray(values, dtype=dtype or self.dtype))
+        return result
+
+    def zeros(self, *shape: int) -> Array:
+        result: Array = self.xp.zeros(shape, dtype=self.dtype)
+        return result
+
+    @abstractmethod
+    def matmul(self, a: Array, b: Array, out: Array) -> None:
+        """out = a @ b. An operand may be a transposed view, and `a` may be one slice shared by all trials."""
+
+    @abstractmethod
+    def gather(self, source: Array, order: Array, start: int, out: Array) -> None:
+        """out[k, r] = source[order[k, start + r]], for a 2-D `source` and a 2-D int32 `order`."""
+
+    @abstractmethod
+    def activate(self, z: Array, bias: Array, activation: Activation) -> None:
+        """z = f(z + bias). NaN stays NaN, so that divergence shows."""
+
+    @abstractmethod
+    def activation_gradient(self, delta: Array, output: Array, activation: Activation, bias_gradient: Array) -> None:
+        """delta *= f′, worked out from f's `output`; bias_gradient = the sum of delta's rows."""
+
+    @abstractmethod
+    def dropout(self, x: Array, rate: float, noise: Noise, out: Array) -> None:
+        """out = 0 where noise < rate, else x / (1 − rate). `out` may be `x`."""
+
+    @abstractmethod
+    def sigmoid_sample(self, z: Array, bias: Array, noise: Noise, out: Array) -> None:
+        """z = σ(z + bias); out = 1 where noise < z, else 0."""
+
+    @abstractmethod
+    def cross_entropy(self, logits: Array, labels: Array, loss: Array) -> None:
+        """loss (K,) = the mean softmax cross-entropy, and logits = its gradient. `labels` (K, rows, 1) are floats."""
+
+    @abstractmethod
+    def squared_error(self, output: Array, target: Array, gradient: Array, loss: Array) -> None:
+        """loss (K,) = the mean of (output − target)², and `gradient`, which may be `output`, its gradient."""
+
+    @abstractmethod
+    def sgd(
+        self, w: Array, g: Array, velocity: Array, since: Array, lr: Array, momentum: Array,
+        dampening: PerTrial, weight_decay: PerTrial, nesterov: bool, step: int,
+    ) -> None:  # fmt: skip
+        """The rule of `SGD`. `since` (K, 1, 1) is 0 until a step has momentum, and then that step + 1."""
+
+    @abstractmethod
+    def heavy_ball(
+        self, w: Array, g: Array, velocity: Array, lr: Array, momentum: Array, l1: PerTrial, l2: PerTrial
+    ) -> None:
+        """The rule of `HeavyBall`."""
+
+    @abstractmethod
+    def adam(
+        self, w: Array, g: Array, mean: Array, square: Array, peak: Array, lr: Array, beta1: Array,
+        beta2: PerTrial, eps: PerTrial, weight_decay: PerTrial, decoupled: bool, amsgrad: bool, step: int,
+    ) -> None:  # fmt: skip
+        """The rule of `Adam`. `peak` is touched only with `amsgrad`."""

@@ -1,0 +1,60 @@
+"""The NumPy backend: BLAS for products, Numba for everything between them."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import ModuleType
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from runner.backends import cpu_kernels
+from runner.backends.base import Activation, Backend, Noise
+from runner.settings import Array
+
+CACHE_BYTES = 2 << 20  # past this a stack is no faster than its trials one after another
+
+
+@dataclass(frozen=True, kw_only=True)
+class NumPyBackend(Backend):
+    @property
+    def xp(self) -> ModuleType:
+        return np
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        with threadpool_limits(self.threads, user_api="blas"), np.errstate(all="ignore"):
+            yield
+
+    def memory(self) -> int:
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+    def cohort_size(self, trial_bytes: int) -> int:
+        return max(CACHE_BYTES // trial_bytes, 1)
+
+    def host(self, array: Array) -> Array:
+        return array
+
+    def matmul(self, a: Array, b: Array, out: Array) -> None:
+        np.matmul(a, b, out=out)
+
+    # Numba types a plain int in nanoseconds, and an enum member in microseconds.
+    def activate(self, z: Array, bias: Array, activation: Activation) -> None:
+        cpu_kernels.activate(z, bias, int(activation))
+
+    def activation_gradient(self, delta: Array, output: Array, activation: Activation, bias_gradient: Array) -> None:
+        cpu_kernels.activation_gradient(delta, output, int(activation), bias_gradient)
+
+    def dropout(self, x: Array, rate: float, noise: Noise, out: Array) -> None:
+        cpu_kernels.dropout(x, rate, *noise, out)
+
+    def sigmoid_sample(self, z: Array, bias: Array, noise: Noise, out: Array) -> None:
+        cpu_kernels.sigmoid_sample(z, bias, *noise, out)
+
+    gather = staticmethod(cpu_kernels.gather)
+    cross_entropy = staticmethod(cpu_kernels.cross_entropy)
+    squared_error = staticmethod(cpu_kernels.squared_error)
+    sgd = staticmethod(cpu_kernels.sgd)
+    heavy_ball = staticmethod(cpu_kernels.heavy_ball)
+    adam = staticmethod(cpu_kernels.adam)
