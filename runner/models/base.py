@@ -1,0 +1,88 @@
+"""A model is settings; its `Stack` computes for K trials at once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import ClassVar, TypeAlias
+
+from runner.backends.base import Backend, Purpose
+from runner.backends.noise import uniforms
+from runner.data.base import Dataset, Split
+from runner.settings import Array, Settings
+
+Weights: TypeAlias = Mapping[str, Array]  # in a stack, each is (K, rows, columns); the name of a bias ends in "bias"
+Scores: TypeAlias = dict[str, Array]  # each is (K,), on the host
+
+EVAL_ROWS = 512  # scored at a time
+
+
+def sign(metric: str) -> int:
+    """The factor that turns a score into one of which less is better."""
+    return 1 if metric.endswith(("loss", "rmse")) else -1
+
+
+def random_matrix(seed: int, layer: int, shape: tuple[int, int], deviation: float) -> Array:
+    """Uniform weights with mean 0."""
+    unit = uniforms(seed, Purpose.WEIGHTS.stream(layer), 0, shape[0] * shape[1]).reshape(shape)
+    return (unit - 0.5) * 12**0.5 * deviation  # type: ignore[no-any-return]
+
+
+class Stack(ABC):
+    """The working memory of K trials. `state` is whatever a model carries from step to step; it is checkpointed."""
+
+    def __init__(self, backend: Backend, data: Dataset, seeds: list[int]) -> None:
+        self.backend, self.data, self.size = backend, data, len(seeds)
+        self.seeds = backend.array(seeds, "uint64")
+        self.state: dict[str, Array] = {}
+        self._buffers: dict[tuple[object, ...], Array] = {}
+
+    def buffer(self, name: object, *shape: int) -> Array:
+        """An array of the shape (K, *shape), allocated at first use."""
+        try:
+            return self._buffers[name, shape]
+        except KeyError:
+            return self._buffers.setdefault((name, shape), self.backend.zeros(self.size, *shape))
+
+    def product(self, name: object, a: Array, b: Array) -> Array:
+        """a @ b, in the buffer `name`."""
+        out = self.buffer(name, a.shape[1], b.shape[2])
+        self.backend.matmul(a, b, out)
+        return out
+
+    def blocks(self, split: Split) -> Iterator[tuple[int, Array, Array]]:
+        """(first row, x, y) for each block of the split, with x and y as one slice shared by all trials."""
+        for start in range(0, len(split.x), EVAL_ROWS):
+            x, y = (self.backend.array(part[None, start : start + EVAL_ROWS]) for part in split)
+            yield start, x, y
+
+    @abstractmethod
+    def gradients(self, weights: Weights, x: Array, y: Array, step: int, out: Weights, loss: Array) -> None:
+        """Write the gradients for the batch (K, rows, ·), averaged over its rows, to `out` and its loss to `loss`."""
+
+    @abstractmethod
+    def scores(self, weights: Weights, split: Split) -> Scores:
+        """The scores that are cheap enough for every evaluation."""
+
+    def final_scores(self, weights: Weights, splits: Mapping[str, Split]) -> Scores:
+        """The scores worked out only at the end, under their full names."""
+        return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(Settings, ABC):
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def shapes(self, data: Dataset) -> dict[str, tuple[int, int]]:
+        """Each parameter's shape. Raises `InputError` for data that the model cannot use."""
+
+    @abstractmethod
+    def initial(self, data: Dataset, seed: int) -> dict[str, Array]:
+        """One trial's first weights."""
+
+    @abstractmethod
+    def stack(self, backend: Backend, data: Dataset, seeds: list[int]) -> Stack: ...
+
+    @abstractmethod
+    def metrics(self, data: Dataset) -> tuple[str, ...]:
+        """The validation scores that can rank trials, most telling first."""

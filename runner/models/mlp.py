@@ -1,0 +1,107 @@
+"""A multilayer perceptron, for classification or regression."""
+
+import itertools
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from runner.backends.base import Activation, Backend, Noise, Purpose
+from runner.data.base import Dataset, Split
+from runner.models.base import Model, Scores, Stack, Weights, random_matrix
+from runner.settings import Array, BelowOne, Count, InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class MLP(Model):
+    """h ← dropout(f(h W + b)) for each hidden layer, then a linear output.
+
+    The loss is softmax cross-entropy for classes, and the mean squared error of the standardised target
+    for a number. Weights start with variance 2 / inputs before a ReLU and 1 / inputs elsewhere; biases at 0.
+    """
+
+    hidden: tuple[Count, ...] = (64,)
+    activation: Literal["relu", "tanh", "sigmoid"] = "relu"
+    dropout: BelowOne = 0.0
+
+    kind: ClassVar[str] = "mlp"
+
+    def shapes(self, data: Dataset) -> dict[str, tuple[int, int]]:
+        if not data.has_target:
+            raise InputError("an MLP needs something to predict: set data.target")
+        widths = [data.encoding.features, *self.hidden, len(data.encoding.classes or [None])]
+        shapes = {}
+        for layer, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
+            shapes |= {f"{layer}.weight": (inputs, outputs), f"{layer}.bias": (1, outputs)}
+        return shapes
+
+    def initial(self, data: Dataset, seed: int) -> dict[str, Array]:
+        weights = {name: np.zeros(shape) for name, shape in self.shapes(data).items()}
+        for layer in range(len(self.hidden) + 1):
+            inputs, outputs = weights[f"{layer}.weight"].shape
+            gain = 2 if self.activation == "relu" and layer < len(self.hidden) else 1
+            weights[f"{layer}.weight"] = random_matrix(seed, layer, (inputs, outputs), (gain / inputs) ** 0.5)
+        return weights
+
+    def stack(self, backend: Backend, data: Dataset, seeds: list[int]) -> "MLPStack":
+        return MLPStack(self, backend, data, seeds)
+
+    def metrics(self, data: Dataset) -> tuple[str, ...]:
+        return "val/loss", "val/accuracy" if data.encoding.classes else "val/rmse"
+
+
+class MLPStack(Stack):
+    def __init__(self, model: MLP, backend: Backend, data: Dataset, seeds: list[int]) -> None:
+        super().__init__(backend, data, seeds)
+        self.dropout = model.dropout
+        activations = [Activation[model.activation.upper()]] * len(model.hidden) + [Activation.IDENTITY]
+        self.layers = [(f"{layer}.weight", f"{layer}.bias", f) for layer, f in enumerate(activations)]
+
+    def forward(self, weights: Weights, x: Array, step: int | None = None) -> list[tuple[Array, Array]]:
+        """Each layer's input and output. Units drop out only in a training `step`."""
+        passes = []
+        for layer, (weight, bias, activation) in enumerate(self.layers):
+            if layer and self.dropout and step is not None:
+                x = self._drop(x, layer, step, self.buffer(("dropped", layer), *x.shape[1:]))
+            output = self.product(weight, x, weights[weight])
+            self.backend.activate(output, weights[bias], activation)
+            passes.append((x, output))
+            x = output
+        return passes
+
+    def gradients(self, weights: Weights, x: Array, y: Array, step: int, out: Weights, loss: Array) -> None:
+        passes = self.forward(weights, x, step)
+        delta = self._loss(passes[-1][1], y, loss)
+        for layer in reversed(range(len(passes))):
+            (weight, bias, activation), (x, output) = self.layers[layer], passes[layer]
+            self.backend.activation_gradient(delta, output, activation, out[bias])
+            self.backend.matmul(x.swapaxes(1, 2), delta, out[weight])
+            if layer:
+                delta = self.product(layer, delta, weights[weight].swapaxes(1, 2))
+                if self.dropout:
+                    self._drop(delta, layer, step, delta)
+
+    def scores(self, weights: Weights, split: Split) -> Scores:
+        loss, totals = self.buffer("loss"), self.backend.xp.zeros((2, self.size))
+        for _, x, y in self.blocks(split):
+            output, target = self.forward(weights, x)[-1][1], self.buffer("target", *y.shape[1:])
+            target[...] = y
+            totals[1] += (output.argmax(axis=2) == y[:, :, 0]).sum(axis=1)
+            self._loss(output, target, loss)
+            totals[0] += loss * y.shape[1]
+        mean_loss, accuracy = self.backend.host(totals) / len(split.x)
+        if self.data.encoding.classes:
+            return {"loss": mean_loss, "accuracy": accuracy}
+        return {"loss": mean_loss, "rmse": np.sqrt(mean_loss) * self.data.encoding.target_std}
+
+    def _loss(self, output: Array, y: Array, loss: Array) -> Array:
+        """Write the loss, and turn `output` into its gradient."""
+        if self.data.encoding.classes:
+            self.backend.cross_entropy(output, y, loss)
+        else:
+            self.backend.squared_error(output, y, output, loss)
+        return output
+
+    def _drop(self, x: Array, layer: int, step: int, out: Array) -> Array:
+        self.backend.dropout(x, self.dropout, Noise(self.seeds, Purpose.DROPOUT.stream(layer), step), out)
+        return out

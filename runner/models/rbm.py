@@ -1,0 +1,152 @@
+"""A restricted Boltzmann machine with binary units, whose gradient is contrastive divergence."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from runner.backends.base import Activation, Backend, Purpose
+from runner.data.base import Dataset, Split
+from runner.models import likelihood
+from runner.models.base import Model, Scores, Weights, random_matrix
+from runner.models.gibbs import GibbsStack, base_rate_bias
+from runner.settings import Array, Count, InputError, SettingError, Whole
+
+OFFSET_RATE = 0.01  # how fast the hidden offsets of the centring trick follow the hidden means
+
+
+@dataclass(frozen=True, kw_only=True)
+class RBM(Model):
+    """p(v, h) ∝ exp(v W h + b·v + c·h), trained by CD-k (Hinton 2002) or persistent CD (Tieleman 2008).
+
+    The chain starts at a sample of h⁺ = σ(v⁺ W + c) or, if persistent, where it last stopped. Each of
+    `gibbs_steps` finds v⁻ = σ(h Wᵀ + b), sampled if `sample_visible`, and then h⁻ = σ(v⁻ W + c).
+    The gradient of W is mean(v⁻ᵀ h⁻) − mean(v⁺ᵀ h⁺), each mean over its own rows, with h as probabilities.
+
+    `centered` applies the centring trick (Montavon and Müller 2012) as the centred gradient of Melchior
+    et al. (2016), so that the weights stay those of a plain RBM. Unset, it is on if both biases are.
+    """
+
+    hidden: Count = 16
+    gibbs_steps: Count = 1
+    persistent: bool = True
+    sample_visible: bool = True
+    visible_bias: bool = True
+    hidden_bias: bool = True
+    centered: bool | None = None
+    ais_chains: Count = 100
+    ais_temperatures: Whole = 10_000
+
+    kind: ClassVar[str] = "rbm"
+
+    def check(self) -> None:
+        if self.centered and not (self.visible_bias and self.hidden_bias):
+            raise SettingError("centered", True, "false or null without both biases, since centring moves them")
+        if self.ais_chains < 2:
+            raise SettingError("ais_chains", self.ais_chains, "at least 2, to give an error bar")
+
+    def shapes(self, data: Dataset) -> dict[str, tuple[int, int]]:
+        low, high = data.extremes
+        if low < 0 or high > 1:
+            raise InputError(
+                f"an RBM needs inputs from 0 to 1, but these run from {low:g} to {high:g}: "
+                "rescale the data, and keep data.standardize=false"
+            )
+        shapes = {"weight": (data.encoding.features, self.hidden)}
+        if self.visible_bias:
+            shapes["visible_bias"] = (1, data.encoding.features)
+        if self.hidden_bias:
+            shapes["hidden_bias"] = (1, self.hidden)
+        return shapes
+
+    def initial(self, data: Dataset, seed: int) -> dict[str, Array]:
+        shapes = self.shapes(data)
+        weights = {
+            "weight": random_matrix(seed, 0, shapes["weight"], deviation=0.01),
+            "visible_bias": base_rate_bias(data)[None],
+            "hidden_bias": np.zeros((1, self.hidden)),
+        }
+        return {name: weights[name] for name in shapes}
+
+    def stack(self, backend: Backend, data: Dataset, seeds: list[int]) -> "RBMStack":
+        return RBMStack(self, backend, data, seeds)
+
+    def metrics(self, data: Dataset) -> tuple[str, ...]:
+        if likelihood.can_enumerate(data.encoding.features, self.hidden):
+            return "val/log_likelihood", "val/pseudo_likelihood"
+        return "val/pseudo_likelihood", *(["val/log_likelihood_ais"] if self.ais_temperatures else [])
+
+
+class RBMStack(GibbsStack):
+    def __init__(self, model: RBM, backend: Backend, data: Dataset, seeds: list[int]) -> None:
+        super().__init__(backend, data, seeds)
+        self.model = model
+        self.centered = model.visible_bias and model.hidden_bias if model.centered is None else model.centered
+        self.visible_offset = backend.array(data.feature_means[None, None] * self.centered)
+        self.state["hidden_offset"] = backend.zeros(self.size, 1, model.hidden) + 0.5 * self.centered
+
+    def gradients(self, weights: Weights, x: Array, y: Array, step: int, out: Weights, loss: Array) -> None:
+        model, last = self.model, self.model.gibbs_steps - 1
+        positive, hidden = self.up("positive", weights, x, self.noise(Purpose.GIBBS, 0, step))
+        if model.persistent:  # the chain is far from the batch, which therefore needs a reconstruction of its own
+            self._reconstruction_error(self.down("reconstruction", weights, hidden)[0], x, loss)
+            if "chain" not in self.state:
+                self.state["chain"] = hidden.copy()
+            hidden = self.state["chain"]
+        for sweep in range(model.gibbs_steps):
+            noise = self.noise(Purpose.GIBBS, 2 * sweep + 1, step) if model.sample_visible else None
+            means, visible = self.down("visible", weights, hidden, noise)
+            if sweep == 0 and not model.persistent:
+                self._reconstruction_error(means, x, loss)
+            noise = self.noise(Purpose.GIBBS, 2 * sweep + 2, step) if sweep < last or model.persistent else None
+            negative, hidden = self.up("negative", weights, visible, noise)
+        if model.persistent:
+            self.state["chain"][...] = hidden
+        self.contrast(x, positive, visible, negative, out)
+
+    def contrast(self, v_data: Array, h_data: Array, v_model: Array, h_model: Array, out: Weights) -> None:
+        """The gradients, from the two phases. These are laid end to end, so that one product serves both."""
+        xp, rows, chains = self.backend.xp, v_data.shape[1], v_model.shape[1]
+        v = self.buffer("v", rows + chains, v_data.shape[2])
+        h = self.buffer("h", rows + chains, h_data.shape[2])
+        shares = self.buffer(("shares", rows), 1, rows + chains)
+        shares[:, :, :rows], shares[:, :, rows:] = -1 / rows, 1 / chains
+        offset = self.state["hidden_offset"]
+        if self.centered:
+            offset += OFFSET_RATE * (-self.product("mean", shares[:, :, :rows].copy(), h_data) - offset)
+        for phase, visible, hidden in ((slice(rows), v_data, h_data), (slice(rows, None), v_model, h_model)):
+            xp.subtract(visible, self.visible_offset, out=v[:, phase])
+            xp.subtract(hidden, offset, out=h[:, phase])
+        h *= shares.swapaxes(1, 2)
+        self.backend.matmul(v.swapaxes(1, 2), h, out["weight"])
+        if self.model.visible_bias:
+            self.backend.matmul(shares, v, out["visible_bias"])
+        if self.model.hidden_bias:
+            self.backend.activation_gradient(h, h, Activation.IDENTITY, out["hidden_bias"])
+        if self.centered:
+            out["visible_bias"][...] -= self.product("b", offset, out["weight"].swapaxes(1, 2))
+            out["hidden_bias"][...] -= self.product("c", self.visible_offset, out["weight"])
+
+    def scores(self, weights: Weights, split: Split) -> Scores:
+        return {"pseudo_likelihood": likelihood.pseudo_likelihood(self, weights, split)}
+
+    def final_scores(self, weights: Weights, splits: Mapping[str, Split]) -> Scores:
+        scores: Scores = {}
+        if likelihood.can_enumerate(*weights["weight"].shape[1:]):
+            name, log_z = "log_likelihood", likelihood.exact_log_partition(self, weights)
+        elif self.model.ais_temperatures:
+            estimate = likelihood.anneal(self, weights, self.model.ais_chains, self.model.ais_temperatures)
+            name, log_z = "log_likelihood_ais", estimate.log_partition
+            scores = {
+                "ais/standard_error": estimate.standard_error,
+                "ais/effective_samples": estimate.effective_samples,
+            }
+        else:
+            return scores
+        for prefix, split in splits.items():
+            scores[f"{prefix}/{name}"] = likelihood.mean_log_weight(self, weights, split) - log_z
+        return scores
+
+    def _reconstruction_error(self, means: Array, x: Array, loss: Array) -> None:
+        self.backend.squared_error(means, x, self.buffer("error", *x.shape[1:]), loss)

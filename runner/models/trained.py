@@ -1,0 +1,80 @@
+"""Trained models, for use outside a run: plain NumPy on one trial's weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from runner.data.encoding import Encoding
+from runner.settings import Array, InputError
+
+
+def _sigmoid(x: Array) -> Array:
+    return np.asarray(0.5 + 0.5 * np.tanh(x / 2))
+
+
+_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "relu": lambda x: np.maximum(x, 0),
+    "tanh": np.tanh,
+    "sigmoid": _sigmoid,
+}
+
+
+@dataclass(frozen=True)
+class TrainedMLP:
+    """Methods take raw rows, as they stand in the data source, and scale them as training did."""
+
+    weights: dict[str, Array]
+    encoding: Encoding
+    activation: str
+
+    @property
+    def classes(self) -> list[Any] | None:
+        """The labels, in the order of `predict_proba`'s columns; None for regression."""
+        return self.encoding.classes
+
+    def predict(self, rows: Any) -> Array:
+        """Each row's most probable label, or its value in the target's own units."""
+        output = self._output(rows)
+        if self.classes:
+            return np.asarray(np.array(self.classes)[output.argmax(axis=1)])
+        return output[:, 0].astype(np.float64) * self.encoding.target_std + self.encoding.target_mean
+
+    def predict_proba(self, rows: Any) -> Array:
+        """Each row's probability for each of `classes`."""
+        if not self.classes:
+            raise InputError("this model predicts a number, not classes: call predict")
+        logits = self._output(rows)
+        return np.asarray(np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)))
+
+    def _output(self, rows: Any) -> Array:
+        x = self.encoding.inputs(rows)
+        for layer in range(len(self.weights) // 2):
+            x = _ACTIVATIONS[self.activation](x) if layer else x
+            x = x @ self.weights[f"{layer}.weight"] + self.weights[f"{layer}.bias"]
+        return x
+
+
+@dataclass(frozen=True)
+class TrainedRBM:
+    weights: dict[str, Array]
+    encoding: Encoding
+
+    def transform(self, rows: Any) -> Array:
+        """p(h = 1 | v) for raw rows."""
+        return self._up(self.encoding.inputs(rows))
+
+    def sample(self, count: int, *, gibbs_steps: int = 1000, seed: int = 0, probabilities: bool = False) -> Array:
+        """(count, features) zeros and ones, or their probabilities: the ends of Gibbs chains from random starts."""
+        random, weight = np.random.default_rng(seed), self.weights["weight"]
+        hidden = np.full((count, weight.shape[1]), 0.5)
+        for _ in range(max(gibbs_steps, 1)):
+            states = (random.random(hidden.shape) < hidden).astype(weight.dtype)
+            chances = _sigmoid(states @ weight.T + self.weights.get("visible_bias", 0))
+            visible = (random.random(chances.shape) < chances).astype(weight.dtype)
+            hidden = self._up(visible)
+        return np.asarray(chances if probabilities else visible)
+
+    def _up(self, visible: Array) -> Array:
+        return _sigmoid(visible @ self.weights["weight"] + self.weights.get("hidden_bias", 0))

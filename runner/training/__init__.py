@@ -1,0 +1,1 @@
+"""From trials to run folders: cohorts, the loop, and where they run."""
