@@ -1,5 +1,6 @@
 """Where the arithmetic runs."""
 
 from runner.backends.cpu import NumPyBackend
+from runner.backends.gpu import CuPyBackend
 
-__all__ = ["NumPyBackend"]
+__all__ = ["CuPyBackend", "NumPyBackend"]

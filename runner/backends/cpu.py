@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from types import ModuleType
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from runner.backends import cpu_kernels
 from runner.backends.base import Activation, Backend, Noise
@@ -24,6 +23,8 @@ class NumPyBackend(Backend):
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
+        from threadpoolctl import threadpool_limits  # here, so that the GPU benchmark runs without it
+
         with threadpool_limits(self.threads, user_api="blas"), np.errstate(all="ignore"):
             yield
 
