@@ -1,0 +1,42 @@
+// Enough of CUDA to run gpu_kernels.cu on the host, one thread after another.
+//
+// A thread that reaches the barrier runs the rest of its block from there, further up the same stack. So every
+// thread arrives before any leaves, at no cost in context switches, but a kernel can have only one barrier.
+
+#include <math.h>
+
+#define __global__
+#define __device__ inline
+#define __shared__ static
+
+static struct { unsigned x; } blockIdx, threadIdx;
+static struct {
+    void (*kernel)(void*);
+    void* arguments;
+    unsigned threads, started, arrived;
+} block;
+
+static void run_waiting_threads() {
+    while (block.started < block.threads) {
+        threadIdx.x = block.started++;
+        block.kernel(block.arguments);
+    }
+}
+
+static void __syncthreads() {
+    unsigned thread = threadIdx.x;
+    block.arrived++;
+    run_waiting_threads();
+    threadIdx.x = thread;
+}
+
+// Returns whether, in every block, either no thread met a barrier or each met one.
+template <class Call>
+static bool launch(unsigned blocks, unsigned threads, Call call) {
+    for (blockIdx.x = 0; blockIdx.x < blocks; blockIdx.x++) {
+        block = {[](void* call) { (*static_cast<Call*>(call))(); }, &call, threads, 0, 0};
+        run_waiting_threads();
+        if (block.arrived != 0 && block.arrived != threads) return false;
+    }
+    return true;
+}

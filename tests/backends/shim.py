@@ -1,0 +1,35 @@
+"""A stand-in for the `cupy` module, under which the real `CuPyBackend` and its real kernels run on the host."""
+
+from types import ModuleType, SimpleNamespace
+
+import numpy as np
+
+from tests.backends import shim_arrays, shim_kernels
+
+
+class Shim(ModuleType):
+    """A machine with two cards. `entered` holds the numbers of those whose contexts are open."""
+
+    def __init__(self):
+        super().__init__("cupy")
+        for name in shim_arrays.FUNCTIONS:
+            setattr(self, name, shim_arrays.on_device(getattr(np, name)))
+        self.asarray, self.asnumpy, self.empty = shim_arrays.asarray, shim_arrays.asnumpy, shim_arrays.empty
+        self.ndarray, self.RawModule = shim_arrays.DeviceArray, shim_kernels.RawModule
+        self.free, self.pooled, self.entered = [8 << 30, 2 << 30], 0, []
+        runtime = SimpleNamespace(getDeviceCount=lambda: len(self.free))
+        self.cuda = SimpleNamespace(Device=lambda number: Device(self, number), runtime=runtime)
+
+    def get_default_memory_pool(self):
+        return SimpleNamespace(free_bytes=lambda: self.pooled)
+
+
+class Device:
+    def __init__(self, shim, number):
+        self.shim, self.number, self.mem_info = shim, number, (shim.free[number], 16 << 30)
+
+    def __enter__(self):
+        self.shim.entered.append(self.number)
+
+    def __exit__(self, *_):
+        self.shim.entered.pop()

@@ -1,0 +1,258 @@
+"""Every kernel of every backend against a few lines of plain NumPy."""
+
+import numpy as np
+import pytest
+
+from runner.backends.base import Activation, Noise
+from runner.backends.noise import uniforms
+
+MARGIN, GUARD = 2048, 77
+SEEDS = np.array([0, 5, 2**62 - 1], np.uint64)
+FUNCTIONS = {  # f, and its slope in terms of its output
+    Activation.IDENTITY: (lambda x: x, np.ones_like),
+    Activation.RELU: (lambda x: np.maximum(x, 0), lambda y: y > 0),
+    Activation.TANH: (np.tanh, lambda y: 1 - y**2),
+    Activation.SIGMOID: (lambda x: np.exp(-np.logaddexp(0, -x)), lambda y: y * (1 - y)),
+}
+sigmoid = FUNCTIONS[Activation.SIGMOID][0]
+
+# One value; part of a block; exactly one tile; and several blocks, the last of them partly filled, whichever way cut.
+shapes = pytest.mark.parametrize("shape", [(1, 1, 1), (3, 5, 7), (2, 32, 32), (3, 259, 37)], ids=str)
+activations = pytest.mark.parametrize("activation", Activation, ids=lambda activation: activation.name)
+
+
+class Rig:
+    """Calls kernels on host arrays, which it copies to the backend and back. A write outside an array fails."""
+
+    def __init__(self, backend):
+        self.backend, self.generator = backend, np.random.default_rng(0)
+
+    def normal(self, *shape):
+        return self.generator.standard_normal(shape).astype(self.backend.dtype)
+
+    def per_trial(self, trials, low, high):
+        return self.generator.uniform(low, high, (trials, 1, 1)).astype(self.backend.dtype)
+
+    def run(self, kernel, *arguments):
+        placed = {}
+
+        def place(value):
+            if isinstance(value, Noise):
+                return value._replace(seeds=place(value.seeds))
+            if not isinstance(value, np.ndarray):
+                return value
+            if id(value) not in placed:  # an array that is passed twice is one array on the backend too
+                padded = np.pad(value.ravel(), MARGIN, constant_values=GUARD)
+                placed[id(value)] = value, self.backend.array(padded, value.dtype.name)
+            return placed[id(value)][1][MARGIN:-MARGIN].reshape(value.shape)
+
+        with self.backend.active():
+            getattr(self.backend, kernel)(*map(place, arguments))
+            for value, padded in placed.values():
+                before, inside, after = np.split(self.backend.host(padded), [MARGIN, -MARGIN])
+                assert (np.r_[before, after] == GUARD).all(), f"{kernel} wrote outside an array"
+                value[...] = inside.reshape(value.shape)
+
+    def check(self, got, want):
+        """Equal within rounding, on the scale of the largest value, with NaN in the same places."""
+        tolerance = {"float32": 5e-6, "float64": 1e-11}[self.backend.dtype]
+        np.testing.assert_allclose(got, want, tolerance, tolerance * np.abs(want[np.isfinite(want)]).max(initial=0))
+
+
+@pytest.fixture(params=["float32", "float64"])
+def rig(request, make_backend):
+    with np.errstate(invalid="ignore"):
+        yield Rig(make_backend(request.param))
+
+
+def exact(*arrays):
+    return [array.astype(np.float64) for array in arrays]
+
+
+def noise_for(shape, stream=11, step=2**33 + 7):
+    """A `Noise`, and the numbers that it names."""
+    seeds = SEEDS[: shape[0]].copy()
+    numbers = [uniforms(int(seed), stream, step, shape[1] * shape[2]) for seed in seeds]
+    return Noise(seeds, stream, step), np.reshape(numbers, shape)
+
+
+def spoil(array):
+    """Put a NaN in the last of several trials. It must show there, and nowhere else."""
+    if len(array) > 1:
+        array[-1, -1, -1] = np.nan
+    return array
+
+
+@pytest.mark.parametrize("layout", ["plain", "a transposed", "b transposed", "a shared"])
+def test_matmul(rig, layout):
+    a, b, backend = rig.normal(1 if layout == "a shared" else 3, 5, 7), rig.normal(3, 7, 2), rig.backend
+    with backend.active():
+        operands = [
+            backend.array(x.swapaxes(1, 2)).swapaxes(1, 2) if layout == f"{name} transposed" else backend.array(x)
+            for name, x in (("a", a), ("b", b))
+        ]
+        backend.matmul(*operands, out := backend.array(rig.normal(3, 5, 2)))
+        rig.check(backend.host(out), np.matmul(*exact(a, b)))
+
+
+@shapes
+def test_gather(rig, shape):
+    trials, rows, columns = shape
+    source, out = rig.normal(41, columns), rig.normal(*shape)
+    order = rig.generator.integers(41, size=(trials, rows + 9), dtype=np.int32)
+    rig.run("gather", source, order, 4, out)
+    np.testing.assert_array_equal(out, source[order[:, 4 : 4 + rows]])
+
+
+@shapes
+@activations
+def test_activate(rig, shape, activation):
+    z, bias = spoil(3 * rig.normal(*shape)), rig.normal(shape[0], 1, shape[2])
+    want = FUNCTIONS[activation][0](sum(exact(z, bias)))
+    rig.run("activate", z, bias, activation)
+    rig.check(z, want)
+
+
+@activations
+def test_activate_saturates(rig, activation):
+    z = np.array([[[-np.inf, -1e4, -100, 100, 1e4, np.inf]]], rig.backend.dtype)
+    want = FUNCTIONS[activation][0](*exact(z))
+    rig.run("activate", z, np.zeros_like(z), activation)
+    rig.check(z, want)
+
+
+@shapes
+@activations
+def test_activation_gradient(rig, shape, activation):
+    function, slope = FUNCTIONS[activation]
+    delta, output, sums = spoil(rig.normal(*shape)), function(rig.normal(*shape)), rig.normal(shape[0], 1, shape[2])
+    want = delta * slope(*exact(output)).astype(np.float64)
+    rig.run("activation_gradient", delta, output, activation, sums)
+    rig.check(delta, want)
+    rig.check(sums, want.sum(axis=1, keepdims=True))
+
+
+@shapes
+@pytest.mark.parametrize("in_place", [False, True])
+def test_dropout(rig, shape, in_place):
+    x, (noise, numbers) = spoil(rig.normal(*shape)), noise_for(shape)
+    out, want = x if in_place else rig.normal(*shape), exact(x)[0] * (numbers >= 0.3) / 0.7
+    rig.run("dropout", x, 0.3, noise, out)
+    rig.check(out, want)
+
+
+def test_noise_is_equal_to_the_last_bit(rig):
+    noise, numbers = noise_for((1, 1, 5))
+    for number in numbers.ravel():
+        for rate in number, np.nextafter(number, np.float32(1)):
+            x = np.ones(numbers.shape, rig.backend.dtype)
+            rig.run("dropout", x, float(rate), noise, x)
+            np.testing.assert_array_equal(x == 0, numbers < rate)
+
+
+@shapes
+def test_sigmoid_sample(rig, shape):
+    z, bias, out = spoil(rig.normal(*shape)), rig.normal(shape[0], 1, shape[2]), rig.normal(*shape)
+    want, (noise, numbers) = sigmoid(sum(exact(z, bias))), noise_for(shape)
+    rig.run("sigmoid_sample", z, bias, noise, out)
+    rig.check(z, want)
+    np.testing.assert_array_equal(out, numbers < z)
+
+
+@shapes
+@pytest.mark.parametrize("spread", [1, 1000])
+def test_cross_entropy(rig, shape, spread):
+    trials, rows, classes = shape
+    logits, loss = spoil(spread * rig.normal(*shape)), rig.normal(trials)
+    labels = rig.generator.integers(classes, size=(trials, rows, 1)).astype(logits.dtype)
+    shifted, chosen = exact(logits)[0] - logits.max(axis=2, keepdims=True), labels == np.arange(classes)
+    logs = shifted - np.log(np.exp(shifted).sum(axis=2, keepdims=True))
+    rig.run("cross_entropy", logits, labels, loss)
+    rig.check(loss, -(logs * chosen).sum(axis=2).mean(axis=1))
+    rig.check(logits, (np.exp(logs) - chosen) / rows)
+
+
+def test_cross_entropy_of_an_overflow_is_not_finite(rig):
+    logits = np.array([[[np.inf, 0]], [[0, np.inf]], [[-np.inf, 0]]], rig.backend.dtype)
+    rig.run("cross_entropy", logits, np.zeros((3, 1, 1), logits.dtype), loss := rig.normal(3))
+    assert not np.isfinite(loss).any()
+
+
+@pytest.mark.parametrize("shape", [*shapes.args[1], (2, 263, 1001)], ids=str)  # the last has more parts than threads
+@pytest.mark.parametrize("in_place", [False, True])
+def test_squared_error(rig, shape, in_place):
+    output, target, loss = spoil(rig.normal(*shape)), rig.normal(*shape), rig.normal(shape[0])
+    gradient, error = output if in_place else rig.normal(*shape), np.subtract(*exact(output, target))
+    rig.run("squared_error", output, target, gradient, loss)
+    rig.check(loss, np.square(error).mean(axis=(1, 2)))
+    rig.check(gradient, 2 * error / error[0].size)
+
+
+@shapes
+@pytest.mark.parametrize("nesterov", [False, True])
+def test_sgd(rig, shape, nesterov):
+    w, velocity, since = rig.normal(*shape), 0 * rig.normal(*shape), rig.per_trial(shape[0], 0, 0)
+    lr, top, dampening, decay = (rig.per_trial(shape[0], 0.1, 0.9) for _ in range(4))
+    (p, v), started = exact(w, velocity), np.zeros(since.shape, bool)
+    for step, moving in enumerate([[0, 1, 1], [1, 1, 0], [1, 0, 1], [1, 1, 1]]):  # momentum starts late, or pauses
+        g, m = rig.normal(*shape), top * np.reshape(moving[: shape[0]], top.shape).astype(top.dtype)
+        full = (spoil(g) if step == 3 else g) + decay * p
+        v = np.where(m > 0, np.where(started, m * v + (1 - dampening) * full, full), v)
+        p, started = p - lr * np.where(m > 0, full + m * v if nesterov else v, full), started | (m > 0)
+        rig.run("sgd", w, g, velocity, since, lr, m, dampening, decay, nesterov, step)
+        rig.check(w, p)
+        rig.check(velocity, v)
+    np.testing.assert_array_equal(since.ravel(), [2, 1, 1][: shape[0]])
+
+
+@shapes
+def test_heavy_ball(rig, shape):
+    w, g, velocity = rig.normal(*shape), spoil(rig.normal(*shape)), rig.normal(*shape)
+    w[:, 0, 0] = 0  # whose sign is 0
+    lr, momentum, l1, l2 = (rig.per_trial(shape[0], 0.1, 0.9) for _ in range(4))
+    p, v = exact(w, velocity)
+    v = momentum * v - lr * (g + l1 * np.sign(p) + l2 * p)
+    rig.run("heavy_ball", w, g, velocity, lr, momentum, l1, l2)
+    rig.check(velocity, v)
+    rig.check(w, p + v)
+
+
+@shapes
+@pytest.mark.parametrize(("decoupled", "amsgrad", "step"), [(False, False, 0), (True, False, 6), (False, True, 5000)])
+def test_adam(rig, shape, decoupled, amsgrad, step):
+    w, g, mean = rig.normal(*shape), spoil(rig.normal(*shape)), rig.normal(*shape)
+    square = rig.normal(*shape) ** 2
+    peak = rig.normal(*shape) ** 2 if amsgrad else square
+    settings = [rig.per_trial(shape[0], 0.1, 0.9) for _ in range(5)]
+    settings[1][1:2], settings[2][0] = 0, 0.9999  # β1 = 0 has no logarithm, and 1 − β2^t is prone to cancel
+    lr, b1, b2, eps, decay, p, m, v, top = exact(*settings, w, mean, square, peak)
+    full = g + (0 if decoupled else decay) * p
+    m, v = b1 * m + (1 - b1) * full, b2 * v + (1 - b2) * full**2
+    top = np.maximum(top, v) if amsgrad else v
+    p = p * (1 - decoupled * lr * decay) - lr * m / (1 - b1 ** (step + 1)) / (
+        np.sqrt(top / (1 - b2 ** (step + 1))) + eps
+    )
+    rig.run("adam", w, g, mean, square, peak, *settings, decoupled, amsgrad, step)
+    for got, want in (w, p), (mean, m), (square, v), (peak, top):
+        rig.check(got, want)
+
+
+def test_sums_have_the_same_bits_alone_and_in_a_stack(rig):
+    x, y, labels = rig.normal(3, 259, 37), rig.normal(3, 259, 37), np.ones((3, 259, 1), rig.backend.dtype)
+
+    def sums(x, y, labels):
+        entropy, error, bias_gradient = rig.normal(len(x)), rig.normal(len(x)), rig.normal(len(x), 1, 37)
+        rig.run("cross_entropy", x.copy(), labels, entropy)
+        rig.run("squared_error", x, y, x.copy(), error)
+        rig.run("activation_gradient", x.copy(), y, Activation.TANH, bias_gradient)
+        return entropy[-1], error[-1], *bias_gradient[-1, 0]
+
+    assert sums(x, y, labels) == sums(x[2:], y[2:], labels[2:])
+
+
+def test_more_trials_than_a_grid_has_rows(make_backend):
+    rig = Rig(make_backend("float32"))
+    z, bias = rig.normal(2**16 + 1, 1, 2), rig.normal(2**16 + 1, 1, 2)
+    want = z + bias
+    rig.run("activate", z, bias, Activation.IDENTITY)
+    np.testing.assert_array_equal(z, want)
