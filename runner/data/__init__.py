@@ -1,6 +1,7 @@
 """Data sources, split into training, validation and test rows."""
 
 from runner.data.digits import Digits
+from runner.data.file import File
 from runner.data.idx import Idx
 
-__all__ = ["Digits", "Idx"]
+__all__ = ["Digits", "File", "Idx"]

@@ -21,6 +21,7 @@ class Raw(NamedTuple):
     y: Array | None  # (rows,): indices into `encoding.classes`, or numbers
     encoding: Encoding
     test_rows: int = 0  # how many rows at the end the source itself sets aside for testing
+    notes: tuple[str, ...] = ()  # what the source understood, for the user to check
 
 
 class Split(NamedTuple):
@@ -36,6 +37,7 @@ class Dataset:
     encoding: Encoding
     has_target: bool
     fingerprint: str  # SHA-256 of the raw values
+    notes: tuple[str, ...] = ()
 
     @functools.cached_property
     def feature_means(self) -> Array:
@@ -52,7 +54,7 @@ class Dataset:
         task = (
             f"classification ({len(classes)} classes)" if classes else "regression" if self.has_target else "no target"
         )
-        return f"{rows}; {self.encoding.features} features; {task}"
+        return "\n  ".join([f"{rows}; {self.encoding.features} features; {task}", *self.notes])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +108,8 @@ def _load(source: Source) -> Dataset:
         encoding = replace(encoding, target_mean=float(known.mean()), target_std=float(known.std()) or 1.0)
     digest = hashlib.sha256(np.ascontiguousarray(raw.x).data)
     digest.update(y.tobytes() + repr((raw.x.shape, raw.test_rows, raw.encoding.classes)).encode())
+    for column in encoding.columns or ():  # not their names, which a copy may spell differently
+        digest.update(repr((column["categories"], column["offset"])).encode())
     y = ((y - encoding.target_mean) / encoding.target_std).astype(np.float32)
     train, val, test = (Split(encoding.scale(x), y[rows, None]) for x, rows in zip(xs, splits, strict=True))
-    return Dataset(train, val, test, encoding, raw.y is not None, digest.hexdigest())
+    return Dataset(train, val, test, encoding, raw.y is not None, digest.hexdigest(), raw.notes)

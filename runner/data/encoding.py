@@ -5,6 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from runner.data.formats import open_rows
+from runner.data.sheets import Dialect
+from runner.data.table import Column, Table, width
 from runner.settings import Array, InputError
 
 BLOCK_ROWS = 8192  # statistics are summed in float64, a block at a time, so as not to copy the table
@@ -23,18 +26,31 @@ class Encoding:
     classes: list[Any] | None = None  # None: the target is a number, or there is none
     target_mean: float = 0.0
     target_std: float = 1.0
+    columns: list[Column] | None = None  # for a user's table, which these turn into the raw values
+    dialect: dict[str, Any] | None = None
 
     def inputs(self, rows: Any) -> Array:
-        """Raw rows, or images, as a new (rows, features) array."""
-        x = np.array(rows, dtype=np.float32, ndmin=2)
+        """Raw rows, or images, as a new (rows, features) array. A table's rows may go by name, or be a file."""
+        if self.columns:
+            with open_rows(rows, [column["name"] for column in self.columns], Dialect(**self.dialect or {})) as sheet:
+                return self.scale(Table(sheet).encode(self.columns, len(self.columns))[0])
+        try:
+            x = np.array(rows, dtype=np.float32, ndmin=2)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"expected rows of {self.features} numbers: {error}") from None
+        if list(x.shape) == self.image_shape:
+            x = x[None]
         if not len(x) or x[0].size != self.features:
             raise InputError(f"expected rows of {self.features} values, got the shape {x.shape}")
+        if not np.isfinite(x).all():
+            raise InputError(f"row {np.argwhere(~np.isfinite(x))[0, 0] + 1} has a missing or infinite value")
         return self.scale(x.reshape(len(x), -1))
 
     def scale(self, x: Array) -> Array:
         """Turn a float32 array of raw values into inputs, in place."""
         x /= self.full_scale
         if self.binarize:
+            self._refuse_outside_unit_range(x)
             np.greater(x, 0.5, out=x)
         if self.mean is not None and self.std is not None:
             x -= np.array(self.mean, dtype=x.dtype)
@@ -45,10 +61,29 @@ class Encoding:
         """This encoding, fitted to give the raw rows `train` a mean of 0 and a deviation of 1.
 
         Images share one mean and deviation: a pixel that is almost always blank would otherwise be blown up.
+        For the same reason the zeros and ones of a categorical column stay as they are.
         """
         blocks = [train[start : start + BLOCK_ROWS] for start in range(0, len(train), BLOCK_ROWS)]
         axis = None if self.image_shape else 0
         count = train.size if self.image_shape else len(train)
         mean = sum(self.scale(block.copy()).sum(axis, dtype=np.float64) for block in blocks) / count
         std = np.sqrt(sum(np.square(self.scale(block.copy()) - mean).sum(axis) for block in blocks) / count)
-        return replace(self, mean=np.ravel(mean).tolist(), std=np.where(std > 0, std, 1).ravel().tolist())
+        std = np.where(std > np.finfo(np.float32).tiny, std, 1)
+        if self.columns:
+            is_number = [column["categories"] is None for column in self._column_of_each_feature()]
+            mean, std = np.where(is_number, mean, 0), np.where(is_number, std, 1)
+        return replace(self, mean=np.ravel(mean).tolist(), std=std.ravel().tolist())
+
+    def _column_of_each_feature(self) -> list[Column]:
+        return [column for column in self.columns or () for _ in range(width(column))]
+
+    def _refuse_outside_unit_range(self, x: Array) -> None:
+        if x.min() < 0 or x.max() > 1:
+            row, feature = np.unravel_index(np.argmax((x < 0) | (x > 1)), x.shape)
+            name = (
+                f"column {self._column_of_each_feature()[feature]['name']!r}" if self.columns else f"feature {feature}"
+            )
+            raise InputError(
+                f"data.binarize, which an RBM uses, needs values from 0 to {self.full_scale:g}, but {name} holds "
+                f"{x[row, feature] * self.full_scale:g}. Rescale it, or list it in data.exclude or data.categorical"
+            )

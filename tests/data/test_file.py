@@ -1,0 +1,317 @@
+import csv
+import dataclasses
+import gzip
+import io
+import json
+import pickle
+import unicodedata
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from runner.backends import NumPyBackend
+from runner.data import File
+from runner.data.encoding import Encoding
+from runner.settings import InputError
+
+NAMES = ["size", "net weight", "région", "kind"]
+REGIONS, KINDS = ["NA", "south west", "Île"], ["café", "tea"]
+ROWS = [[n * 1.25 - 3, 1000 + 37 * n, REGIONS[n % 3], KINDS[n % 2]] for n in range(24)]
+X = np.array([[*row[:2], *np.eye(3)[n % 3]] for n, row in enumerate(ROWS)])
+COLUMNS = dict(zip(NAMES, map(list, zip(*ROWS, strict=True)), strict=True))
+
+
+def text(rows=ROWS, names=NAMES, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **{"lineterminator": "\n"} | dialect).writerows([names, *rows])
+    return out.getvalue()
+
+
+def changed(name, values):
+    """The table with another column, or with other values in some rows of one."""
+    if isinstance(values, dict):
+        values = [values.get(row, value) for row, value in enumerate(COLUMNS[name])]
+    columns = COLUMNS | {name: values}
+    return text(zip(*columns.values(), strict=True), columns)
+
+
+def npz(**arrays):
+    out = io.BytesIO()
+    np.savez(out, **arrays)
+    return out.getvalue()
+
+
+CLEAN = text()
+PARQUET = pd.DataFrame(COLUMNS).to_parquet()
+
+
+@pytest.fixture
+def source(save):
+    def source(content=CLEAN, name="table.csv", **settings):
+        return File(path=save(content, name), **{"target": "kind"} | settings)
+
+    return source
+
+
+def cases(argnames, table):
+    return pytest.mark.parametrize(argnames, table.values(), ids=table)
+
+
+def test_the_yaml_holds_the_defaults():
+    node = yaml.safe_load((Path(__file__).parents[2] / "conf/data/file.yaml").read_text())
+    defaults = json.loads(json.dumps({field.name: field.default for field in dataclasses.fields(File)}))
+    assert node | {"binarize": False, "standardize": True} == defaults | {"_target_": "runner.data.File"}
+
+
+@cases(
+    ("content", "settings"),
+    {
+        "clean": (CLEAN, {}),
+        "BOM and CRLF": ("\ufeff" + text(lineterminator="\r\n"), {}),
+        "mixed line ends": (CLEAN.replace("\n", "\r\n", 5), {}),
+        "quoted semicolons": (text(delimiter=";", quoting=csv.QUOTE_ALL), {}),
+        "gzipped tabs": (gzip.compress(text(delimiter="\t").encode()), {"name": "table.TSV.GZ"}),
+        "spaces": (text(delimiter=" "), {"delimiter": "space"}),
+        "padding": (CLEAN.replace(",", " , ").replace("h w", "h\xa0w"), {}),
+        "blank rows": (CLEAN.replace("tea\n", "tea\n\n,,,\n  \n"), {}),
+        "title": ("Sales, by kind\n\n" + text(delimiter=";"), {}),
+        "padded title": ("Sales,,,\n,,,\n" + CLEAN, {}),
+        "wide title": ("a,b,c,d\n" + CLEAN, {"skip_rows": 1}),
+        "no header": (CLEAN.split("\n", 1)[1], {"header": False, "target": "column4"}),
+        "names": (text(names=[" Size", "NET WEIGHT", "Région", " KIND "]), {}),
+        "a year for a name": (text(names=[*NAMES[:3], 2020]), {"target": 2020}),
+        "SQL for names": (text(names=['a" FROM x; --', "$path", "*", "it's"]), {"target": "it's"}),
+        "decomposed accents": (unicodedata.normalize("NFD", CLEAN), {}),
+        "typographic minus": (CLEAN.replace("-", "−"), {}),
+        "pandas index": (pd.DataFrame(COLUMNS).to_csv(), {}),
+        "cp1252": (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+        "utf-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+        "decimal commas": (
+            text([[str(a).replace(".", ","), f"{b:,}".replace(",", "."), *rest] for a, b, *rest in ROWS]),
+            {"decimal": "comma", "thousands": True},
+        ),
+        "excluded": (changed("Order_ID", [f'a,"\n{n}' for n in range(24)]), {"exclude": ["order id"]}),
+        "dropped": (CLEAN + "NA,1,north,milk\n1,1,,tea\n1,1,NA,\n", {"missing": "drop"}),
+        "parquet": (PARQUET, {"name": "table.parquet"}),
+        "npz": (npz(x=X[:, :2], r=COLUMNS["région"], kind=COLUMNS["kind"], z=[1]), {"name": "a.npz", "exclude": ["z"]}),
+    },
+)
+def test_every_form_of_the_table_reads_the_same(source, content, settings):
+    raw = source(content, **settings).read()
+    np.testing.assert_array_equal(raw.x, X)
+    assert [raw.encoding.classes[int(index)] for index in raw.y] == COLUMNS["kind"]
+
+
+def test_the_fingerprint_follows_values_and_not_form(source):
+    messy = "\ufeffSales\n" + text(names=[name.upper() for name in NAMES], delimiter=";")
+    same = source(), source(messy), source(PARQUET, "a.parquet")
+    others = source(changed("size", {5: 9})), source(changed("kind", {5: "café"})), source(CLEAN.replace("NA", "NB"))
+    assert len({each.load().fingerprint for each in same}) == 1
+    assert len({each.load().fingerprint for each in (same[0], *others)}) == 4
+
+
+@cases(
+    ("content", "settings", "message"),
+    {
+        "a URL": (CLEAN, {"test_path": "https://127.0.0.1/a.csv"}, "there is no file at"),
+        "empty": ("", {}, "is empty"),
+        "header alone": (text([]), {}, "no rows of data"),
+        "cut off": (CLEAN[:-10], {"missing": "fill"}, "row 24 .* cut off"),
+        "cut gzip": (gzip.compress(CLEAN.encode())[:-30], {"name": "a.csv.gz"}, "cut off"),
+        "cut parquet": (PARQUET[:-30], {"name": "a.parquet"}, "cut off"),
+        "cut npz": (npz(x=X)[:-30], {"name": "a.npz"}, "cut off"),
+        "long rows": (CLEAN + "1,2,NA,tea,5\n" * 2, {}, "row 25 .* 4 cells"),
+        "spreadsheet": (b"PK", {"name": "a.xlsx"}, "Save the table as CSV"),
+        "uneven arrays": (npz(x=X, kind=[1, 2]), {"name": "a.npz"}, r"one length.*\(24, 5\)"),
+        "cp1252": (CLEAN.encode("cp1252"), {}, "data.encoding"),
+        "unknown encoding": (CLEAN, {"encoding": "ansi2"}, "encoding must be"),
+        "no header": ("0,1,0\n1,1,0\n" * 9, {"target": None}, "data.header=false"),
+        "no target": (CLEAN, {"target": "knd"}, "data.target: .* Did you mean 'kind'"),
+        "unknown column": (CLEAN, {"exclude": ["id"]}, "data.exclude: there is no column 'id'"),
+        "excluded target": (CLEAN, {"exclude": ["kind"]}, "both name 'kind'"),
+        "no features": (CLEAN, {"exclude": NAMES[:3]}, "no columns left"),
+        "twin names": (text(names=["a", "a", "b", "kind"]), {}, "several columns called 'a'"),
+        "one class": (CLEAN.replace("café", "tea"), {}, "only one class, 'tea'"),
+        "text for regression": (CLEAN, {"task": "regression"}, "'kind' in row 1 .* not a number"),
+        "no label": (changed("kind", {2: ""}), {}, "'kind' in row 3 .* no value"),
+        "missing": (changed("size", {2: "N/A"}), {}, "'size' in row 3 .* data.missing=drop"),
+        "empty column": (changed("notes", [""] * 24), {"missing": "fill"}, "'notes' .* no values"),
+        "nothing complete": (changed("notes", [""] * 24), {"missing": "drop"}, "'notes' lacks 24"),
+        "infinity": (changed("size", {2: "-inf"}), {}, "'size' in row 3 .* finite"),
+        "overflow": (changed("size", {2: 1e39}), {}, "'size' in row 3 .* finite"),
+        "stray word": (changed("size", {2: "big"}), {"missing": "drop"}, "'size' in row 3 .* 'big', not a number"),
+        "underscore": (changed("size", {2: "1_2"}), {}, "'1_2', not a number"),
+        "decimal commas": (changed("size", ["1,5", "2,5"] * 12), {}, "'size' in row 1 .* data.decimal=comma"),
+        "points after all": (CLEAN, {"decimal": "comma"}, "'size' .* data.thousands"),
+        "prices": (changed("size", ["$5", "$7"] * 12), {}, "'size' .* not a number"),
+        "dates": (changed("day", ["01/02/2024", "02/02/2024"] * 12), {}, "'day' .* a date.* data.exclude"),
+        "identifier": (changed("id", [f"u{n}" for n in range(24)]), {}, "'id' .* identifier.* data.exclude"),
+        "identifier target": (changed("kind", [f"u{n}" for n in range(24)]), {}, "'kind' .* identifier"),
+        "binarize": (changed("size", [0.5] * 24), {"binarize": True}, "0 to 1, but column 'net weight'"),
+    },
+)
+def test_refusals_name_the_cause(source, content, settings, message):
+    with pytest.raises(InputError, match=message):
+        source(content, **settings).load()
+
+
+def test_the_path_is_required():
+    with pytest.raises(InputError, match=r"path must be a CSV.*got null"):
+        File()
+
+
+def test_a_pickle_is_never_loaded(source, monkeypatch):
+    content = npz(x=X, kind=np.array(COLUMNS["kind"], object))
+    monkeypatch.setattr(pickle, "load", pytest.fail)
+    with pytest.raises(InputError, match=r"'kind'.*pickle is never loaded"):
+        source(content, "a.npz").read()
+
+
+@pytest.mark.parametrize("name", ["a[1].parquet", "a*.parquet", "a?.parquet", "kind=x/it's.parquet"])
+def test_a_path_is_not_a_pattern(source, name):
+    file = source(PARQUET, name)
+    Path(file.path).with_name("a1.parquet").write_bytes(PARQUET)
+    np.testing.assert_array_equal(file.read().x, X)
+
+
+@pytest.mark.parametrize(("memory", "message"), [(800, "rows of 3 features needs"), (1200, "rows of 5 features needs")])
+def test_data_beyond_memory_is_refused_before_and_after_one_hot_encoding(source, monkeypatch, memory, message):
+    monkeypatch.setattr(NumPyBackend, "memory", lambda self: memory)
+    with pytest.raises(InputError, match=message):
+        source(PARQUET, "a.parquet").read()
+
+
+def test_a_huge_file_is_refused_by_its_first_rows(source, monkeypatch):
+    monkeypatch.setattr(NumPyBackend, "memory", lambda self: 10**9)
+    file = source(text(ROWS * 1000))
+    with Path(file.path).open("r+b") as sparse:
+        sparse.truncate(10**10)
+    with pytest.raises(InputError, match=r"needs \d\d\.\d GB, and this machine has 1\.0 GB"):
+        file.read()
+
+
+@cases(
+    ("values", "settings", "classes"),
+    {
+        "few whole numbers": (["10", "2.0"] * 12, {}, [2, 10]),
+        "many whole numbers": (range(24), {}, None),
+        "fractions": ([0.5, 1.5] * 12, {}, None),
+        "told regression": ([0, 1] * 12, {"task": "regression"}, None),
+        "told classification": ([0.5, 1.5] * 12, {"task": "classification"}, [0.5, 1.5]),
+        "true and false": (["TRUE", "false"] * 12, {}, [0, 1]),
+        "codes keep their spelling": (["007", "1e3", "A"] * 8, {"categorical": ["kind"]}, ["007", "1e3", "A"]),
+        "ranges": (["18-25", "26-40", "41+"] * 8, {}, ["18-25", "26-40", "41+"]),
+    },
+)
+def test_the_task(source, values, settings, classes):
+    assert source(changed("kind", list(values)), **settings).read().encoding.classes == classes
+
+
+def test_numbers_can_be_declared_categorical(source):
+    raw = source(changed("région", [5, 10, 75] * 8), categorical=["région"]).read()
+    np.testing.assert_array_equal(raw.x, X)
+
+
+def test_only_number_columns_are_standardised(source):
+    train = source().load().train.x
+    np.testing.assert_allclose(train[:, :2].std(axis=0), 1, rtol=1e-5)
+    assert set(train[:, 2:].flat) == {0, 1}
+
+
+def test_a_large_offset_costs_no_precision(source):
+    far = source(changed("size", [size + 1.7e12 for size in COLUMNS["size"]])).load()
+    np.testing.assert_allclose(far.train.x, source().load().train.x, atol=1e-5)
+
+
+def test_missing_values_are_filled_from_the_training_rows(source):
+    file = source(CLEAN + ",1,,tea\n", missing="fill")
+    sizes = [ROWS[row][0] for row in file.split(25, 0)[0] if row < 24]
+    assert file.read().x[-1].tolist() == [np.median(sizes), 1, 0, 0, 0]
+    assert np.median(sizes) != np.median(COLUMNS["size"])
+
+
+def test_a_test_file_is_matched_by_name(source, save):
+    test = text([row[::-1] for row in ROWS[:5]], [name.upper() for name in NAMES[::-1]])
+    data = source(test_path=save(test), standardize=False).load()
+    np.testing.assert_array_equal(data.test.x, X[:5])
+    assert len(data.train.x) + len(data.val.x) == 24
+    with pytest.raises(InputError, match=r"'size' in row 2 of .*test\.csv"):
+        source(test_path=save(changed("size", {1: ""}), "test.csv")).load()
+
+
+def test_the_description_says_what_was_understood(source):
+    file = source("Sales\n" + changed("n", range(24)) + ",,,tea,\n", exclude=["size"], missing="drop")
+    assert file.load().describe().split("\n  ") == [
+        "15 train, 4 validation and 5 test rows; 5 features; classification (2 classes)",
+        "target: 'kind', with the classes 'café', 'tea'",
+        "numbers: 'net weight', 'n'",
+        "categorical: 'région' (3)",
+        "left out: 'size'",
+        f"skipped 1 row(s) above the data in {file.path}",
+        "dropped 1 of 25 rows for missing values",
+        "'n' counts the rows: if it is an identifier, list it in data.exclude",
+    ]
+
+
+def test_an_rbm_needs_no_target(source):
+    data = source("a,b\n" + "0.25,0.75\n" * 10, target=None, binarize=True, standardize=False).load()
+    assert not data.has_target
+    assert data.test.x.tolist() == [[0, 1], [0, 1]]
+
+
+def test_parquet_types(source, tmp_path):
+    path = str(tmp_path / "typed.parquet")
+    duckdb.sql("SELECT n % 2 = 1 a, (n / 4)::DECIMAL(9, 2) b, DATE '2024-01-01' d FROM range(9) t(n)").to_parquet(path)
+    assert File(path=path, exclude=["d"]).read().x.tolist() == [[n % 2, n / 4] for n in range(9)]
+    with pytest.raises(InputError, match=r"'d' in row 1 .* a date"):
+        File(path=path).read()
+
+
+class TestRawRows:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def encoding(tmp_path_factory):
+        path = tmp_path_factory.mktemp("data") / "table.csv"
+        path.write_text(CLEAN, "utf-8")
+        encoding = File(path=str(path), target="kind").load().encoding
+        return Encoding(**json.loads(json.dumps(dataclasses.asdict(encoding))))
+
+    @pytest.mark.parametrize(
+        "form",
+        [
+            lambda save: save(CLEAN),
+            lambda save: Path(save(PARQUET, "new.parquet")),
+            lambda save: list(csv.DictReader(io.StringIO(CLEAN))),
+            lambda save: {name.upper(): COLUMNS[name] for name in NAMES[2::-1]},
+            lambda save: pd.DataFrame(COLUMNS),
+            lambda save: [row[:3] for row in ROWS],
+        ],
+        ids=["csv", "parquet", "dicts", "columns", "frame", "array"],
+    )
+    def test_become_the_inputs_of_training(self, encoding, source, save, form):
+        file = source()
+        np.testing.assert_array_equal(encoding.inputs(form(save))[file.split(24, 0)[2]], file.load().test.x)
+
+    @pytest.mark.parametrize("row", [ROWS[1][:3], dict(zip(NAMES, ROWS[1], strict=True))])
+    def test_may_be_a_single_row(self, encoding, row):
+        np.testing.assert_array_equal(encoding.inputs(row), encoding.inputs(COLUMNS)[1:2])
+
+    @pytest.mark.parametrize(
+        ("rows", "message"),
+        [
+            ([[1, 2, "east"]], "'région' in row 1 .* 'east', which training never saw"),
+            ([[1, 2, "NA"], [None, 2, "NA"]], "'size' in row 2 .* no value"),
+            ([[1, np.inf, "NA"]], "finite"),
+            ([{"size": 1}], "no column 'net weight'"),
+            ({"size": [1, 2], "net weight": [1]}, "one length"),
+            ([[1, 2]], "rows of 3 values"),
+            (np.empty((0, 3)), "no rows"),
+        ],
+    )
+    def test_are_refused_with_the_cause(self, encoding, rows, message):
+        with pytest.raises(InputError, match=message):
+            encoding.inputs(rows)
