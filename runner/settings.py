@@ -52,7 +52,9 @@ Whole = Annotated[int, Limit("a whole number, 0 or more", lambda n: 0 <= n < 2**
 
 _UNIONS = (typing.Union, types.UnionType)
 _WORDS = {float: "a number", int: "a whole number", bool: "true or false", str: "text", types.NoneType: "null"}
-_type_hints = functools.cache(functools.partial(typing.get_type_hints, include_extras=True))
+_type_hints: Callable[[type], dict[str, Any]] = functools.cache(
+    functools.partial(typing.get_type_hints, include_extras=True)
+)
 
 
 @dataclass(frozen=True, kw_only=True)

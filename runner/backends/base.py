@@ -97,7 +97,7 @@ class Backend(Settings, ABC):
 
     @abstractmethod
     def activation_gradient(self, delta: Array, output: Array, activation: Activation, bias_gradient: Array) -> None:
-        """delta *= f′, worked out from f's `output`; bias_gradient = the sum of delta's rows."""
+        """delta *= f's slope, worked out from f's `output`; bias_gradient = the sum of delta's rows."""
 
     @abstractmethod
     def dropout(self, x: Array, rate: float, noise: Noise, out: Array) -> None:

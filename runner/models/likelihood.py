@@ -56,7 +56,7 @@ def pseudo_likelihood(stack: GibbsStack, weights: Weights, split: Split) -> Arra
             flipped = softplus(field + change[:, None] * w.take(bit, axis=1), xp)
             gain = change * b[:, 0].take(bit, axis=1) + (flipped - unflipped).sum(axis=2)
             total -= softplus(gain, xp).sum(axis=1)
-    return backend.host(total) * bits / (per_row * rows)
+    return backend.host(total * bits / (per_row * rows))
 
 
 def exact_log_partition(stack: GibbsStack, weights: Weights) -> Array:

@@ -30,7 +30,7 @@ class MLP(Model):
         if not data.has_target:
             raise InputError("an MLP needs something to predict: set data.target")
         widths = [data.encoding.features, *self.hidden, len(data.encoding.classes or [None])]
-        shapes = {}
+        shapes: dict[str, tuple[int, int]] = {}
         for layer, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
             shapes |= {f"{layer}.weight": (inputs, outputs), f"{layer}.bias": (1, outputs)}
         return shapes

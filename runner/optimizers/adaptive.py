@@ -23,9 +23,10 @@ class Adam(Optimizer):
     decoupled: ClassVar[bool] = False
 
     def update(self, p: Parameter, step: Step) -> None:
-        state = p.state["mean"], p.state["square"], p.state["peak" if self.amsgrad else "square"]
-        settings = self.beta2, self.eps, self.weight_decay, self.decoupled, self.amsgrad
-        step.backend.adam(p.value, p.gradient, *state, step.lr, step.momentum, *settings, step.number)
+        step.backend.adam(
+            p.value, p.gradient, p.state["mean"], p.state["square"], p.state["peak" if self.amsgrad else "square"],
+            step.lr, step.momentum, self.beta2, self.eps, self.weight_decay, self.decoupled, self.amsgrad, step.number,
+        )  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -34,7 +34,7 @@ class ScheduleFreeSGD(Optimizer):
 
 @dataclass(frozen=True, kw_only=True)
 class ScheduleFreeAdamW(ScheduleFreeSGD):
-    """`ScheduleFreeSGD` on gradient / (√(v / (1 − β2^t)) + eps), where v = β2 v + (1 − β2) gradient² and t is from 1."""
+    """`ScheduleFreeSGD` on gradient / (√(v / (1 − β2^t)) + eps), with v = β2 v + (1 − β2) gradient², t from 1."""
 
     beta2: BelowOne = 0.999
     eps: Positive = 1e-8

@@ -25,9 +25,10 @@ class SGD(Optimizer):
             raise SettingError("momentum", self.momentum, "above 0 with nesterov")
 
     def update(self, p: Parameter, step: Step) -> None:
-        state = p.state["velocity"], p.per_trial("since", step.backend)
-        settings = self.dampening, self.weight_decay, self.nesterov
-        step.backend.sgd(p.value, p.gradient, *state, step.lr, step.momentum, *settings, step.number)
+        step.backend.sgd(
+            p.value, p.gradient, p.state["velocity"], p.per_trial("since", step.backend), step.lr, step.momentum,
+            self.dampening, self.weight_decay, self.nesterov, step.number,
+        )  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)

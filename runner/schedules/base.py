@@ -19,8 +19,9 @@ class Horizon:
     steps_per_epoch: int
     scores: tuple[tuple[int, float], ...] = ()
 
-    def window(self, start: int, stop: int) -> "Horizon":
-        """The steps from `start` up to `stop`, as a run of their own."""
+    def window(self, start: int, stop: int | None = None) -> "Horizon":
+        """The steps from `start` up to `stop` or the end, as a run of their own."""
+        stop = self.total_steps if stop is None else stop
         scores = tuple((done - start, score) for done, score in self.scores if start < done <= stop)
         return replace(self, total_steps=stop - start, scores=scores)
 
@@ -46,18 +47,19 @@ class Schedule(Settings):
         steps = np.asarray(steps, dtype=np.int64)
         if self.warmup_steps >= horizon.total_steps:
             raise SettingError("warmup_steps", self.warmup_steps, f"less than the run's {horizon.total_steps} steps")
-        rest = horizon.window(self.warmup_steps, horizon.total_steps)
-        rates = self.after_warmup(np.maximum(steps - self.warmup_steps, 0), rest)
+        rates = self.after_warmup(np.maximum(steps - self.warmup_steps, 0), horizon.window(self.warmup_steps))
         return np.asarray(rates * np.minimum((steps + 1) / max(self.warmup_steps, 1), 1))
 
     def after_warmup(self, steps: Array, horizon: Horizon) -> Array:
         """The rates as if there were no warm-up. Override this where `shape` would know too little of the run."""
-        return self.shape(*self.clock(steps, horizon))
+        return self.shape(steps // self.steps_per_unit(horizon), self.length(horizon))
 
-    def clock(self, steps: Array, horizon: Horizon) -> tuple[Array, int]:
-        """`steps` and the run's length, in `unit`."""
-        per_unit = horizon.steps_per_epoch if self.unit == "epoch" else 1
-        return steps // per_unit, -(-horizon.total_steps // per_unit)
+    def steps_per_unit(self, horizon: Horizon) -> int:
+        return horizon.steps_per_epoch if self.unit == "epoch" else 1
+
+    def length(self, horizon: Horizon) -> int:
+        """The run's length in `unit`."""
+        return -(-horizon.total_steps // self.steps_per_unit(horizon))
 
     def heights(self, horizon: Horizon) -> Array:
         """How high each step's rate stands, from 0 at the run's lowest rate to 1 at the peak."""

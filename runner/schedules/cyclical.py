@@ -90,7 +90,7 @@ class Cycle(Schedule):
         initial = self.initial_lr or self.max_lr / 10
         triangle = initial + (self.max_lr - initial) * (1 - np.abs(offset - half) / half)
         fall = initial * self.annealing_decay ** np.maximum(offset - period + annealing, 0)
-        return np.where(offset < 2 * half, triangle, fall)
+        return np.asarray(np.where(offset < 2 * half, triangle, fall))
 
     def first_cycle(self, length: int) -> int:
         return self.cycle_length or max(length // CYCLES, 2)
@@ -154,9 +154,8 @@ class OneCycle(Schedule):
 
     def heights(self, horizon: Horizon) -> Array:
         """Each phase spans the whole range from 0 to 1, so that inverse momentum is PyTorch's."""
-        steps = np.arange(horizon.total_steps) - self.warmup_steps
-        t, length = self.clock(np.maximum(steps, 0), horizon.window(self.warmup_steps, horizon.total_steps))
-        return self._path(t, length, 0, 1, 0)
+        t = np.maximum(np.arange(horizon.total_steps) - self.warmup_steps, 0) // self.steps_per_unit(horizon)
+        return self._path(t, self.length(horizon.window(self.warmup_steps)), 0, 1, 0)
 
     def _path(self, t: Array, length: int, start: float, peak: float, end: float) -> Array:
         top = max(self.pct_start * length - 1, 0)

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from runner.schedules.base import Horizon, Schedule
+from runner.schedules.base import Schedule
 from runner.settings import Array, Count, Fraction, NonNegative, Positive, imported
 
 
@@ -26,6 +26,7 @@ class Decay(Schedule):
     starting after the share `stable_fraction` of the run, and f is 1 − p or (1 + cos πp) / 2.
     PyTorch's CosineAnnealingLR climbs again after its T_max; this does not.
 
+    >>> from runner.schedules import Horizon
     >>> Decay(max_lr=4, stable_fraction=0.5)(np.arange(8), Horizon(8, 1))
     array([4., 4., 4., 4., 4., 3., 2., 1.])
     """
@@ -54,6 +55,7 @@ class Geometric(Schedule):
     of `step_size`: hence the least common multiple. Unset, `step_size` is a quarter of the run and
     `gamma` takes the rate to a hundredth at its last change.
 
+    >>> from runner.schedules import Horizon
     >>> Geometric(max_lr=8, gamma=0.5, step_size=2)(np.arange(6), Horizon(6, 1))
     array([8., 8., 4., 4., 2., 2.])
     """
@@ -113,12 +115,13 @@ class Lambda(Schedule):
         function, rates = imported("fn", self.fn), [self.max_lr]
         for finished in range(self.every - 1, int(t.max()), self.every):
             rates.append(float(function(rates[-1], finished)))
-        return np.array(rates)[t // self.every]
+        return np.take(rates, t // self.every)
 
 
 def time_decay(rate: float, epoch: int) -> float:
     """The default `fn` of `Lambda`. Called after each epoch, it gives max_lr · 5 / (5 + epoch).
 
+    >>> from runner.schedules import Horizon
     >>> Lambda(max_lr=42)(np.arange(3), Horizon(3, 1))
     array([42., 35., 30.])
     """

@@ -55,8 +55,7 @@ class Sequence(Schedule):
             raise SettingError("milestones", self.milestones, f"a rising list of {changes}, one fewer than the parts")
 
     def after_warmup(self, steps: Array, horizon: Horizon) -> Array:
-        _, length = self.clock(steps, horizon)
-        count, per_unit = len(self.parts), horizon.steps_per_epoch if self.unit == "epoch" else 1
+        count, length, per_unit = len(self.parts), self.length(horizon), self.steps_per_unit(horizon)
         milestones = self.milestones or [-(-length * part // count) for part in range(1, count)]
         edges = [0, *(min(time * per_unit, horizon.total_steps) for time in milestones), horizon.total_steps]
         rates = np.zeros(steps.shape)

@@ -126,7 +126,7 @@ class Cohort:
     def evaluate(self) -> Scores:
         """Score on the validation data, and show the score to schedules that read it."""
         scores = _prefixed("val", self.stack.scores(self.weights, self.data.val))
-        metric = self.trial.metric if self.trial.metric in scores else next(iter(scores))
+        metric = self.trial.running_metric
         for member, score in zip(self.members, scores[metric].tolist(), strict=True):
             if member.trial.schedule.reads_scores:
                 member.history.append((self.step, sign(metric) * score))

@@ -39,9 +39,9 @@ class Trial(Settings):
     data: Source
     optimizer: Optimizer
     schedule: Schedule
-    momentum: Momentum = Momentum()  # noqa: RUF009 (frozen)
+    momentum: Momentum = Momentum()
     backend: Backend
-    train: Train = Train()  # noqa: RUF009
+    train: Train = Train()
     metric: str | None = None
     tuning: bool = False  # a tuning trial never sees the test data
 
@@ -67,6 +67,11 @@ class Trial(Settings):
         if self.metric is not None and self.metric not in offered:
             raise SettingError("metric", self.metric, f"one of {', '.join(offered)} for this model and data")
         return (self.metric,) if self.metric else offered
+
+    @property
+    def running_metric(self) -> str:
+        """The score to follow in mid-run, when a likelihood would cost too much."""
+        return "val/pseudo_likelihood" if "likelihood" in self.metrics[0] else self.metrics[0]
 
     @property
     def cohort_key(self) -> Hashable:
@@ -104,6 +109,16 @@ class Trial(Settings):
         """A generous estimate of all the memory that this trial needs, beside the data."""
         order, schedules = 8 * len(self.data.load().train.x), 32 * self.horizon.total_steps
         return 2 * self.step_bytes + self._bytes(COPIES - 3, EVAL_ROWS) + order + schedules
+
+    def most_in(self, memory: int, cohorts: int = 1) -> int:
+        """The size for each of `cohorts` that share `memory`. Raises `InputError` if even one trial does not fit."""
+        data = self.data.load().train.x.size * np.dtype(self.backend.dtype).itemsize
+        if data + self.total_bytes > memory:
+            raise InputError(
+                f"one trial would need about {gigabytes(data + self.total_bytes)}, and the backend has "
+                f"{gigabytes(memory)}: lower model.hidden or train.batch_size"
+            )
+        return max(min(self.backend.cohort_size(self.step_bytes), (memory // cohorts - data) // self.total_bytes), 1)
 
     def _bytes(self, copies: int, rows: int) -> int:
         shapes = self.model.shapes(self.data.load()).values()

@@ -1,0 +1,1 @@
+"""What is stored on disk. docs/formats.md describes each file."""
