@@ -1,0 +1,1 @@
+"""Mirrors run folders to MLflow, from a process of its own. Nothing else imports MLflow."""

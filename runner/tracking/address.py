@@ -1,0 +1,64 @@
+"""Which store to use, and how to name it without its password."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from runner.settings import NonNegative, SettingError, Settings
+
+SQLITE = "sqlite:///"
+UI_PORT = 5000
+_PASSWORD = re.compile(r"(?<=://)([^/:@\s]*):[^/\s]*(?=@)|(?<=[?&])password=[^&\s]*&?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tracking(Settings):
+    uri: str | None = None
+    experiment: str = "runner"
+    wait_seconds: NonNegative = 30.0
+
+    def check(self) -> None:
+        if not self.experiment.strip():
+            raise SettingError("experiment", self.experiment, "a name")
+        if self.uri and not re.match(r"[\w+-]+://|databricks", self.uri):
+            raise SettingError("uri", self.uri, "a URI such as sqlite:///runs.db or http://localhost:5000")
+
+
+def without_password(text: str) -> str:
+    """
+    >>> without_password("cannot reach postgresql://ann:p@ss@db:5432/runs")
+    'cannot reach postgresql://ann@db:5432/runs'
+    """
+    return _PASSWORD.sub(lambda match: match[1] or "", text)
+
+
+def hide_password(uri: str) -> str:
+    """`uri` in a form that can be saved. Its password moves to the environment, where `resolve_uri` finds it."""
+    if without_password(uri) != uri:
+        os.environ["MLFLOW_TRACKING_URI"] = uri
+    return without_password(uri)
+
+
+def resolve_uri(uri: str | None) -> str:
+    """The store to use. A URI saved without its password gets it back from MLFLOW_TRACKING_URI."""
+    ambient = os.environ.get("MLFLOW_TRACKING_URI", "")
+    if not uri or uri == without_password(ambient):
+        uri = ambient or f"{SQLITE}outputs/mlflow.db"
+    return f"{SQLITE}{database.resolve()}" if (database := sqlite_path(uri)) else uri
+
+
+def sqlite_path(uri: str) -> Path | None:
+    return Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
+
+
+def ui_link(base: str, experiment_id: str, sweep: str | None = None) -> str:
+    """An experiment's runs, or one sweep's charts. Without `workflowType` a new browser lands on a page for LLMs."""
+    link = f"{base.rstrip('/')}/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
+    return f"{link}&compareRunsMode=CHART&searchFilter=" + quote(f"tags.sweep='{sweep}'") if sweep else link
+
+
+def mlflow_environment() -> dict[str, str]:
+    """The environment for a process that imports MLflow. The user's own variables win."""
+    return {"MLFLOW_DISABLE_TELEMETRY": "true", **os.environ}

@@ -1,0 +1,121 @@
+"""The writer process. It reads one line of orders, then mirrors the run folders until its input closes.
+
+The input closes when the command ends, however it ends, so this process never outlives it for long.
+Its last act is to print a `Delivery` as JSON.
+"""
+
+import json
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import NoReturn
+
+from filelock import FileLock
+from mlflow.exceptions import MlflowException
+
+from runner.records.files import read_json
+from runner.records.run_folder import RunFolder
+from runner.settings import InputError
+from runner.tracking.address import without_password
+from runner.tracking.store import BATCH_POINTS, Mirror, Store
+
+POLL_SECONDS = 0.05
+RETRY_SECONDS = 1.0
+LIVE_SECONDS = 3.0  # between updates of a trial that is still training
+
+
+class Daemon:
+    def __init__(self, root: str, sweep: str, uri: str, experiment: str, wait_seconds: float) -> None:
+        self.root, self.sweep, self.uri, self.experiment = Path(root), sweep, uri, experiment
+        self.wait_seconds = wait_seconds
+        self.store: Store | None = None
+        self.mirrors: dict[str, Mirror] = {}
+        self.closing = threading.Event()
+        self.progressed = time.monotonic()
+        self.error = "the store did not answer"
+
+    def run(self) -> NoReturn:
+        threading.Thread(target=self._watch, daemon=True).start()
+        while True:
+            closing = self.closing.is_set()
+            try:
+                self.store = self.store or Store(self.uri, self.experiment)
+                busy = self._update(self.store, closing)
+                if closing and not busy:
+                    self._attach(self.store)
+                    self._end(None)
+            except Exception as error:
+                self.error = without_password(str(error).strip().split("\n")[0] or repr(error))[:300]
+                if _is_final(error):
+                    self._end(self.error)
+                time.sleep(RETRY_SECONDS)
+            else:
+                self.closing.wait(0 if busy else POLL_SECONDS * (1 + len(self.mirrors) / 200))
+
+    def _update(self, store: Store, closing: bool) -> bool:
+        """Bring each run that is due up to date, and say whether any was."""
+        names = {".", *(entry.name for entry in os.scandir(self.root) if entry.name.isdecimal())}
+        for name in sorted(names - self.mirrors.keys(), key=_number):
+            folder = RunFolder(self.root / name)
+            if about := folder.about():
+                job, provenance = about
+                tags = {"sweep": self.sweep, "trial": f"{self.sweep}-{_number(name)}", "folder": str(folder.path)}
+                self.mirrors[name] = Mirror(store, folder, job, tags | provenance | job.tags)
+        due = [mirror for mirror in self.mirrors.values() if not mirror.is_closed and (closing or _is_due(mirror))]
+        for mirror in due:
+            mirror.update(closing=closing)
+            self.progressed = time.monotonic()
+        return bool(due)
+
+    def _attach(self, store: Store) -> None:
+        """Upload the plots and reports that the command made after training."""
+        attachments = read_json(self.root / "attachments.json")
+        if attachments is None:
+            return
+        run_id = str(self.mirrors[attachments["trial"]].run_id)
+        if store.client.get_run(run_id).info.lifecycle_stage == "active":
+            store.client.set_tag(run_id, "report", "true")
+            for name in attachments["files"]:
+                store.client.log_artifact(run_id, str(self.root / name))
+
+    def _watch(self) -> None:
+        """Give up on a store that stays out of reach once training is over, even in the middle of a call."""
+        sys.stdin.read()
+        self.progressed = time.monotonic()
+        self.closing.set()
+        while time.monotonic() - self.progressed < self.wait_seconds:
+            time.sleep(POLL_SECONDS)
+        self._end(self.error)
+
+    def _end(self, error: str | None) -> NoReturn:
+        delivery = {"error": error, "experiment_id": self.store and self.store.experiment_id}
+        try:
+            print(json.dumps(delivery), flush=True)
+        finally:
+            os._exit(0)  # MLflow's modules take half a second to unload
+
+
+def _number(name: str) -> int:
+    return 0 if name == "." else int(name)
+
+
+def _is_due(mirror: Mirror) -> bool:
+    if mirror.folder.is_finished:
+        return True
+    waiting = len(mirror.folder.points) - mirror.sent
+    return waiting >= BATCH_POINTS or (waiting > 0 and time.monotonic() - mirror.touched > LIVE_SECONDS)
+
+
+def _is_final(error: Exception) -> bool:
+    """Whether trying again cannot help: a refused login or an unknown kind of store, unlike a lock or an outage."""
+    if isinstance(error, MlflowException):
+        return error.error_code in ("INVALID_PARAMETER_VALUE", "UNAUTHENTICATED", "PERMISSION_DENIED")
+    return isinstance(error, InputError | ImportError)
+
+
+if __name__ == "__main__" and (orders := sys.stdin.readline()):
+    daemon = Daemon(**json.loads(orders))
+    with FileLock(daemon.root / ".writer.lock"):  # a killed command's writer may still be finishing
+        daemon.run()

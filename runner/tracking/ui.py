@@ -1,0 +1,56 @@
+"""Starts MLflow's UI on loopback."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+
+from runner.settings import InputError
+from runner.tracking.address import mlflow_environment, sqlite_path, ui_link, without_password
+
+HOST = "127.0.0.1"
+
+
+def serve(uri: str, port: int) -> int:
+    """Serve the store until Ctrl-C or SIGTERM, and print the link once it answers."""
+    if uri.startswith("http"):
+        print(f"That store is a server with a UI of its own: {without_password(uri)}")
+        return 0
+    if (database := sqlite_path(uri)) and not database.exists():
+        raise InputError(f"there is no store at {database} yet: train something first, or give --tracking-uri")
+    if _answers(port):
+        raise InputError(f"port {port} is in use, perhaps by a UI that is already open: choose another with --port")
+    # One worker and no job runner start in a third of the time, with a sixth of the memory.
+    command = [sys.executable, "-m", "mlflow", "ui", "--host", HOST, "--port", str(port), "--workers", "1"]
+    environment = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "WARNING"}
+    environment |= mlflow_environment() | {"MLFLOW_BACKEND_STORE_URI": uri}
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    print("Starting the MLflow UI, which takes about ten seconds. Ctrl-C ends it.", flush=True)
+    with subprocess.Popen([*command, "--uvicorn-opts=--log-level warning"], env=environment, process_group=0) as server:
+        try:
+            while server.poll() is None and not _answers(port):
+                time.sleep(0.2)
+            if server.poll() is None:
+                print(ui_link(f"http://{HOST}:{port}", _newest_experiment(port)), flush=True)
+            return 1 if server.wait() else 0
+        except KeyboardInterrupt:
+            return 0
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(server.pid, signal.SIGTERM)
+
+
+def _answers(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
+def _newest_experiment(port: int) -> str:
+    url = f"http://{HOST}:{port}/api/2.0/mlflow/experiments/search?max_results=1&order_by=creation_time+DESC"
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
+        return str(json.load(response).get("experiments", [{"experiment_id": 0}])[0]["experiment_id"])
