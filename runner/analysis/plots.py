@@ -1,0 +1,145 @@
+"""Figures of single runs, and the drawing that the reports share."""
+
+import io
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from runner.models import TrainedRBM
+from runner.records.points import Points
+from runner.settings import Array
+
+BUCKETS = 1500  # more than any axes have pixels across
+_STYLE: Any = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.titlesize": 10,
+    "font.size": 9,
+    "grid.alpha": 0.25,
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+}
+mpl.rcParams.update(_STYLE)
+
+
+def plain(text: str, limit: int = 70) -> str:
+    """A user's text as a label: never typeset as mathematics, nor left out of a legend for its underscore."""
+    text = text if len(text) <= limit else f"{text[: limit - 1]}…"
+    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def panels(count: int, columns: int, height: float = 2.8, **sharing: Any) -> tuple[Figure, list[Axes]]:
+    columns = min(columns, count)
+    rows = math.ceil(count / columns)
+    figure = Figure((10, rows * height), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
+
+
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=120, pil_kwargs={"compress_level": 3})
+    return buffer.getvalue()
+
+
+def extremes(values: Array, buckets: int = BUCKETS) -> Array:
+    """The places of the lowest and highest value in each stretch, and of both ends.
+
+    Drawn, these look like all the points. Evenly spaced ones could miss every peak of a cycle.
+    """
+    size = -(-len(values) // buckets)
+    if size <= 2:
+        return np.arange(len(values))
+    stretches = np.pad(values, (0, -len(values) % size), mode="edge").reshape(-1, size)
+    starts = np.arange(len(stretches)) * size
+    places = [[0, len(values) - 1], starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)]
+    return np.unique(np.concatenate(places))
+
+
+def draw(axes: Axes, steps: Array, values: Array, **style: Any) -> None:
+    keep = extremes(values)
+    axes.plot(steps[keep], values[keep], marker="o" if len(keep) == 1 else "", **style)
+
+
+def draw_noisy(axes: Axes, steps: Array, values: Array, color: str, alpha: float, label: str | None = None) -> None:
+    """Every peak, faintly, under the means of a hundred stretches."""
+    draw(axes, steps, values, color=color, alpha=alpha, linewidth=0.6)
+    if len(values):
+        starts = np.arange(0, len(values), -(-len(values) // 100))
+        counts = np.diff(starts, append=len(values))
+        means = [np.add.reduceat(series, starts) / counts for series in (steps, values)]
+        axes.plot(*means, color=color, label=label)
+
+
+def log_if_wide(axes: Axes) -> None:
+    """Use a logarithmic y axis for positive values that span more than a factor of 20."""
+    low, high = axes.dataLim.intervaly
+    if 0 <= low < high / 20:
+        axes.set_yscale("log", nonpositive="mask")
+
+
+def run_figure(points: Points, title: str, metric: str) -> Figure:
+    """A run's rate, loss and validation score, and whatever else it logged at every step."""
+    curves = {name: points.curve(name) for name in ("lr", "momentum", "train/loss", "train/grad_norm", metric)}
+    curves = {name: curve for name, curve in curves.items() if len(curve[0])}
+    figure, all_axes = panels(len(curves), columns=1, height=2.1, sharex=True)
+    for axes, (name, curve) in zip(all_axes, curves.items(), strict=True):
+        axes.set_ylabel(name)
+        if name.startswith("train/"):
+            draw_noisy(axes, *curve, color="C0", alpha=0.4)
+            log_if_wide(axes)
+        else:
+            draw(axes, *curve)
+    all_axes[0].set_title(plain(title, 120))
+    all_axes[-1].set_xlabel("step")
+    return figure
+
+
+def schedules_figure(schedules: Sequence[tuple[str, Mapping[str, Array]]]) -> Figure:
+    """A panel for each named schedule: its "lr", and its "momentum" if it has one."""
+    figure, all_axes = panels(len(schedules), columns=4, height=1.7 if len(schedules) > 3 else 3.5)
+    for axes, (name, curves) in zip(all_axes, schedules, strict=True):
+        steps = np.arange(len(curves["lr"]))
+        draw(axes, steps, curves["lr"])
+        axes.set(title=plain(name, 120 // min(len(schedules), 4)), ylim=(0, None))
+        if "momentum" in curves:
+            draw(twin := axes.twinx(), steps, curves["momentum"], color="C1")
+            twin.grid(False)
+            twin.set_ylabel("momentum", color="C1")
+    figure.supxlabel("step", fontsize=9)
+    figure.supylabel("lr", fontsize=9)
+    return figure
+
+
+def rbm_figures(model: TrainedRBM) -> dict[str, Figure]:
+    """The strongest filters, and the ends of Gibbs chains."""
+    filters = model.weights["weight"].T
+    filters = filters[np.argsort(-np.linalg.norm(filters, axis=1))[:64]]
+    filters = filters / np.maximum(np.abs(filters).max(axis=1, keepdims=True), 1e-30)
+    samples, shape = model.sample(32, probabilities=True), model.encoding.image_shape
+    return {
+        "filters": _tiles(filters, shape, "Each hidden unit's weights: red positive, blue negative", "RdBu_r", -1),
+        "samples": _tiles(samples, shape, "Visible probabilities after 1,000 Gibbs steps", "gray_r", 0),
+    }
+
+
+def _tiles(rows: Array, shape: list[int] | None, title: str, colours: str, low: float) -> Figure:
+    if shape:  # images, eight to a line, with gaps; a table's rows are drawn as they are
+        tiles = np.pad(rows.reshape(-1, *shape), ((0, -len(rows) % 8), (1, 1), (1, 1)), constant_values=np.nan)
+        rows = np.vstack([np.hstack(list(line)) for line in tiles.reshape(-1, 8, *tiles.shape[1:])])
+    figure = Figure((8, 0.5 + (8 * len(rows) / rows.shape[1] if shape else 4)), layout="constrained")
+    axes = figure.subplots()
+    palette = mpl.colormaps[colours].with_extremes(bad="0.75")
+    axes.imshow(rows, cmap=palette, vmin=low, vmax=1, interpolation="nearest", aspect="equal" if shape else "auto")
+    axes.set_title(title)
+    axes.set_axis_off()
+    return figure

@@ -1,0 +1,56 @@
+"""Reads a range of rates off the validation scores of runs whose rate rises steadily (Smith 2017)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.lib.stride_tricks import sliding_window_view
+
+from runner.analysis.plots import panels
+from runner.settings import Array
+
+WINDOW = 5  # evaluations in the running median
+LOW_GAIN, HIGH_GAIN = 0.5, 0.9  # shares of the whole improvement
+
+
+class RateRange(NamedTuple):
+    low: float
+    suggested: float
+    high: float
+
+
+def smoothed(losses: Array) -> Array:
+    """The median of `losses` (seeds, evaluations) over seeds, and then over time: no single spike can move it."""
+    padded = np.pad(np.median(losses, axis=0), WINDOW // 2, mode="reflect")
+    return np.asarray(np.median(sliding_window_view(padded, WINDOW), axis=1))
+
+
+def find_range(rates: Array, losses: Array) -> RateRange | str:
+    """The range, or why there is none. In `losses` lower is better, and a diverged seed is infinite."""
+    curve = smoothed(losses)
+    best = int(curve.argmin())
+    if not np.isfinite(curve[0]) or best < WINDOW:
+        return "no rate improved the score: try a lower task.min_lr"
+    gain = curve[0] - curve[best]
+    noise = np.median(np.abs(losses[:, : best + 1] - losses[:, :1] - (curve[: best + 1] - curve[0]))[:, -WINDOW:])
+    if not gain > max(3 * noise, 0.01 * abs(curve[0])):
+        return "the score improved by little more than its noise: try more task.steps, or a higher task.max_lr"
+    if curve[best:].max() < curve[best] + 0.1 * gain:
+        return "training was still stable at the highest rate: try a higher task.max_lr"
+    low, high = (float(rates[(curve <= curve[0] - share * gain).argmax()]) for share in (LOW_GAIN, HIGH_GAIN))
+    return RateRange(low, high, float(rates[best]))
+
+
+def range_figure(rates: Array, losses: Array, found: RateRange | str, metric: str, sign: int) -> Figure:
+    figure, (axes,) = panels(1, columns=1, height=4)
+    curve = smoothed(losses)
+    axes.plot(rates, sign * losses.T, color="0.75", linewidth=0.7)
+    axes.plot(rates, sign * curve, linewidth=2, label="median of the seeds (grey), smoothed")
+    if np.isfinite(curve[0]) and (gain := curve[0] - curve.min()) > 0:
+        axes.set_ylim(*sorted((sign * (curve.min() - 0.1 * gain), sign * (curve[0] + 0.3 * gain))))
+    if isinstance(found, RateRange):
+        axes.axvspan(found.low, found.high, color="C2", alpha=0.15, linewidth=0, label="range")
+        axes.axvline(found.suggested, color="C2", label=f"suggested: {found.suggested:.2g}")
+    axes.set(xscale="log", xlabel="rate", ylabel=metric, xlim=(rates[0], rates[-1]))
+    axes.legend()
+    return figure

@@ -1,0 +1,121 @@
+"""Figures of a ranking: the leaders' curves, and the score against each swept setting."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from runner.analysis.plots import draw, draw_noisy, log_if_wide, panels, plain
+from runner.analysis.ranking import Ranking, Row, as_number, mean_curve
+from runner.models.base import sign
+from runner.training.run import Run
+
+LEADERS = 6  # configs whose curves are drawn
+MOST_LEVELS = 40  # on a side of the heat map
+MOST_LABELS = 150  # numbers written into it
+
+
+def curves_figure(configs: Mapping[str, Sequence[Run]]) -> Figure:
+    """For each name, the rate and loss of its first run and the mean validation score of all its runs."""
+    figure, (rate, loss, score) = panels(3, columns=1, height=2.3, sharex=True)
+    metric = next(iter(configs.values()))[0].trial.running_metric
+    for index, (name, runs) in reversed(list(enumerate(configs.items()))):  # the best is drawn last, on top
+        points, color = runs[0].folder.points, f"C{index}"
+        draw(rate, *points.curve("lr"), color=color, label=plain(name))
+        draw_noisy(loss, *points.curve("train/loss"), color=color, alpha=0.15)
+        draw(score, *mean_curve(runs, metric), color=color)
+    rate.set_ylabel("lr")
+    loss.set_ylabel("train/loss")
+    score.set(ylabel=metric, xlabel="step")
+    log_if_wide(loss)
+    log_if_wide(score)
+    figure.legend(loc="outside upper center", ncols=2 if max(map(len, configs)) < 55 else 1, reverse=True)
+    return figure
+
+
+def settings_figure(ranking: Ranking) -> Figure:
+    """A panel for each setting: every config in grey, and the best one at each value with its interval."""
+    rows = [row for row in ranking.rows if row.completed]
+    figure, all_axes = panels(len(ranking.levels), columns=3, height=3.2, sharey=True)
+    for axes, (key, levels) in zip(all_axes, ranking.levels.items(), strict=True):
+        place, is_numeric = _lay_out(axes, levels)
+        leaders = {row.settings[key]: row for row in reversed(rows)}
+        best = [leaders[level] for level in levels if level in leaders]
+        axes.plot([place[row.settings[key]] for row in rows], [row.mean for row in rows], ".", color="0.7")
+        axes.errorbar(
+            [place[row.settings[key]] for row in best],
+            [row.mean for row in best],
+            [row.half_width for row in best],
+            fmt="o-" if is_numeric and len(levels) <= MOST_LEVELS else "o",
+            markersize=4,
+            capsize=2,
+        )
+        axes.set_xlabel(plain(key))
+    all_axes[0].set_ylabel(ranking.metric)
+    focus(all_axes[0], [row.mean for row in rows], ranking.metric)
+    return figure
+
+
+def focus(axes: Axes, scores: Sequence[float], metric: str) -> None:
+    """Keep a few very bad scores from flattening the rest."""
+    if (limit := _outlier_limit(scores, metric)) is not None:
+        best = min(scores, key=lambda score: sign(metric) * score)
+        axes.set_ylim(*sorted((best - 0.15 * (limit - best), limit)))
+        hidden = sum(sign(metric) * (score - limit) > 0 for score in scores)
+        axes.set_title(f"{hidden} far worse, off the scale", loc="left", fontsize=8, color="0.4")
+
+
+def heat_map(ranking: Ranking) -> Figure | None:
+    """The score over the two settings with the most values; with more settings, the best of each cell."""
+    usable = [item for item in ranking.levels.items() if len(item[1]) <= MOST_LEVELS]
+    if len(usable) < 2:
+        return None
+    (x_key, xs), (y_key, ys) = sorted(usable, key=lambda item: -len(item[1]))[:2]
+    cells: dict[tuple[int, int], Row] = {
+        (ys.index(row.settings[y_key]), xs.index(row.settings[x_key])): row for row in reversed(ranking.rows)
+    }
+    grid = np.full((len(ys), len(xs)), np.nan)
+    for cell, row in cells.items():
+        grid[cell] = row.mean
+    figure, (axes,) = panels(1, columns=1, height=1.2 + min(0.45 * len(ys), 6))
+    lower_is_better = sign(ranking.metric) > 0
+    limit = _outlier_limit(grid[np.isfinite(grid)].tolist(), ranking.metric)
+    low, high = (None, limit) if lower_is_better else (limit, None)
+    image = axes.imshow(grid, cmap="viridis_r" if lower_is_better else "viridis", aspect="auto", vmin=low, vmax=high)
+    extend = "neither" if limit is None else "max" if lower_is_better else "min"
+    figure.colorbar(image, label=ranking.metric, extend=extend)
+    axes.set_xticks(range(len(xs)), [plain(x, 24) for x in xs], **_slant(xs, room=90))
+    axes.set_yticks(range(len(ys)), [plain(y, 24) for y in ys])
+    axes.set(xlabel=plain(x_key), ylabel=plain(y_key))
+    axes.grid(False)
+    for (y, x), row in cells.items() if grid.size <= MOST_LABELS and len(xs) <= 16 else ():
+        text = f"{row.mean:.4g}{'*' * (row.completed != row.seeds)}" if row.completed else row.seeds[0].result.outcome
+        dark = row.completed and image.to_rgba(np.array([row.mean]))[0, 1] < 0.6
+        axes.text(x, y, text, ha="center", va="center", fontsize=8, color="white" if dark else "black")
+    return figure
+
+
+def _outlier_limit(scores: Sequence[float], metric: str) -> float | None:
+    """A score six times as far from the best as the median is, if any is worse than that."""
+    signed = sign(metric) * np.array(scores)
+    limit = signed.min() + 6 * (np.median(signed) - signed.min())
+    return float(sign(metric) * limit) if signed.min() < limit < signed.max() else None
+
+
+def _lay_out(axes: Axes, levels: list[str]) -> tuple[dict[str, float], bool]:
+    """Set up the x axis, and return each level's place on it and whether they are numbers."""
+    numbers = [number for number in map(as_number, levels) if number is not None]
+    is_wide = len(numbers) == len(levels) and numbers[-1] >= 10 * numbers[0] > 0
+    if len(numbers) == len(levels) and len(levels) > 8:
+        axes.set_xscale("log" if is_wide else "linear")
+        return dict(zip(levels, numbers, strict=True)), True
+    axes.set_xticks(range(len(levels)), [plain(level, 24) for level in levels], **_slant(levels, room=30))
+    axes.set_xlim(-0.5, len(levels) - 0.5)
+    return {level: place for place, level in enumerate(levels)}, len(numbers) == len(levels)
+
+
+def _slant(labels: Sequence[str], room: int) -> dict[str, Any]:
+    crowded = len(labels) * max(map(len, labels)) > room
+    return {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
