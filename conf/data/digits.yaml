@@ -1,0 +1,8 @@
+# 1,797 handwritten digits of 8 × 8 pixels. Needs no network.
+#   python -m runner data=digits
+_target_: runner.data.Digits
+val_fraction: 0.15
+test_fraction: 0.2
+split_seed: 0
+binarize: "${by_model:{mlp: false, rbm: true}}" # cut pixels at one half
+standardize: "${by_model:{mlp: true, rbm: false}}" # to mean 0 and deviation 1 on the training rows

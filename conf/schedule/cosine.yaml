@@ -1,0 +1,9 @@
+# Half a cosine down to zero.
+#   python -m runner schedule=cosine schedule.min_lr=0.001
+_target_: runner.schedules.Decay
+max_lr: ${optimizer.lr} # the peak
+warmup_steps: 0 # a straight rise to the first rate
+unit: step # of the times and lengths below: step or epoch
+curve: cosine
+min_lr: 0.0 # the floor
+decay_length: null # null: the rest of the run

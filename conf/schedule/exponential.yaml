@@ -1,0 +1,7 @@
+# The rate is multiplied at every step (PyTorch's ExponentialLR).
+#   python -m runner schedule=exponential schedule.gamma=0.995
+_target_: runner.schedules.Geometric
+max_lr: ${optimizer.lr} # the peak
+warmup_steps: 0 # a straight rise to the first rate
+unit: step # of the times and lengths below: step or epoch
+gamma: null # the factor at each change; null: the last change reaches a hundredth of the peak

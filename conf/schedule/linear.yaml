@@ -1,0 +1,8 @@
+# A straight fall to zero: the baseline to beat.
+#   python -m runner schedule=linear schedule.warmup_steps=50
+_target_: runner.schedules.Decay
+max_lr: ${optimizer.lr} # the peak
+warmup_steps: 0 # a straight rise to the first rate
+unit: step # of the times and lengths below: step or epoch
+min_lr: 0.0 # the floor
+decay_length: null # null: the rest of the run

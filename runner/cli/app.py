@@ -1,0 +1,78 @@
+"""The Hydra application."""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from runner.cli import compose, errors  # noqa: F401 (compose registers the resolver that conf/ uses)
+from runner.cli.arguments import tidy
+from runner.cli.sweep import current
+from runner.cli.user_files import read_headers_past_bom
+from runner.records.plan import Plan
+from runner.settings import InputError, build
+from runner.tracking.address import hide_password, resolve_uri
+from runner.tracking.writer import Writer
+
+if TYPE_CHECKING:  # `--help` should not wait for Numba and Matplotlib
+    from runner.cli.session import Session
+
+CONF = Path(__file__).parents[2] / "conf"
+
+
+def run(arguments: list[str], writer: Writer) -> int:
+    with contextlib.ExitStack() as stack:
+
+        def open_session(config: DictConfig) -> "Session":
+            from runner.cli.session import Session
+
+            is_sweep = "hydra" in config
+            with errors.as_exit_status():  # Hydra would turn a callback's exception into a mere warning
+                master: Any = config if is_sweep else HydraConfig.instance().cfg
+                current.session = session = Session(master, config, writer, is_sweep=is_sweep)
+                stack.enter_context(session.study)
+                if is_sweep:
+                    session.start_sweep()
+            return session
+
+        current.open, sys.argv[1:] = open_session, tidy(arguments)
+        os.environ["HYDRA_FULL_ERROR"] = "1"  # hand exceptions to us
+        read_headers_past_bom()
+        hydra.main(str(CONF), "config", version_base="1.3")(job)()
+        if current.session and current.session.study.plan.is_sweep:
+            current.session.finish_sweep()
+    return int(bool(current.session and current.session.study.failed))
+
+
+def job(config: DictConfig) -> float | None:
+    """Hydra's task function: a whole command without -m, or one trial under a stock launcher."""
+    if HydraConfig.get().mode == RunMode.MULTIRUN:
+        from runner.cli.stock_job import train_job
+
+        return train_job(config, HydraConfig.get())
+    current.open(config).run_alone()
+    return None
+
+
+def resume(root: Path, tracking_uri: str | None, writer: Writer) -> int:
+    from runner.tasks.base import Task
+    from runner.tasks.study import Study
+
+    root = root.resolve()
+    if (plan := Plan.load(root)) is None:
+        hint = f"; it is one trial of {root.parent}, so resume that" if (root.parent / "plan.json").exists() else ""
+        raise InputError(f"{root} holds no plan.json, so there is nothing to resume{hint}")
+    if tracking_uri:
+        plan.shared["tracking"]["uri"] = hide_password(resolve_uri(tracking_uri))
+    sys.path.append(plan.directory)  # the user's modules, and relative paths to data, start from there
+    with contextlib.suppress(FileNotFoundError):
+        os.chdir(plan.directory)
+    with Study(root, plan, writer, resuming=True) as study:
+        build("task", plan.shared["task"], Task).run(study)
+    return int(study.failed)

@@ -1,0 +1,107 @@
+"""From overrides to jobs. Hydra composes once for each kind of job, and plain values are then set in place."""
+
+import functools
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from omegaconf import DictConfig, OmegaConf, open_dict
+
+from runner.cli.user_files import refuse_shadowed
+from runner.records.plan import SHARED, Job
+from runner.settings import InputError, imported
+from runner.tracking.address import without_password
+
+
+def _by_model(values: DictConfig, *, _root_: DictConfig) -> Any:
+    """`${by_model:{mlp: 0.05, rbm: 0.5}}` is a default that suits the kind of model."""
+    return values[imported("model._target_", _root_.model._target_).kind]
+
+
+OmegaConf.register_new_resolver("by_model", _by_model, replace=True)
+
+
+@functools.lru_cache(maxsize=4096)
+def parse(override: str) -> Override:
+    return OverridesParser.create().parse_override(override)
+
+
+def resolved(config: DictConfig, keys: Collection[str] | None = None) -> dict[str, Any]:
+    """The config's own nodes, or those under `keys`, as plain data with no password in it."""
+    own = [str(key) for key in config if key != "hydra"]
+    content = {key: config.get(key) for key in (own if keys is None else keys)}
+    for key, node in content.items():
+        if OmegaConf.is_config(node):
+            content[key] = OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
+    if isinstance(tracking := content.get("tracking"), dict) and isinstance(tracking.get("uri"), str):
+        tracking["uri"] = without_password(tracking["uri"])
+    return content
+
+
+def make_job(config: DictConfig, hydra: Any, overrides: Sequence[str], fixed: Collection[str] = ()) -> Job:
+    """The job for a composed config. Its name leaves out the keys in `fixed`, unless there is nothing else."""
+    typed = {parse(text).key_or_group: text.partition("=")[2] or "deleted" for text in overrides}
+    typed = {key: value for key, value in typed.items() if key.split(".")[0] not in SHARED}
+    settings = {key: value for key, value in typed.items() if key not in fixed} or typed
+    choices = {group: str(name) for group, name in hydra.runtime.choices.items() if name and "hydra/" not in group}
+    content = resolved(config)
+    _settle_peak(content, config, typed)
+    return Job(content, choices, list(overrides), settings)
+
+
+def _settle_peak(content: dict[str, Any], config: DictConfig, typed: Collection[str]) -> None:
+    """`optimizer.lr` and `schedule.max_lr` name one number: a lone `max_lr` sets both."""
+    lr, peak = (OmegaConf.select(config, key) for key in ("optimizer.lr", "schedule.max_lr"))
+    if None in (lr, peak) or repr(lr) == repr(peak) or lr == peak:
+        return
+    is_default = OmegaConf.is_interpolation(config.optimizer, "lr")
+    if "optimizer.lr" in typed or not (is_default or "schedule.max_lr" in typed):
+        raise InputError(f"optimizer.lr={lr} and schedule.max_lr={peak} both set the peak rate: give only one")
+    if isinstance(peak, int | float) and peak > 0:  # otherwise the schedule refuses it, under its own name
+        content["optimizer"]["lr"] = peak
+
+
+class Composer:
+    """Composing a config takes Hydra a tenth of a second, which is longer than many trials."""
+
+    def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
+        self.loader, self.master = loader, master
+        self._templates: dict[tuple[str, ...], DictConfig] = {}
+        self._is_group = functools.cache(lambda key: bool(loader.get_group_options(key)))
+
+    def job(self, overrides: Sequence[str], number: int = 0, fixed: Collection[str] = ()) -> Job:
+        config = self.config(overrides, number)
+        return make_job(config, config.hydra, overrides, fixed)
+
+    def config(self, overrides: Sequence[str], number: int = 0) -> DictConfig:
+        """What Hydra would compose. It is valid until the next call."""
+        values = self._plain_values(overrides)
+        kind = tuple(parse(text).get_key_element() if text in values else text for text in overrides)
+        if (config := self._templates.get(kind)) is not None:
+            for override in map(parse, values):
+                OmegaConf.update(config, override.key_or_group, override.value(), force_add=True)
+            return config
+        config = self.loader.load_sweep_config(self.master, list(overrides))
+        refuse_shadowed(config.hydra)
+        if "${hydra" in str([config._get_node(key) for key in config if key != "hydra"]):  # each job has its own
+            with open_dict(config):
+                config.hydra.job.id = config.hydra.job.num = number
+            HydraConfig.instance().set_config(config)
+        else:
+            self._templates[kind] = config
+        return config
+
+    def _plain_values(self, overrides: Sequence[str]) -> list[str]:
+        """The overrides that only put a value at a key, with no deletion or merge on their path."""
+        parsed = {text: parse(text) for text in overrides}
+        values = {text: f"{o.key_or_group}." for text, o in parsed.items() if not self._is_group(o.key_or_group)}
+        structural = [path for text, path in values.items() if parsed[text].is_delete() or "{" in text]
+        return [
+            text
+            for text in overrides
+            if text in values
+            and not any(values[text].startswith(path) or path.startswith(values[text]) for path in structural)
+        ]

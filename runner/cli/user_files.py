@@ -1,0 +1,24 @@
+"""Guards against two ways in which Hydra silently disregards a user's YAML."""
+
+from pathlib import Path
+
+from hydra.conf import HydraConf
+from hydra.plugins.config_source import ConfigSource
+
+from runner.settings import InputError
+
+
+def read_headers_past_bom() -> None:
+    """Behind a byte-order mark Hydra misses `# @package _global_`. It offers no public hook for this."""
+    read = ConfigSource._get_header_dict
+    ConfigSource._get_header_dict = staticmethod(lambda text: read(text.removeprefix("\ufeff")))  # type: ignore[method-assign,assignment]
+
+
+def refuse_shadowed(hydra: HydraConf) -> None:
+    """Refuse a chosen file that is in two config folders, since Hydra would take ours and not mention the user's."""
+    folders = [Path(source.path).resolve() for source in hydra.runtime.config_sources if source.schema == "file"]
+    chosen = [f"{group.partition('@')[0]}/{name}" for group, name in hydra.runtime.choices.items()]
+    for name in [*chosen, hydra.job.config_name]:
+        paths = [folder / f"{name}{suffix}" for folder in dict.fromkeys(folders) for suffix in (".yaml", ".yml")]
+        if len(found := [path for path in paths if path.is_file()]) > 1:
+            raise InputError(f"{found[1]} would be ignored in favour of {found[0]}: give it a name of its own")

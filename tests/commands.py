@@ -1,0 +1,88 @@
+"""Runs the real command in a scratch folder, and reads back what it stored."""
+
+import csv
+import functools
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from runner.records.run_folder import RunFolder
+
+ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("MLFLOW_")}
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # for the tests' own MLflow clients
+
+
+class Project:
+    """A user's working directory."""
+
+    def __init__(self, path):
+        self.path, self.environment = Path(path), dict(ENVIRONMENT)
+        self.uri = f"sqlite:///{self.path}/outputs/mlflow.db"
+
+    def start(self, *arguments, **options):
+        command = [sys.executable, "-m", "runner", *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(command, cwd=self.path, env=self.environment, **pipes | options)
+
+    def run(self, *arguments, status=0, **options):
+        """Run to the end, check the exit status, and return all that was printed."""
+        with self.start(*arguments, stderr=subprocess.STDOUT, **options) as process:
+            try:
+                output = process.communicate(timeout=240)[0]
+            finally:
+                process.kill()
+        assert process.returncode == status, output
+        return output
+
+    def write(self, name, text):
+        (path := self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+    @property
+    def latest(self):
+        """The folder of the newest command."""
+        return max(self.path.glob("outputs/????-??-??/*"))
+
+    @functools.cached_property
+    def client(self):
+        from mlflow import MlflowClient
+
+        return MlflowClient(self.uri)
+
+    def runs(self, search=""):
+        return self.client.search_runs([self.client.get_experiment_by_name("runner").experiment_id], search)
+
+    def history(self, run, metric):
+        points = self.client.get_metric_history(run.info.run_id, metric)
+        return sorted((point.step, point.value) for point in points)
+
+    def artifacts(self, run):
+        return {artifact.path for artifact in self.client.list_artifacts(run.info.run_id)}
+
+
+def trial_folders(root):
+    return [RunFolder(path) for path in sorted(root.glob("[0-9]*"), key=lambda path: int(path.name))]
+
+
+def numbers(folder):
+    """Everything that must be the same, bit for bit, however a trial was run."""
+    from runner.records.files import read_arrays
+
+    weights = read_arrays(folder.weights)[0] if folder.weights.exists() else {}
+    points = folder.points.read()
+    curves = [points[field].tobytes() for field in ("step", "metric", "value")]
+    return folder.result(), curves, {name: values.tobytes() for name, values in weights.items()}
+
+
+def read_csv(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
