@@ -6,6 +6,7 @@ This is the only code that knows MLflow's schema. It steps aside for any table t
 import itertools
 import sqlite3
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
@@ -22,7 +23,11 @@ _COLUMNS = {  # each with its type and its place in the primary key
     "value": ("FLOAT", 5),
     "is_nan": ("BOOLEAN", 6),
 }
-_INSERT = f"INSERT OR IGNORE INTO metrics ({', '.join(_COLUMNS)}) VALUES (?, ?, ?, ?, ?, ?)"
+_INSERT = (  # SQLite binds NaN as NULL, and MLflow stores it as 0 with a flag
+    f"INSERT OR IGNORE INTO metrics ({', '.join(_COLUMNS)}) "
+    "SELECT ?, column1, column2, ?, ifnull(column3, 0), column3 IS NULL FROM (VALUES {})"
+)
+_ROWS = 250  # to a statement, which is half again as fast as one each
 
 
 class BulkWriter:
@@ -37,20 +42,21 @@ class BulkWriter:
             connection.close()
             return None
         connection.execute("PRAGMA cache_size = -65536")  # KiB
+        connection.execute("PRAGMA temp_store = MEMORY")
         return cls(connection)
 
-    def insert(self, run_id: str, points: Array) -> None:
-        """Store `points` as MLflow would. The caller sends each metric's last point through MLflow, for its summary."""
+    def insert(self, batches: Mapping[str, Array]) -> None:
+        """Store each run's points as MLflow would, but for its summary of the latest values, which is the caller's.
+
+        The trials of a cohort share timestamps, and so pages of the index: one transaction writes those once.
+        """
         with self.connection:
-            for code in np.unique(points["metric"]).tolist():
-                own = points[points["metric"] == code]
-                values = np.nan_to_num(own["value"], nan=0, posinf=sys.float_info.max, neginf=-sys.float_info.max)
-                rows = zip(
-                    itertools.repeat(METRICS[code]),
-                    own["time"].tolist(),
-                    own["step"].tolist(),
-                    itertools.repeat(run_id),
-                    values.tolist(),
-                    np.isnan(own["value"]).astype(int).tolist(),
-                )
-                self.connection.executemany(_INSERT, rows)
+            for run_id, points in batches.items():
+                for code in np.unique(points["metric"]).tolist():
+                    own = points[points["metric"] == code]
+                    values = np.clip(own["value"], -sys.float_info.max, sys.float_info.max)
+                    rows = list(zip(own["time"].tolist(), own["step"].tolist(), values.tolist(), strict=True))
+                    for start in range(0, len(rows), _ROWS):
+                        part = rows[start : start + _ROWS]
+                        statement = _INSERT.format(",".join(["(?,?,?)"] * len(part)))
+                        self.connection.execute(statement, [METRICS[code], run_id, *itertools.chain(*part)])

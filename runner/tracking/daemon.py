@@ -4,6 +4,7 @@ The input closes when the command ends, however it ends, so this process never o
 Its last act is to print a `Delivery` as JSON.
 """
 
+import gc
 import json
 import os
 import sys
@@ -19,11 +20,12 @@ from runner.records.files import read_json
 from runner.records.run_folder import RunFolder
 from runner.settings import InputError
 from runner.tracking.address import without_password
-from runner.tracking.store import BATCH_POINTS, Mirror, Store
+from runner.tracking.mirror import Mirror
+from runner.tracking.store import Store
 
 POLL_SECONDS = 0.05
 RETRY_SECONDS = 1.0
-LIVE_SECONDS = 3.0  # between updates of a trial that is still training
+MOST_RUNS = 32  # updated together
 
 
 class Daemon:
@@ -41,7 +43,10 @@ class Daemon:
         while True:
             closing = self.closing.is_set()
             try:
-                self.store = self.store or Store(self.uri, self.experiment)
+                if self.store is None:
+                    self.store = Store(self.uri, self.experiment)
+                    gc.freeze()  # the process starts with the collector off
+                    gc.enable()
                 busy = self._update(self.store, closing)
                 if closing and not busy:
                     self._attach(self.store)
@@ -55,7 +60,7 @@ class Daemon:
                 self.closing.wait(0 if busy else POLL_SECONDS * (1 + len(self.mirrors) / 200))
 
     def _update(self, store: Store, closing: bool) -> bool:
-        """Bring each run that is due up to date, and say whether any was."""
+        """Send one batch for the runs that are due, and say whether any was."""
         names = {".", *(entry.name for entry in os.scandir(self.root) if entry.name.isdecimal())}
         for name in sorted(names - self.mirrors.keys(), key=_number):
             folder = RunFolder(self.root / name)
@@ -63,11 +68,16 @@ class Daemon:
                 job, provenance = about
                 tags = {"sweep": self.sweep, "trial": f"{self.sweep}-{_number(name)}", "folder": str(folder.path)}
                 self.mirrors[name] = Mirror(store, folder, job, tags | provenance | job.tags)
-        due = [mirror for mirror in self.mirrors.values() if not mirror.is_closed and (closing or _is_due(mirror))]
-        for mirror in due:
-            mirror.update(closing=closing)
+        sending, room = {}, store.batch_points
+        for mirror in self.mirrors.values():
+            if room > 0 and not mirror.is_closed and (closing or mirror.is_due):
+                sending[mirror] = batch = mirror.next_batch(store.batch_points, closing=closing)
+                room -= max(len(batch.points), store.batch_points // MOST_RUNS)
+        store.log([batch for mirror, batch in sending.items() if not mirror.is_closed])
+        for mirror, batch in sending.items():
+            mirror.confirm(batch)
             self.progressed = time.monotonic()
-        return bool(due)
+        return bool(sending)
 
     def _attach(self, store: Store) -> None:
         """Upload the plots and reports that the command made after training."""
@@ -101,13 +111,6 @@ def _number(name: str) -> int:
     return 0 if name == "." else int(name)
 
 
-def _is_due(mirror: Mirror) -> bool:
-    if mirror.folder.is_finished:
-        return True
-    waiting = len(mirror.folder.points) - mirror.sent
-    return waiting >= BATCH_POINTS or (waiting > 0 and time.monotonic() - mirror.touched > LIVE_SECONDS)
-
-
 def _is_final(error: Exception) -> bool:
     """Whether trying again cannot help: a refused login or an unknown kind of store, unlike a lock or an outage."""
     if isinstance(error, MlflowException):
@@ -115,7 +118,8 @@ def _is_final(error: Exception) -> bool:
     return isinstance(error, InputError | ImportError)
 
 
-if __name__ == "__main__" and (orders := sys.stdin.readline()):
-    daemon = Daemon(**json.loads(orders))
-    with FileLock(daemon.root / ".writer.lock"):  # a killed command's writer may still be finishing
-        daemon.run()
+def main() -> None:
+    if orders := sys.stdin.readline():
+        daemon = Daemon(**json.loads(orders))
+        with FileLock(daemon.root / ".writer.lock"):  # a killed command's writer may still be finishing
+            daemon.run()

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from runner.tracking.address import Tracking, mlflow_environment, resolve_uri
 
+# Collecting garbage while MLflow's modules load would add a quarter to the time.
+_PROGRAM = "import gc; gc.disable(); import runner.tracking.daemon as d; d.main()"
 _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # a blind retry of create_run could make two runs; the writer looks first
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
@@ -29,7 +31,7 @@ class Writer:
     def start(self) -> subprocess.Popen[bytes]:
         """Start importing MLflow, which takes longer than many runs. No store is touched before `follow`."""
         self._process = self._process or subprocess.Popen(
-            [sys.executable, "-m", "runner.tracking.daemon"],
+            [sys.executable, "-c", _PROGRAM],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
