@@ -10,9 +10,8 @@ defaults:
   - momentum: constant
   - backend: numpy
   - executor: local
+  - hydra/sweeps
   - experiment: null
-  - override hydra/launcher: cohorts
-  - override hydra/sweeper: grid
   - override hydra/help: runner
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none

@@ -8,7 +8,6 @@ defaults:
   - override /schedule: constant
 
 model:
-  persistent: false
   sample_visible: false
   centered: false
 optimizer:

@@ -3,7 +3,7 @@
 _target_: runner.models.RBM
 hidden: 16 # up to 20 units, the log-likelihood is exact; beyond, AIS estimates it
 gibbs_steps: 1 # the k of CD-k
-persistent: true # keep the chain from batch to batch
+persistent: false # true: keep the chain from batch to batch, which needs lower rates
 sample_visible: true # false: the chain carries the visible probabilities
 visible_bias: true
 hidden_bias: true

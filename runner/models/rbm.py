@@ -30,7 +30,7 @@ class RBM(Model):
 
     hidden: Count = 16
     gibbs_steps: Count = 1
-    persistent: bool = True
+    persistent: bool = False
     sample_visible: bool = True
     visible_bias: bool = True
     hidden_bias: bool = True
