@@ -43,15 +43,7 @@ class Delimited(Parquet):
                 shutil.copyfileobj(text, file)
 
         rows += f" OFFSET {title_rows + dialect.header}"
-        named, spare = cells[: len(names)], cells[len(names) :]
-        parsed = [
-            f"{dialect.number_sql(cell)} AS n{cell}, if(isnan(n{cell}), {cell}, NULL) AS t{cell}" for cell in named
-        ]
-        db.execute(
-            f"COPY (SELECT {', '.join(parsed)}, {named[-1]} IS NULL OR {_any_filled(spare)} AS ragged FROM {rows}) TO "
-            f"$staged (COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE {2048 + 10**6 // len(cells)})",
-            {"staged": str(staged), **parameters},
-        )
+        _stage(db, rows, parameters, len(names), dialect, staged)
         super().__init__(origin, db, staged, dialect)
         self.names, self.title_rows = names, title_rows + (dialect.skip_rows or 0)
         self.db, self.rows_sql, self.parameters = db, rows, parameters
@@ -83,6 +75,23 @@ def _sample(text: io.TextIOWrapper, skip_rows: int) -> str:
     while sample.count('"') % 2 and len(sample) < 2 * SAMPLE_CHARACTERS and (line := text.readline()):
         sample += line
     return sample
+
+
+def _stage(db: Any, rows: str, parameters: dict[str, Any], width: int, dialect: Dialect, path: Path) -> None:
+    """Write each cell cN as the number ncN or else the text tcN, and whether its row has the wrong length."""
+    cells = list(parameters["columns"])
+    named, spare = cells[:width], cells[width:]
+    numbers = ", ".join(f"{dialect.number_sql(cell)} AS n{cell}" for cell in named)
+    pairs = ", ".join(f"n{cell}, if(isnan(n{cell}), {cell}, NULL) AS t{cell}" for cell in named)
+    db.execute(f"SET memory_limit = '{100 + len(cells) // 2}MB'")  # or it keeps all the text that it has read
+    db.execute("PRAGMA disable_optimizer")  # whose time grows with the square of the columns
+    db.execute(
+        f"""COPY (
+            SELECT {pairs}, {named[-1]} IS NULL OR {_any_filled(spare)} AS ragged FROM (SELECT *, {numbers} FROM {rows})
+        ) TO $to (COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE {2048 + 10**6 // len(cells)})""",
+        {"to": str(path), **parameters},
+    )
+    db.execute("PRAGMA enable_optimizer; RESET memory_limit")
 
 
 def _any_filled(cells: list[str]) -> str:

@@ -46,6 +46,10 @@ def open_file(name: str, dialect: Dialect, exclude: Sequence[str] = ()) -> Itera
                 yield Parquet(name, db, path, dialect)
             else:
                 yield Delimited(name, db, path, dialect, Path(scratch), len(exclude))
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
         except UnicodeError:
             raise InputError(
                 f"{name} is not {dialect.encoding} text. Set data.encoding: Excel on Windows saves cp1252, "

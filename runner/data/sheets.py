@@ -98,16 +98,21 @@ class Arrays(Sheet):
 
 
 class Parquet(Sheet):
-    """Read a column at a time, so that the table is never in memory as float64."""
+    """Read a few columns at a time, so that the table is never in memory as float64."""
 
     def __init__(self, origin: str, db: Any, path: Path, dialect: Dialect) -> None:
         self.relation = db.read_parquet(glob.escape(str(path.absolute())), hive_partitioning=False)
         self.origin, self.dialect, self.rows = origin, dialect, len(self.relation)
         self.names = [tidy(name).replace("__index_level_0__", "") for name in self.relation.columns]
         self.types = [kind.id for kind in self.relation.types]
+        self.block: dict[int, Array] = {}
 
     def numbers(self, column: int) -> Array:
-        return fetch(self.relation.project(self.number_sql(column)))
+        if column not in self.block:  # a query's cost grows with the table's width, so each fetches a million cells
+            columns = range(column, min(column + math.ceil(10**6 / self.rows), len(self.names)))
+            query = ", ".join(f"{self.number_sql(each)} AS n{each}" for each in columns)
+            self.block = dict(zip(columns, self.relation.project(query).fetchnumpy().values(), strict=True))
+        return self.block[column]
 
     def texts(self, column: int) -> Array:
         return fetch(self.relation.project(self.text_sql(column)))
