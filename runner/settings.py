@@ -75,7 +75,7 @@ def checked(key: str, value: object, hint: Any) -> Any:
     """Return `value` as the type `hint`: 1e3 serves as a whole number, but "no" is not false."""
     try:
         return _conform(value, hint)
-    except TypeError:
+    except (TypeError, OverflowError):  # a whole number may be too large for a float
         raise SettingError(key, value, _describe(hint)) from None
 
 
@@ -128,6 +128,14 @@ def imported(key: str, path: str) -> Any:
         return pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
         raise SettingError(key, path, f"an import path such as my_module.my_name ({error})") from None
+
+
+def imported_function(key: str, path: str) -> Callable[..., Any]:
+    """As `imported`, for a setting that names a function."""
+    function: Callable[..., Any] = imported(key, path)
+    if not callable(function):
+        raise SettingError(key, path, f"the import path of a function, not of a {type(function).__name__}")
+    return function
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

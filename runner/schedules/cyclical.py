@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from runner.schedules.base import Horizon, Schedule
-from runner.settings import Array, Count, Fraction, NonNegative, Positive, SettingError, Whole, imported
+from runner.settings import Array, Count, Fraction, NonNegative, Positive, SettingError, Whole, imported_function
 
 CYCLES = 4  # in a run, where the cycle's length is left unset
 
@@ -35,7 +35,7 @@ class Cyclical(Schedule):
     def check(self) -> None:
         self.require_below_peak("base_lr")
         if self.scale_fn is not None:
-            imported("scale_fn", self.scale_fn)
+            imported_function("scale_fn", self.scale_fn)
 
     def shape(self, t: Array, length: int) -> Array:
         up, down = self._sizes(length)
@@ -53,7 +53,7 @@ class Cyclical(Schedule):
 
     def _scale(self, t: Array, cycle: Array, length: int) -> Array | float:
         if self.scale_fn is not None:
-            function = imported("scale_fn", self.scale_fn)
+            function = imported_function("scale_fn", self.scale_fn)
             distinct, places = np.unique(cycle + 1 if self.scale_mode == "cycle" else t, return_inverse=True)
             return np.array([function(x) for x in distinct.tolist()], dtype=float)[places]
         if self.mode == "exp_range":
@@ -116,7 +116,7 @@ class CosineRestarts(Schedule):
             progress = t % period / period
         else:
             starts = [0]
-            while starts[-1] <= t.max():
+            while starts[-1] <= t.max(initial=0):
                 starts.append(starts[-1] * self.cycle_mult + period)
             progress = np.interp(t, starts, range(len(starts))) % 1
         return np.asarray(self.min_lr + (self.max_lr - self.min_lr) * (1 + np.cos(np.pi * progress)) / 2)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from runner.schedules.base import Schedule
-from runner.settings import Array, Count, Fraction, NonNegative, Positive, imported
+from runner.settings import Array, Count, Fraction, NonNegative, Positive, imported_function
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,11 +109,11 @@ class Lambda(Schedule):
     every: Count = 1
 
     def check(self) -> None:
-        imported("fn", self.fn)
+        imported_function("fn", self.fn)
 
     def shape(self, t: Array, length: int) -> Array:
-        function, rates = imported("fn", self.fn), [self.max_lr]
-        for finished in range(self.every - 1, int(t.max()), self.every):
+        function, rates = imported_function("fn", self.fn), [self.max_lr]
+        for finished in range(self.every - 1, int(t.max(initial=0)), self.every):
             rates.append(float(function(rates[-1], finished)))
         return np.take(rates, t // self.every)
 
