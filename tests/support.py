@@ -1,7 +1,7 @@
 """Reference values, and small trials that need no files."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +11,31 @@ from runner.backends import NumPyBackend
 from runner.data.base import Raw, Source
 from runner.data.encoding import Encoding
 from runner.models import MLP, RBM
-from runner.optimizers import SGD
+from runner.optimizers import SGD, Adagrad, Adam, AdamW, HeavyBall, Muon, RMSprop, ScheduleFreeAdamW, ScheduleFreeSGD
 from runner.schedules import Constant
 from runner.training.cohort import Cohort, Member
 from runner.training.trial import Train, Trial
 
+OPTIMIZERS = [  # with each option that has state or a branch of its own
+    SGD(lr=0.05, momentum=0.9, dampening=0.2, weight_decay=0.01),
+    HeavyBall(lr=0.05, momentum=0.9, l1=0.001, weight_decay=0.01),
+    Adam(lr=0.01, momentum=0.8, beta2=0.9, amsgrad=True, weight_decay=0.01),
+    AdamW(lr=0.01, momentum=0.8, weight_decay=0.1),
+    RMSprop(lr=0.003, momentum=0.5, alpha=0.9, centered=True, weight_decay=0.01),
+    Adagrad(lr=0.05, lr_decay=0.1, initial_accumulator_value=0.1, weight_decay=0.01),
+    ScheduleFreeSGD(lr=0.2, momentum=0.9, weight_decay=0.01),
+    ScheduleFreeAdamW(lr=0.02, momentum=0.9, weight_decay=0.01),
+    Muon(lr=0.02, momentum=0.9, weight_decay=0.01),
+]
+every_optimizer = pytest.mark.parametrize("optimizer", OPTIMIZERS, ids=lambda optimizer: type(optimizer).__name__)
 
-def reference_cases(name, kinds=None):
+
+def reference_cases(name, kinds=None, refused=None):
     """Parametrise `case` over a reference file. Its "want" is the corrected value where the original is at fault."""
     cases = json.loads((Path(__file__).parent / "reference" / f"{name}.json").read_text())["cases"]
-    chosen = [case for case in cases if kinds is None or case["kind"] in kinds]
-    params = [
-        pytest.param(case | {"want": case.get("corrected", case["expected"])}, id=case["name"]) for case in chosen
-    ]
-    return pytest.mark.parametrize("case", params)
+    cases = [case | {"want": case.get("corrected", case["expected"])} for case in cases]
+    chosen = [case for case in cases if (not kinds or case["kind"] in kinds) and refused in (None, is_refused(case))]
+    return pytest.mark.parametrize("case", chosen, ids=[case["name"] for case in chosen])
 
 
 def is_refused(case):
@@ -63,3 +74,24 @@ def make_trial(model=None, *, steps=30, batch_size=16, **settings):
 
 def make_cohort(*trials):
     return Cohort([Member.of(trial) for trial in trials])
+
+
+def scaled(optimizer, factor):
+    """The optimizer with every float setting multiplied, which can therefore share its cohort."""
+    return replace(optimizer, **{key: factor * x for key, x in vars(optimizer).items() if isinstance(x, float)})
+
+
+def to_stack(backend, arrays):
+    """One trial's named matrices, as a stack of one on the backend."""
+    return {name: backend.array(np.array(values)[None]) for name, values in arrays.items()}
+
+
+def from_stack(backend, arrays, trial=0):
+    """Host copies of one trial's slices."""
+    return {name: backend.host(values)[trial].copy() for name, values in arrays.items()}
+
+
+def assert_all_close(got, want, **tolerance):
+    assert got.keys() == want.keys()
+    for name in want:
+        np.testing.assert_allclose(got[name], want[name], equal_nan=False, err_msg=name, **tolerance)
