@@ -1,0 +1,345 @@
+"""The RBM against the Aparapi trainer's values, and against a table of every state of a tiny model."""
+
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from runner.backends import NumPyBackend
+from runner.backends.base import Activation
+from runner.data.base import Split
+from runner.data.digits import Digits
+from runner.models import RBM, TrainedRBM, likelihood
+from runner.models.rbm import OFFSET_RATE
+from runner.optimizers import SGD, HeavyBall, Parameter, Step
+from runner.schedules import Decay
+from runner.settings import InputError, SettingError
+from tests.support import Blobs, assert_all_close, from_stack, make_cohort, make_trial, reference_cases, to_stack
+
+BASIC = RBM(
+    hidden=3, gibbs_steps=1, persistent=False, sample_visible=True, visible_bias=True, hidden_bias=True, centered=False
+)
+each_bias_optional = pytest.mark.parametrize(
+    ("visible_bias", "hidden_bias"), list(itertools.product([True, False], repeat=2))
+)
+
+
+def binary(features):
+    return Blobs(features=features, binarize=True, standardize=False).load()
+
+
+def sigmoid(z):
+    return 1 / (1 + np.exp(-z))
+
+
+def without_sampling(backend):
+    """The backend with each sample replaced by its probability."""
+
+    @dataclass(frozen=True, kw_only=True)
+    class MeanField(type(backend)):
+        def sigmoid_sample(self, z, bias, noise, out):
+            self.activate(z, bias, Activation.SIGMOID)
+            out[...] = z
+
+    return MeanField(dtype=backend.dtype)
+
+
+def aparapi_weights(entry):
+    weights = {"weight": np.transpose(entry["weights"]), "visible_bias": entry["visibleBias"]}
+    weights["hidden_bias"] = entry["hiddenBias"]
+    return {name: np.atleast_2d(values) for name, values in weights.items() if values is not None}
+
+
+@reference_cases("aparapi_cd")
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_aparapi(make_backend, case, dtype):
+    backend, given, start = without_sampling(make_backend(dtype)), case["params"], aparapi_weights(case)
+    model = replace(
+        BASIC,
+        hidden=start["weight"].shape[1],
+        gibbs_steps=given.get("gibbsSamplingCount", 1),
+        persistent=not given.get("resetRBM", True),
+        sample_visible=False,
+        visible_bias="visible_bias" in start,
+        hidden_bias="hidden_bias" in start,
+    )
+    with backend.active():
+        stack, weights = model.stack(backend, binary(len(start["weight"])), [0]), to_stack(backend, start)
+        parameters = {name: Parameter.of(w, backend, is_bias=name != "weight") for name, w in weights.items()}
+        out = {name: p.gradient for name, p in parameters.items()}
+        for number, (update, want) in enumerate(zip(case["updates"], case["want"], strict=True)):
+            phases = to_stack(backend, {key: values for key, values in update.items() if "Phase" in key})
+            if case["kind"] == "update":
+                order = "posPhaseVisible", "posPhaseHidden", "negPhaseVisible", "negPhaseHidden"
+                stack.contrast(*(phases[key] for key in order), out)
+                if [update[key] for key in order[:2]] == [update[key] for key in order[2:]]:
+                    # Equal phases cancel only to within rounding, which would give a weight of 0 a sign for L1.
+                    assert np.abs(backend.host(out["weight"])).max() <= np.finfo(dtype).eps
+                    out["weight"][...] = 0
+            else:
+                stack.gradients(weights, phases["posPhaseVisible"], None, number, out, backend.zeros(1))
+            rows = len(update["posPhaseVisible"])
+            converted = HeavyBall(
+                lr=update.get("learningRate", given["learningRate"]) * rows,
+                momentum=given["momentum"],
+                l1=given["l1weightDecay"] / rows,
+                weight_decay=given["l2weightDecay"] / rows,
+            )
+            rule = HeavyBall.stack([converted], backend)
+            for p in parameters.values():
+                rule.update(p, Step(number, rule.lr, rule.momentum, backend))
+            assert_all_close(from_stack(backend, weights), aparapi_weights(want), rtol=0, atol=1e-5)
+
+
+def all_states(units):
+    return np.array(list(itertools.product([0.0, 1.0], repeat=units)))
+
+
+def index_of(rows):
+    return (rows @ 2 ** np.arange(rows.shape[1])[::-1]).astype(int)
+
+
+class Tiny:
+    """Random weights, and the joint probability of every (v, h) straight from the energy."""
+
+    def __init__(self, model, visible):
+        random, self.model, self.data = np.random.default_rng(2), model, binary(visible)
+        self.weights = {name: random.normal(size=shape) for name, shape in model.shapes(self.data).items()}
+        self.v, self.h = all_states(visible), all_states(model.hidden)
+        b, c = self.weights.get("visible_bias", 0), self.weights.get("hidden_bias", 0)
+        unscaled = np.exp(
+            self.v @ self.weights["weight"] @ self.h.T + (self.v * b).sum(1)[:, None] + (self.h * c).sum(1)
+        )
+        self.log_z, joint = np.log(unscaled.sum()), unscaled / unscaled.sum()
+        self.p_v, self.up, self.down = joint.sum(1), joint / joint.sum(1)[:, None], (joint / joint.sum(0)).T
+
+    def shares(self, rows):
+        return np.bincount(index_of(rows), minlength=len(self.v)) / len(rows)
+
+    def gradient(self, p_data, p_model):
+        joint = (p_model - p_data)[:, None] * self.up
+        moments = {"weight": self.v.T @ joint @ self.h, "visible_bias": joint.sum(1) @ self.v}
+        moments["hidden_bias"] = joint.sum(0) @ self.h
+        return {name: np.atleast_2d(moments[name]) for name in self.weights}
+
+    def conditional_logs(self, rows):
+        """log p(v_i | the other bits) as (rows, bits)."""
+        own = self.p_v[index_of(rows)]
+        flipped = [self.p_v[index_of(np.abs(rows - flip))] for flip in np.eye(rows.shape[1])]
+        return np.log(own / (own + flipped)).T
+
+    def steps(self, backend, batches):
+        """The gradients, the loss and the carried state after each batch, with the weights held still."""
+        results = []
+        with backend.active():
+            stack, loss = self.model.stack(backend, self.data, [0]), backend.zeros(1)
+            weights, out = to_stack(backend, self.weights), to_stack(backend, self.weights)
+            for step, x in enumerate(batches):
+                stack.gradients(weights, backend.array(x[None]), None, step, out, loss)
+                results.append((from_stack(backend, out), backend.host(loss).item(), from_stack(backend, stack.state)))
+        return results
+
+
+@each_bias_optional
+@pytest.mark.parametrize(("visible", "hidden"), [(5, 3), (3, 5)])
+def test_likelihoods_match_enumeration(make_backend, visible, hidden, visible_bias, hidden_bias):
+    backend = make_backend()
+    tiny = Tiny(replace(BASIC, hidden=hidden, visible_bias=visible_bias, hidden_bias=hidden_bias), visible)
+    grey = np.random.default_rng(0).random((600, visible))  # more than a block; scoring cuts it at one half
+    split, rows = Split(grey, np.zeros((600, 1))), grey.round()
+    with backend.active():
+        stack, weights = tiny.model.stack(backend, tiny.data, [0]), to_stack(backend, tiny.weights)
+        scores = stack.scores(weights, split) | stack.final_scores(weights, {"val": split})
+    want = {
+        "pseudo_likelihood": tiny.conditional_logs(rows).sum(axis=1).mean(),
+        "val/log_likelihood": np.log(tiny.p_v[index_of(rows)]).mean(),
+    }
+    assert_all_close(scores, want, rtol=1e-11)
+
+
+def test_on_many_rows_each_flips_a_few_bits_in_turn(make_backend):
+    backend, tiny, count = make_backend(), Tiny(BASIC, 5), likelihood.FLIPS // 2 + 1
+    rows = np.random.default_rng(0).integers(2, size=(count, 5)).astype(float)
+    with backend.active():
+        stack = BASIC.stack(backend, tiny.data, [0])
+        got = stack.scores(to_stack(backend, tiny.weights), Split(rows, rows[:, :1]))["pseudo_likelihood"]
+    logs = tiny.conditional_logs(rows)
+    assert_allclose(got, [5 * np.take_along_axis(logs, np.arange(2 * count).reshape(-1, 2) % 5, 1).mean()], rtol=1e-11)
+    assert_allclose(got, [logs.sum(axis=1).mean()], rtol=0.05)
+
+
+def test_enumeration_in_many_blocks_survives_huge_weights(make_backend):
+    """With a diagonal W the model is 13 separate pairs, and Z is the product of their four-term sums."""
+    backend, (w, b, c) = make_backend("float32"), np.random.default_rng(0).integers(-300, 300, size=(3, 13))
+    with backend.active():
+        stack = replace(BASIC, hidden=13).stack(backend, binary(13), [0])
+        weights = to_stack(backend, {"weight": np.diag(w), "visible_bias": [b], "hidden_bias": [c]})
+        got = likelihood.exact_log_partition(stack, weights)
+    assert_allclose(got, [np.logaddexp.reduce([0.0 * w, b, c, w + b + c]).sum()], rtol=1e-12)
+
+
+SAMPLES = 20_000
+SAMPLING_ERROR = 4 * 0.5 / SAMPLES**0.5  # four standard errors, at most, of a mean of numbers from 0 to 1
+
+
+@each_bias_optional
+@pytest.mark.parametrize(("visible", "hidden", "sweeps"), [(4, 3, 1), (3, 4, 2)])
+def test_cd_has_the_expectation_of_k_sweeps_from_the_data(
+    make_backend, visible, hidden, sweeps, visible_bias, hidden_bias
+):
+    model = replace(BASIC, hidden=hidden, gibbs_steps=sweeps, visible_bias=visible_bias, hidden_bias=hidden_bias)
+    tiny = Tiny(model, visible)
+    x = np.resize(tiny.data.train.x[:5], (SAMPLES, visible))
+    [(got, loss, _)], start = tiny.steps(make_backend(), [x]), tiny.shares(x)
+    want = tiny.gradient(start, start @ np.linalg.matrix_power(tiny.up @ tiny.down, sweeps))
+    assert_all_close(got, want, rtol=0, atol=SAMPLING_ERROR)
+    errors = np.square(tiny.v[:, None] - tiny.down @ tiny.v).mean(axis=2)  # of v, rebuilt from h
+    assert_allclose(loss, start @ (tiny.up * errors).sum(axis=1), rtol=0.02)
+
+
+def test_unsampled_visible_units_carry_their_probabilities(make_backend):
+    tiny = Tiny(replace(BASIC, sample_visible=False), 4)
+    x = np.resize(tiny.data.train.x[:5], (SAMPLES, 4))
+    [(got, _, _)], start = tiny.steps(make_backend(), [x]), tiny.shares(x)
+    means = tiny.down @ tiny.v  # for each h
+    negative = (means.T * (start @ tiny.up)) @ sigmoid(means @ tiny.weights["weight"] + tiny.weights["hidden_bias"])
+    assert_allclose(got["weight"], negative + tiny.gradient(start, 0)["weight"], rtol=0, atol=SAMPLING_ERROR)
+
+
+def test_a_persistent_chain_reaches_the_gradient_of_the_likelihood(make_backend):
+    tiny = Tiny(replace(BASIC, persistent=True), 4)
+    x = np.resize(tiny.data.train.x[:5], (SAMPLES, 4))
+    results, start = tiny.steps(make_backend(), [x] * 8), tiny.shares(x)
+    want = tiny.gradient(start, tiny.p_v)
+    assert_all_close(results[-1][0], want, rtol=0, atol=SAMPLING_ERROR)
+    assert np.abs(results[0][0]["weight"] - want["weight"]).max() > 2 * SAMPLING_ERROR  # one sweep is not enough
+    assert_allclose(results[-1][1], results[0][1], rtol=0.03)  # the loss still rebuilds the batch, not the chain
+
+
+def test_a_short_batch_keeps_every_chain_and_each_phase_its_own_mean(make_backend):
+    tiny = Tiny(replace(BASIC, persistent=True), 4)
+    x = tiny.data.train.x
+    short, full = (tiny.steps(make_backend(), [x[:8], middle, x[16:24]]) for middle in (x[8:11], x[8:16]))
+    for (_, _, got), (_, _, want) in zip(short, full, strict=True):
+        assert got["chain"].shape == (8, 3)
+        assert_array_equal(got["chain"], want["chain"])
+    difference = {name: short[1][0][name] - full[1][0][name] for name in tiny.weights}
+    assert_all_close(difference, tiny.gradient(tiny.shares(x[8:11]), tiny.shares(x[8:16])), rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("centered", [True, None])
+def test_the_centred_gradient_is_a_centred_models_step_in_plain_weights(make_backend, centered):
+    """A centred model (W, b', c') with offsets μ and λ is the plain model (W, b' − W λ, c' − μ W)."""
+    backend, data, random = make_backend(), binary(4), np.random.default_rng(0)
+    model, mu, lam = replace(BASIC, centered=centered), data.train.x.mean(axis=0, dtype=float), 0.5
+    with backend.active():
+        stack, out = model.stack(backend, data, [0]), to_stack(backend, model.initial(data, 0))
+        for rows in (6, 2, 6):
+            phases = v, h, v_model, h_model = [random.random(shape) for shape in [(rows, 4), (rows, 3), (6, 4), (6, 3)]]
+            stack.contrast(*(backend.array(phase[None]) for phase in phases), out)
+            lam = (1 - OFFSET_RATE) * lam + OFFSET_RATE * h.mean(axis=0)
+            dw = (v_model - mu).T @ (h_model - lam) / 6 - (v - mu).T @ (h - lam) / rows
+            db, dc = v_model.mean(axis=0) - v.mean(axis=0), h_model.mean(axis=0) - h.mean(axis=0)
+            want = {"weight": dw, "visible_bias": [db - dw @ lam], "hidden_bias": [dc - mu @ dw]}
+            assert_all_close(from_stack(backend, out), want, rtol=1e-9, atol=1e-12)
+
+
+def test_centring_left_unset_is_off_without_a_bias(make_backend):
+    models = [replace(BASIC, hidden_bias=False, centered=centered) for centered in (None, False)]
+    unset, off = (Tiny(model, 4).steps(make_backend(), [binary(4).train.x])[0][0] for model in models)
+    assert_all_close(unset, off, rtol=1e-12)
+
+
+@each_bias_optional
+def test_ais_finds_a_tiny_models_partition_within_its_error_bar(make_backend, visible_bias, hidden_bias):
+    backend, tiny = make_backend(), Tiny(replace(BASIC, visible_bias=visible_bias, hidden_bias=hidden_bias), 5)
+    with backend.active():
+        stack = tiny.model.stack(backend, tiny.data, [0])
+        estimate = likelihood.anneal(stack, to_stack(backend, tiny.weights), chains=2000, temperatures=20)
+    assert abs(estimate.log_partition[0] - tiny.log_z) < 4 * estimate.standard_error[0] < 0.08
+
+
+@pytest.fixture(scope="module")
+def digits_rbm():
+    pytest.importorskip("sklearn")  # for its data file
+    trial = make_trial(
+        replace(BASIC, hidden=16, persistent=True, centered=True),
+        steps=1500,
+        batch_size=32,
+        data=Digits(binarize=True, standardize=False),
+        optimizer=SGD(lr=0.1, momentum=0.9),
+        schedule=Decay(max_lr=0.1),
+    )
+    with trial.backend.active():
+        cohort = make_cohort(trial)
+        untrained = cohort.final_scores()["val/log_likelihood"]
+        cohort.advance(1500)
+        exact = cohort.final_scores()["val/log_likelihood"]
+    assert exact > untrained + 4
+    return cohort, exact
+
+
+def estimated(cohort, monkeypatch, temperatures):
+    monkeypatch.setattr(likelihood, "MAX_ENUMERATED_UNITS", 15)
+    model = replace(cohort.trial.model, ais_chains=100, ais_temperatures=temperatures)
+    with cohort.backend.active():
+        return model.stack(cohort.backend, cohort.data, [0]).final_scores(cohort.weights, {"val": cohort.data.val})
+
+
+def test_ais_is_within_a_tenth_of_a_nat_on_digits(digits_rbm, monkeypatch):
+    cohort, exact = digits_rbm
+    scores = estimated(cohort, monkeypatch, 10_000)
+    assert "val/log_likelihood" not in scores
+    assert abs(scores["val/log_likelihood_ais"] - exact) < min(0.1, 4 * scores["ais/standard_error"])
+    assert 100 * likelihood.TRUSTED_SHARE < scores["ais/effective_samples"] <= 100
+
+
+def test_a_poor_estimate_has_few_effective_samples(digits_rbm, monkeypatch):
+    cohort, exact = digits_rbm
+    scores = estimated(cohort, monkeypatch, 3)
+    assert abs(scores["val/log_likelihood_ais"] - exact) > 0.1
+    assert scores["ais/effective_samples"] < 100 * likelihood.TRUSTED_SHARE
+    assert estimated(cohort, monkeypatch, 0) == {}
+
+
+@each_bias_optional
+def test_a_trained_model_has_the_stacks_conditionals_and_samples_its_distribution(visible_bias, hidden_bias):
+    tiny, backend = (
+        Tiny(replace(BASIC, visible_bias=visible_bias, hidden_bias=hidden_bias), 4),
+        NumPyBackend(dtype="float64"),
+    )
+    trained, stack = TrainedRBM(tiny.weights, tiny.data.encoding), tiny.model.stack(backend, tiny.data, [0])
+    hidden = trained.transform(0.2 + 0.6 * tiny.v)  # raw rows, which are cut as in training
+    assert_allclose(hidden, tiny.up @ tiny.h, rtol=1e-11)
+    assert_allclose(hidden, stack.up("h", to_stack(backend, tiny.weights), tiny.v[None])[0][0], rtol=1e-11)
+    assert_allclose(tiny.shares(trained.sample(SAMPLES, gibbs_steps=15)), tiny.p_v, rtol=0, atol=SAMPLING_ERROR)
+    chances = trained.sample(SAMPLES, gibbs_steps=15, probabilities=True)
+    assert ((chances > 0) & (chances < 1)).all()
+    assert_allclose(chances.mean(axis=0), tiny.p_v @ tiny.v, rtol=0, atol=SAMPLING_ERROR)
+    first, again, other = (trained.sample(50, gibbs_steps=2, seed=seed) for seed in (0, 0, 1))
+    assert_array_equal(first, again)
+    assert (first != other).any()
+
+
+@pytest.mark.parametrize(
+    ("visible", "hidden", "temperatures", "want"),
+    [
+        (64, 20, 10, ("val/log_likelihood", "val/pseudo_likelihood")),
+        (20, 64, 10, ("val/log_likelihood", "val/pseudo_likelihood")),
+        (21, 21, 10, ("val/pseudo_likelihood", "val/log_likelihood_ais")),
+        (21, 21, 0, ("val/pseudo_likelihood",)),
+    ],
+)
+def test_the_exact_likelihood_ranks_where_either_layer_is_small(visible, hidden, temperatures, want):
+    assert replace(BASIC, hidden=hidden, ais_temperatures=temperatures).metrics(binary(visible)) == want
+
+
+def test_refusals():
+    with pytest.raises(SettingError, match=r"^centered must be"):
+        replace(BASIC, centered=True, visible_bias=False)
+    with pytest.raises(SettingError, match=r"^ais_chains must be at least 2"):
+        replace(BASIC, ais_chains=1)
+    with pytest.raises(InputError, match="needs inputs from 0 to 1"):
+        BASIC.shapes(Blobs(standardize=True).load())
