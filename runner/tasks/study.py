@@ -71,11 +71,11 @@ class Study:
 
     def train(self, runs: Sequence[Run], label: str = "Training") -> list[Ended]:
         """Train those of `runs` that have no result yet."""
+        submit = self.begin()  # first, since on a cluster it waits for the tasks that an earlier command left
         waiting = [run for run in runs if not run.folder.is_finished]
         for run in waiting:
             if run.folder.is_training():
                 raise InputError(f"another process is still training {run.folder.path}")
-        submit = self.begin()
         if waiting and not self.stop:
             cohorts = self.executor.cohorts(waiting)
             watch(cohorts, submit(cohorts), self.stop, label)

@@ -1,0 +1,230 @@
+"""The executor for a Slurm cluster: a job array, with a cohort to a task. submitit writes and requeues the jobs."""
+
+import contextlib
+import hashlib
+import importlib.util
+import io
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from runner.backends.base import Backend
+from runner.settings import Count, InputError, Limit, SettingError, Whole
+from runner.training.executors import Executor, Submit
+from runner.training.loop import train
+from runner.training.run import Run
+from runner.training.stop import Stop
+from runner.training.trial import Trial
+
+if TYPE_CHECKING:
+    import submitit
+
+ARRAY_TASKS = 1000  # Slurm's default MaxArraySize allows no more
+WARNING_SECONDS = 60  # before the time limit; Slurm may signal up to a minute earlier still
+CANCEL_SECONDS = 60  # Slurm kills a cancelled task after KillWait, which is 30 s by default
+PYTHON_GB = 0.5  # a task's memory before it loads any data
+_CHATTER = re.compile(r"$|submitit [A-Z]|srun: (?!error)|srun: .*exit code")  # log lines that name no cause
+
+
+class Queue:
+    """The tasks of one folder. They are found by name, so a later command finds those of one that was killed."""
+
+    programs: ClassVar[tuple[str, ...]] = ("sbatch", "srun", "squeue", "scancel")
+
+    def __init__(self, root: Path) -> None:
+        self.logs, self.name = root / "slurm", f"runner-{hashlib.sha256(bytes(root)).hexdigest()[:12]}"
+        self._tasks: set[str] = set()
+        self._changed = self._asked = time.monotonic()
+
+    def submit(self, cohorts: Sequence[Sequence[Run]], max_timeouts: int, **options: Any) -> list["Task"]:
+        from submitit.core.utils import FailedJobError
+
+        executor, jobs = self.executor(max_timeouts, options), []
+        for first in range(0, len(cohorts), ARRAY_TASKS):
+            try:
+                with contextlib.redirect_stderr(io.StringIO()):  # submitit prints the refusal that it also raises
+                    jobs += executor.map_array(_Work(), cohorts[first : first + ARRAY_TASKS])
+            except FailedJobError as error:
+                raise InputError(f"Slurm refused the job. {error}") from None
+            array = jobs[-1].job_id.partition("_")[0]
+            executor.update_parameters(dependency=f"afterany:{array}")  # or each array would run `workers` tasks
+            print(f"Submitted Slurm job {array}; tasks: {len(jobs) - first}", flush=True)
+        self._tasks |= {job.job_id for job in jobs}
+        self._changed = self._asked = time.monotonic()
+        return [Task(self, job, runs) for job, runs in zip(jobs, cohorts, strict=True)]
+
+    def executor(self, max_timeouts: int, options: Mapping[str, Any]) -> "submitit.Executor":
+        import submitit
+
+        executor = submitit.SlurmExecutor(self.logs, max_timeouts)
+        executor.update_parameters(job_name=self.name, **options)
+        return executor
+
+    def ask(self) -> set[str]:
+        """The tasks that are queued or running. submitit would ask sacct, which many clusters lack."""
+        return set(_run("squeue", f"--name={self.name}", "--all", "--array", "--noheader", "--format=%i"))
+
+    def cancel(self) -> None:
+        _run("scancel", f"--name={self.name}")
+
+    def tasks(self) -> set[str]:
+        """A recent answer to `ask`: a second old just after a change, and up to half a minute later on."""
+        if time.monotonic() - self._asked > min(1 + (self._asked - self._changed) / 4, 30):
+            with contextlib.suppress(ChildProcessError):  # tasks go on while the controller is out of reach
+                self._tasks = self.ask()
+            self._asked = time.monotonic()
+        return self._tasks
+
+    def wait_for_earlier(self, stop: Stop) -> None:
+        self._tasks = self.ask()
+        if self._tasks:
+            print(f"Waiting for the tasks that Slurm still has of this folder: squeue --name={self.name}", flush=True)
+        while self.tasks() and not stop:
+            time.sleep(0.1)
+
+    def clear(self) -> None:
+        """Cancel the tasks, and give them time to checkpoint."""
+        self.cancel()
+        self._changed = self._asked = time.monotonic()
+        while self.tasks() and time.monotonic() - self._changed < CANCEL_SECONDS:
+            time.sleep(0.1)
+
+
+@dataclass(frozen=True)
+class Task:
+    """A cohort on the cluster. Its folders say when it has finished, and the queue when it never will."""
+
+    queue: Queue
+    job: "submitit.Job[None]"
+    runs: Sequence[Run]
+
+    def done(self) -> bool:
+        return self._is_finished() or self.job.job_id not in self.queue.tasks()
+
+    def result(self) -> None:
+        for folder in (self.queue.logs.parent, *(run.folder.path for run in self.runs)):
+            with contextlib.suppress(FileNotFoundError), os.scandir(folder):
+                pass  # opening a folder makes an NFS client forget which files it has found missing
+        if not self._is_finished():
+            raise ChildProcessError(f"Slurm task {self.job.job_id} ended before its trials did: {self._cause()}")
+
+    def _is_finished(self) -> bool:
+        return all(run.folder.is_finished for run in self.runs)
+
+    def _cause(self) -> str:
+        lines = [line for line in (self.job.stderr() or "").splitlines() if not _CHATTER.match(line)]
+        if not lines:
+            return f"it logged nothing. It was cancelled in the queue, or its node cannot write to {self.queue.logs}"
+        return f"{lines[-1]}\nIts log: {self.job.paths.stderr}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slurm(Executor):
+    partition: str | None = None
+    minutes: Annotated[int, Limit("a whole number, 3 or more", lambda minutes: minutes >= 3)] = 60
+    cpus: Count | None = None
+    gpus: Whole | str | None = None
+    memory_gb: Annotated[float, Limit("a number, 1 or more", lambda size: size >= 1)] = 4.0
+    max_timeouts: Whole = 20
+    sbatch: Mapping[str, Any] | None = None
+
+    queue: ClassVar[type[Queue]] = Queue
+
+    def slots(self, backend: Backend) -> int:
+        return self.workers or 1
+
+    def capacity(self, trial: Trial) -> int:
+        """Judged by what a task asks for, since this node's memory and cards say nothing of the task's."""
+        if self.cpus and self.cpus < trial.backend.threads:
+            raise SettingError("executor.cpus", self.cpus, f"at least backend.threads, {trial.backend.threads}")
+        self._check_installed()
+        try:
+            return trial.most_in(int((self.memory_gb - PYTHON_GB) * 2**30))
+        except InputError as error:
+            raise InputError(f"{error}, or raise executor.memory_gb") from None
+
+    @contextlib.contextmanager
+    def open(self, root: Path, stop: Stop) -> Iterator[Submit]:
+        queue = self.queue(root)
+        queue.wait_for_earlier(stop)
+        try:
+            yield lambda cohorts: queue.submit(cohorts, self.max_timeouts, **self.options(cohorts))
+        except BaseException:
+            queue.clear()
+            raise
+
+    def options(self, cohorts: Sequence[Sequence[Run]]) -> dict[str, Any]:
+        """What each task asks of Slurm, in submitit's words."""
+        backends = [runs[0].trial.backend for runs in cohorts]
+        cpus = self.cpus or max(backend.threads for backend in backends)
+        gpus = int(any(backend.exclusive for backend in backends)) if self.gpus is None else self.gpus
+        return {
+            "partition": self.partition,
+            "time": self.minutes,
+            "cpus_per_task": cpus,
+            "srun_args": [f"--cpus-per-task={cpus}"],  # Slurm 22.05 does not pass this on from sbatch
+            "gres": f"gpu:{gpus}" if gpus else None,
+            "mem": f"{int(self.memory_gb * 1024)}M",
+            "array_parallelism": self.workers or ARRAY_TASKS,
+            "signal_delay_s": WARNING_SECONDS,
+            "additional_parameters": {"requeue": True, "ntasks": 1, **(self.sbatch or {})},
+        }
+
+    def _check_installed(self) -> None:
+        if importlib.util.find_spec("submitit") is None:
+            raise InputError("executor=slurm needs submitit: install the extra, with pip install -e '.[slurm]'")
+        for program in self.queue.programs:
+            if shutil.which(program) is None:
+                raise InputError(f"executor=slurm found no {program} on the PATH: run it on a cluster's login node")
+
+
+class _Work:
+    """What a task runs."""
+
+    def __call__(self, runs: Sequence[Run]) -> None:
+        trial = runs[0].trial
+        size = trial.most_in(trial.backend.memory())  # only here is the card known
+        with deferred_signals() as stop:
+            for first in range(0, len(runs), size):
+                train(runs[first : first + size], stop)
+
+    def checkpoint(self, runs: Sequence[Run]) -> "submitit.helpers.DelayedSubmission":
+        """submitit requeues only what has this method. By the time it is called, the folders hold the state."""
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self, runs)
+
+
+@contextlib.contextmanager
+def deferred_signals() -> Iterator[Stop]:
+    """Hold a signal back until the loop has checkpointed, then pass it on. submitit's handler would act in mid-step."""
+    requeue = signal.Signals["SIG" + os.environ.get("SUBMITIT_PREEMPT_SIGNAL", "USR2")]
+    with Stop().on(signal.SIGINT, signal.SIGTERM, requeue) as stop:
+        yield stop
+    if stop.signal:
+        signal.raise_signal(requeue if stop.signal == signal.SIGTERM and _is_only_warned() else stop.signal)
+
+
+def _is_only_warned() -> bool:
+    """Whether Slurm still counts this task as running, as in a pre-emption's grace time. To exit would end it."""
+    if os.environ.get("SUBMITIT_EXECUTOR") != "slurm":
+        return False
+    import submitit
+
+    return _run("squeue", f"--jobs={submitit.JobEnvironment().job_id}", "--noheader", "--format=%T") == ["RUNNING"]
+
+
+def _run(*command: str) -> list[str]:
+    """The words that a Slurm command prints, free of the filters that a user's variables may set."""
+    environment = {key: value for key, value in os.environ.items() if not key.startswith(("SQUEUE_", "SCANCEL_"))}
+    process = subprocess.run(command, capture_output=True, text=True, env=environment)
+    if process.returncode:
+        raise ChildProcessError(f"{' '.join(command[:2])} failed: {process.stderr.strip()}")
+    return process.stdout.split()
