@@ -14,7 +14,7 @@ from omegaconf import DictConfig
 from runner.cli import compose, errors  # noqa: F401 (compose registers the resolver that conf/ uses)
 from runner.cli.arguments import tidy
 from runner.cli.sweep import current
-from runner.cli.user_files import read_headers_past_bom
+from runner.cli.user_files import read_headers_past_bom, read_without_passwords
 from runner.records.plan import Plan
 from runner.settings import InputError, build
 from runner.tracking.address import hide_password, resolve_uri
@@ -24,6 +24,10 @@ if TYPE_CHECKING:  # `--help` should not wait for Numba and Matplotlib
     from runner.cli.session import Session
 
 CONF = Path(__file__).parents[2] / "conf"
+
+# On import, since a stock launcher's workers compose configs too, and load this module but never call `run`.
+read_headers_past_bom()
+read_without_passwords()
 
 
 def run(arguments: list[str], writer: Writer) -> int:
@@ -41,22 +45,22 @@ def run(arguments: list[str], writer: Writer) -> int:
                     session.start_sweep()
             return session
 
-        current.open, sys.argv[1:] = open_session, tidy(arguments)
+        current.open, current.session, sys.argv[1:] = open_session, None, tidy(arguments)
         os.environ["HYDRA_FULL_ERROR"] = "1"  # hand exceptions to us
-        read_headers_past_bom()
         hydra.main(str(CONF), "config", version_base="1.3")(job)()
-        if current.session and current.session.study.plan.is_sweep:
-            current.session.finish_sweep()
+        if current.session:
+            current.session.finish()
     return int(bool(current.session and current.session.study.failed))
 
 
 def job(config: DictConfig) -> float | None:
-    """Hydra's task function: a whole command without -m, or one trial under a stock launcher."""
+    """Hydra's task function: it plans a command without -m, or trains one trial under a stock launcher."""
     if HydraConfig.get().mode == RunMode.MULTIRUN:
         from runner.cli.stock_job import train_job
 
-        return train_job(config, HydraConfig.get())
-    current.open(config).run_alone()
+        return train_job(Path(HydraConfig.get().runtime.output_dir))
+    with errors.as_exit_status(), contextlib.chdir(HydraConfig.get().runtime.cwd):
+        current.open(config).plan_alone()
     return None
 
 

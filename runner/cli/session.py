@@ -1,24 +1,25 @@
 """What one command holds while Hydra calls into it: through the task function, the sweeper and the launcher."""
 
+import signal
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from hydra.core.global_hydra import GlobalHydra
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, flag_override
 
 from runner.cli.compose import Composer, make_job, parse, resolved
 from runner.cli.user_files import refuse_shadowed
 from runner.records.plan import SHARED, Job, Plan
-from runner.records.run_folder import RunFolder
 from runner.settings import InputError, build
 from runner.tasks import Train
 from runner.tasks.base import Task
 from runner.tasks.study import Study
 from runner.tasks.train import sum_up_sweep
-from runner.tracking.address import Tracking, hide_password, resolve_uri
+from runner.tracking.address import Tracking, hide_password, resolve_uri, without_password
 from runner.tracking.writer import Writer
 from runner.training.run import Run
+from runner.training.stop import Interrupted
 
 PLUGIN = "hydra_plugins.runner_plugin"
 
@@ -32,25 +33,42 @@ class Session:
         self.task = build("task", self.shared["task"], Task)
         self.typed: list[str] = list(hydra.overrides.task)
         self.runs: list[Run] = []
+        self.stock_launcher: DictConfig | None = None
+        if any(text.lstrip("+").startswith("tracking=") and without_password(text) != text for text in self.typed):
+            raise InputError("a password inside tracking={...} would be saved: write tracking.uri=... instead")
         plan = Plan(dict(self.shared), is_sweep, _flags(hydra))
         uri = resolve_uri(build("tracking", config.get("tracking"), Tracking).uri)
         plan.shared["tracking"] = self.shared["tracking"] | {"uri": hide_password(uri)}
         self.study = Study(Path(hydra.sweep.dir if is_sweep else hydra.runtime.output_dir), plan, writer)
 
     def start_sweep(self) -> None:
-        """Check how a sweep is set up. If neither its sweeper nor its launcher is ours, start the writer now."""
+        """Check how a sweep is set up, and put our launcher in front of a stock one, so that we see every job."""
         launcher, sweeper = (self.hydra[part]._target_.startswith(PLUGIN) for part in ("launcher", "sweeper"))
         if not (isinstance(self.task, Train) or (self.task.can_sweep and launcher and sweeper)):
             raise InputError(f"task={self.hydra.runtime.choices.task} cannot run as this sweep: leave out -m")
         if OmegaConf.to_container(self.hydra.sweep)["subdir"] != "${hydra.job.num}":  # type: ignore[index,call-overload]
             raise InputError("hydra.sweep.subdir cannot be changed: trials' folders are found by their numbers")
-        if not (launcher or sweeper):
-            self.study.begin()
+        if str(self.hydra.sweeper.get("direction", "minimize")).removeprefix("Direction.") != "minimize":
+            raise InputError("hydra.sweeper.direction must be minimize: `metric` is signed so that lower is better")
+        if not launcher:
+            self.stock_launcher = self.hydra.launcher
+            self.set_launcher({"_target_": f"{PLUGIN}.CohortLauncher"})
 
-    def run_alone(self) -> None:
+    def set_launcher(self, launcher: object) -> None:
+        with flag_override(self.hydra, ["readonly", "struct"], False):
+            self.hydra.launcher = launcher
+
+    def hand_over(self) -> None:
+        """Get ready for a stock launcher. It would not look at `study.stop`, so a signal must raise instead."""
+        self.study.begin()
+        if self.study.stop:
+            raise Interrupted
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.default_int_handler)
+
+    def plan_alone(self) -> None:
         refuse_shadowed(self.hydra)
         self.study.plan.jobs = self.task.plan(make_job(self.config, self.hydra, self.typed), self._compose)
-        self.task.run(self.study)
 
     def add(self, batch: Sequence[Sequence[str]], first: int) -> list[Run]:
         """Compose and check those jobs of a sweep that are new, and return the runs of all in `batch`."""
@@ -66,16 +84,18 @@ class Session:
             self.runs += self.study.prepare(plan.jobs[known:], known)
         return self.runs[first : first + len(batch)]
 
-    def finish_sweep(self) -> None:
+    def finish(self) -> None:
+        """Once Hydra is done: run the task, or sum up the sweep that the launcher has trained."""
         study = self.study
-        if not isinstance(self.task, Train):
+        if not (study.plan.is_sweep and isinstance(self.task, Train)):
             self.task.run(study)
             return
-        while about := RunFolder(study.root / str(len(self.runs))).about():  # jobs that no plugin of ours saw
-            study.plan.jobs.append(about[0])
-            self.runs += study.prepare(study.plan.jobs[-1:], len(self.runs))
-        study.begin()
-        sum_up_sweep(study, study.results(self.runs))
+        if not self.runs:
+            raise InputError("this sweep has no jobs")
+        trials = study.results(self.runs)
+        if not any(ended.completed for ended in trials):  # Optuna names a best trial even then
+            (study.root / "optimization_results.yaml").unlink(missing_ok=True)
+        sum_up_sweep(study, trials)
 
     def _compose(self, overrides: Sequence[str]) -> Job:
         """The command's config for plain training, with `overrides` in place of any that set the same keys."""

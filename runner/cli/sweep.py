@@ -58,9 +58,8 @@ class GridSweeper(Sweeper):
         if not 0 < (count := math.prod(map(_count, overrides.values()))) <= MAX_JOBS:
             raise HydraException(f"this sweep has {count:,} jobs; a sweep needs from 1 to {MAX_JOBS:,}")
         axes = ([f"{key}={value}" for value in _values(override)] for key, override in overrides.items())
-        jobs, session = [list(job) for job in itertools.product(*axes)], _session()
-        if session.add(jobs, 0):
-            session.study.begin()
+        jobs = [list(job) for job in itertools.product(*axes)]
+        _session().add(jobs, 0)
         for first in range(0, len(jobs), self.max_batch_size):
             for job in self.launch(jobs[first : first + self.max_batch_size], first):
                 _ = job.return_value  # raises what a stock launcher's job raised
@@ -83,14 +82,21 @@ def _count(override: Override) -> int:
 
 
 class CohortLauncher(Launcher):
-    """Trains a batch of jobs together, and returns each one's objective."""
+    """Checks and plans a batch of jobs. Then it trains them together, or passes them to the chosen stock launcher."""
 
-    def setup(self, **context: Any) -> None:
-        """The session has all that is needed."""
+    stock: Launcher | None = None
+
+    def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
+        if (session := _session()).stock_launcher is not None:
+            session.set_launcher(session.stock_launcher)
+            self.stock = Plugins.instance().instantiate_launcher(hydra_context, task_function, config)
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
         session = _session()
         runs = session.add(job_overrides, initial_job_idx)
+        if self.stock:
+            session.hand_over()
+            return self.stock.launch(job_overrides, initial_job_idx)
         return [
             JobReturn(ended.run.job.overrides, status=JobStatus.COMPLETED, _return_value=ended.objective)
             for ended in (session.study.train(runs) if runs else ())

@@ -1,17 +1,37 @@
-"""Guards against two ways in which Hydra silently disregards a user's YAML."""
+"""Guards against the ways in which Hydra silently disregards a user's YAML, or passes on a password in it."""
 
 from pathlib import Path
 
+from hydra._internal.config_repository import ConfigRepository
 from hydra.conf import HydraConf
-from hydra.plugins.config_source import ConfigSource
+from hydra.plugins.config_source import ConfigResult, ConfigSource
+from omegaconf import OmegaConf
 
 from runner.settings import InputError
+from runner.tracking.address import hide_password
 
 
 def read_headers_past_bom() -> None:
     """Behind a byte-order mark Hydra misses `# @package _global_`. It offers no public hook for this."""
     read = ConfigSource._get_header_dict
     ConfigSource._get_header_dict = staticmethod(lambda text: read(text.removeprefix("\ufeff")))  # type: ignore[method-assign,assignment]
+
+
+def read_without_passwords() -> None:
+    """Hydra prints configs, and its plugins save and pickle them, so a password must not get into one."""
+    load = ConfigRepository.load_config
+
+    def load_config(self: ConfigRepository, config_path: str) -> ConfigResult | None:
+        if (result := load(self, config_path)) is None:
+            return None
+        match OmegaConf.to_container(result.config):
+            case {"tracking": {"uri": str(uri)}} if "${" not in uri:
+                OmegaConf.update(result.config, "tracking.uri", hide_password(uri))
+            case {"uri": str(uri)} if "${" not in uri and config_path.startswith("tracking"):
+                OmegaConf.update(result.config, "uri", hide_password(uri))
+        return result
+
+    ConfigRepository.load_config = load_config  # type: ignore[method-assign]
 
 
 def refuse_shadowed(hydra: HydraConf) -> None:

@@ -10,7 +10,8 @@ from runner.settings import NonNegative, SettingError, Settings
 
 SQLITE = "sqlite:///"
 UI_PORT = 5000
-_PASSWORD = re.compile(r"(?<=://)([^/:@\s]*):[^/\s]*(?=@)|(?<=[?&])password=[^&\s]*&?")
+_PASSWORD = re.compile(r"(?<=://)([^/:@\s]*):\S*(?=@)|(?<=[?&])password=[^&\s]*&?")
+_hidden: dict[str, str] = {}  # each URI that has a password, under its form without
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,24 +29,26 @@ class Tracking(Settings):
 
 def without_password(text: str) -> str:
     """
-    >>> without_password("cannot reach postgresql://ann:p@ss@db:5432/runs")
+    >>> without_password("cannot reach postgresql://ann:p@s/s@db:5432/runs")
     'cannot reach postgresql://ann@db:5432/runs'
     """
     return _PASSWORD.sub(lambda match: match[1] or "", text)
 
 
 def hide_password(uri: str) -> str:
-    """`uri` in a form that can be saved. Its password moves to the environment, where `resolve_uri` finds it."""
-    if without_password(uri) != uri:
-        os.environ["MLFLOW_TRACKING_URI"] = uri
-    return without_password(uri)
+    """`uri` in a form that can be saved. Its password stays in this process's memory, for `resolve_uri`."""
+    if (public := without_password(uri)) != uri:
+        _hidden.setdefault(public, uri)  # the command line is read first, and wins
+        if os.environ.get("MLFLOW_TRACKING_URI") == uri:
+            os.environ["MLFLOW_TRACKING_URI"] = public  # Slurm saves a job's environment
+    return public
 
 
 def resolve_uri(uri: str | None) -> str:
-    """The store to use. A URI saved without its password gets it back from MLFLOW_TRACKING_URI."""
-    ambient = os.environ.get("MLFLOW_TRACKING_URI", "")
-    if not uri or uri == without_password(ambient):
-        uri = ambient or f"{SQLITE}outputs/mlflow.db"
+    """The store to use. A URI saved without its password gets it back, if this process has been given it."""
+    ambient = hide_password(os.environ.get("MLFLOW_TRACKING_URI", ""))
+    uri = uri or ambient or f"{SQLITE}outputs/mlflow.db"
+    uri = _hidden.get(uri, uri)
     return f"{SQLITE}{database.resolve()}" if (database := sqlite_path(uri)) else uri
 
 
