@@ -1,0 +1,68 @@
+"""What the tests of executors, launchers and stores have in common."""
+
+import tempfile
+from pathlib import Path
+
+from runner.records.plan import Plan
+from runner.records.points import METRICS
+from runner.training.loop import train
+from runner.training.prepare import prepare
+from runner.training.stop import Stop
+from tests.commands import numbers, trial_folders, wait_for
+
+MINE = Path(__file__).with_name("mine.py").read_text()
+HELD = "optimizer._target_=mine.Held"
+
+
+def hold(project):
+    project.write("mine.py", MINE)
+    project.write("hold", "")
+
+
+def release(project):
+    (project.path / "hold").unlink()
+
+
+def wait_for_held(project, count):
+    """Wait until `count` processes have begun to train, and return their ids."""
+    wait_for(lambda: len(list(project.path.glob("held-*"))) >= count)
+    return [int(path.name.removeprefix("held-")) for path in project.path.glob("held-*")]
+
+
+def finish(process, status=0):
+    output = "".join(process.communicate(timeout=240))
+    assert process.returncode == status, output
+    assert "Traceback" not in output
+    return output
+
+
+def all_numbers(root):
+    return [numbers(folder) for folder in trial_folders(root)]
+
+
+def numbers_alone(root):
+    """The numbers of a sweep's jobs when each trains alone in this process, with the stock SGD."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for number, job in enumerate(Plan.load(root).jobs):
+            job.config["optimizer"]["_target_"] = "runner.optimizers.SGD"
+            train([prepare(job, Path(scratch, str(number)))], Stop())
+        return all_numbers(Path(scratch))
+
+
+def assert_mirrored(project, root):
+    """MLflow has one run for each trial, under one sweep tag, with every point once, and one of them has the report."""
+    runs = project.runs(f"tags.sweep = '{Plan.load(root).id}'")
+    folders = {str(folder.path): folder for folder in trial_folders(root)}
+    assert sorted(run.data.tags["folder"] for run in runs) == sorted(folders)
+    for run in runs:
+        folder = folders[run.data.tags["folder"]]
+        assert run.data.tags["outcome"] == folder.result().outcome
+        for code in set(folder.points.read()["metric"].tolist()):
+            steps, values = folder.points.curve(METRICS[code])
+            assert project.history(run, METRICS[code]) == list(zip(steps.tolist(), values.tolist(), strict=True))
+    assert sum("report.html" in project.artifacts(run) for run in runs) == 1
+    return runs
+
+
+def files_with(secret, folder):
+    return [path for path in folder.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()]
