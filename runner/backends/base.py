@@ -87,6 +87,10 @@ class Backend(Settings, ABC):
     def matmul(self, a: Array, b: Array, out: Array) -> None:
         """out = a @ b. An operand may be a transposed view, and `a` may be one slice shared by all trials."""
 
+    def binary_matmul(self, bits: Array, b: Array, out: Array) -> None:
+        """`matmul`, for a stack `bits` that holds only zeros and ones. A backend may have a faster way."""
+        self.matmul(bits, b, out)
+
     @abstractmethod
     def gather(self, source: Array, order: Array, start: int, out: Array) -> None:
         """out[k, r] = source[order[k, start + r]], for a 2-D `source` and a 2-D int32 `order`."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from runner.backends import cpu_kernels
 from runner.backends.base import Activation, Backend, Noise
+from runner.backends.binary_product import binary_matmul
 from runner.settings import Array
 
 CACHE_BYTES = 2 << 20  # past this a stack is no faster than its trials one after another
@@ -39,6 +40,10 @@ class NumPyBackend(Backend):
 
     def matmul(self, a: Array, b: Array, out: Array) -> None:
         np.matmul(a, b, out=out)
+
+    def binary_matmul(self, bits: Array, b: Array, out: Array) -> None:
+        is_large = min(*bits.shape[1:], b.shape[2]) >= 64  # or the tables cost more than they save
+        (binary_matmul if is_large and self.threads == 1 else self.matmul)(bits, b, out)
 
     # Numba types a plain int in nanoseconds, and an enum member in microseconds.
     def activate(self, z: Array, bias: Array, activation: Activation) -> None:

@@ -43,10 +43,10 @@ class Stack(ABC):
         except KeyError:
             return self._buffers.setdefault((name, shape), self.backend.zeros(self.size, *shape))
 
-    def product(self, name: object, a: Array, b: Array) -> Array:
-        """a @ b, in the buffer `name`."""
+    def product(self, name: object, a: Array, b: Array, *, binary: bool = False) -> Array:
+        """a @ b, in the buffer `name`. `binary` promises that `a` holds only zeros and ones."""
         out = self.buffer(name, a.shape[1], b.shape[2])
-        self.backend.matmul(a, b, out)
+        (self.backend.binary_matmul if binary else self.backend.matmul)(a, b, out)
         return out
 
     def blocks(self, split: Split) -> Iterator[tuple[int, Array, Array]]:
@@ -62,6 +62,10 @@ class Stack(ABC):
     @abstractmethod
     def scores(self, weights: Weights, split: Split) -> Scores:
         """The scores that are cheap enough for every evaluation."""
+
+    def plain(self, weights: Weights) -> Weights:
+        """The weights to score and save, where a model trains them in another form."""
+        return weights
 
     def final_scores(self, weights: Weights, splits: Mapping[str, Split]) -> Scores:
         """The scores worked out only at the end, under their full names."""

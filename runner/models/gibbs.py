@@ -1,4 +1,4 @@
-"""An RBM's two conditionals, which training and scoring share."""
+"""What an RBM's training and its scoring share."""
 
 import numpy as np
 
@@ -26,15 +26,6 @@ class GibbsStack(Stack):
             weights.get("visible_bias", self.buffer("zeros", 1, visible)),
             weights.get("hidden_bias", self.buffer("zeros", 1, hidden)),
         )
-
-    def up(self, name: str, weights: Weights, visible: Array, noise: Noise | None = None) -> tuple[Array, Array]:
-        """p(h = 1 | v), and a sample of it."""
-        return self.fire(name, self.product(name, visible, weights["weight"]), self.biases(weights)[1], noise)
-
-    def down(self, name: str, weights: Weights, hidden: Array, noise: Noise | None = None) -> tuple[Array, Array]:
-        """p(v = 1 | h), and a sample of it."""
-        field = self.product(name, hidden, weights["weight"].swapaxes(1, 2))
-        return self.fire(name, field, self.biases(weights)[0], noise)
 
     def fire(self, name: str, field: Array, bias: Array, noise: Noise | None) -> tuple[Array, Array]:
         """σ(field + bias), in place, and a sample of it. Without noise the probabilities stand in for the sample."""

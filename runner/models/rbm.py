@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from runner.backends.base import Activation, Backend, Purpose
+from runner.backends.base import Activation, Backend, Noise, Purpose
 from runner.data.base import Dataset, Split
 from runner.models import likelihood
 from runner.models.base import Model, Scores, Weights, random_matrix
@@ -24,8 +24,9 @@ class RBM(Model):
     `gibbs_steps` finds v⁻ = σ(h Wᵀ + b), sampled if `sample_visible`, and then h⁻ = σ(v⁻ W + c).
     The gradient of W is mean(v⁻ᵀ h⁻) − mean(v⁺ᵀ h⁺), each mean over its own rows, with h as probabilities.
 
-    `centered` applies the centring trick (Montavon and Müller 2012) as the centred gradient of Melchior
-    et al. (2016), so that the weights stay those of a plain RBM. Unset, it is on if both biases are.
+    `centered` applies the centring trick (Montavon and Müller 2012) and is on, if unset, when both biases
+    are: v − μ and h − λ stand for v and h in the energy, where μ is the training mean and λ a running mean of h⁺.
+    The optimizer works on that form's biases, which are turned into a plain RBM's for scoring and saving.
     """
 
     hidden: Count = 16
@@ -81,52 +82,71 @@ class RBM(Model):
 class RBMStack(GibbsStack):
     def __init__(self, model: RBM, backend: Backend, data: Dataset, seeds: list[int]) -> None:
         super().__init__(backend, data, seeds)
-        self.model = model
+        self.model, self.binary_data = model, data.encoding.binarize
         self.centered = model.visible_bias and model.hidden_bias if model.centered is None else model.centered
-        self.visible_offset = backend.array(data.feature_means[None, None] * self.centered)
+        self.visible_offset = backend.array(data.feature_means[None, None])
         self.state["hidden_offset"] = backend.zeros(self.size, 1, model.hidden) + 0.5 * self.centered
 
     def gradients(self, weights: Weights, x: Array, y: Array, step: int, out: Weights, loss: Array) -> None:
-        model, last = self.model, self.model.gibbs_steps - 1
-        positive, hidden = self.up("positive", weights, x, self.noise(Purpose.GIBBS, 0, step))
+        model, last, trained, weights = self.model, self.model.gibbs_steps - 1, weights, self.plain(weights)
+        positive, hidden = self._up("positive", weights, x, self.noise(Purpose.GIBBS, 0, step), self.binary_data)
         if model.persistent:  # the chain is far from the batch, which therefore needs a reconstruction of its own
-            self._reconstruction_error(self.down("reconstruction", weights, hidden)[0], x, loss)
+            self._reconstruction_error(self._down("reconstruction", weights, hidden)[0], x, loss)
             if "chain" not in self.state:
                 self.state["chain"] = hidden.copy()
             hidden = self.state["chain"]
         for sweep in range(model.gibbs_steps):
             noise = self.noise(Purpose.GIBBS, 2 * sweep + 1, step) if model.sample_visible else None
-            means, visible = self.down("visible", weights, hidden, noise)
+            means, visible = self._down("visible", weights, hidden, noise)
             if sweep == 0 and not model.persistent:
                 self._reconstruction_error(means, x, loss)
             noise = self.noise(Purpose.GIBBS, 2 * sweep + 2, step) if sweep < last or model.persistent else None
-            negative, hidden = self.up("negative", weights, visible, noise)
+            negative, hidden = self._up("negative", weights, visible, noise, model.sample_visible)
         if model.persistent:
             self.state["chain"][...] = hidden
+        if self.centered:
+            self._recentre(trained, positive)
         self.contrast(x, positive, visible, negative, out)
+
+    def plain(self, weights: Weights) -> Weights:
+        if not self.centered:
+            return weights
+        w = weights["weight"]
+        return {
+            "weight": w,
+            "visible_bias": weights["visible_bias"] - self.product("b", self.state["hidden_offset"], w.swapaxes(1, 2)),
+            "hidden_bias": weights["hidden_bias"] - self.product("c", self.visible_offset, w),
+        }
+
+    def _recentre(self, weights: Weights, hidden: Array) -> None:
+        """Move the hidden offsets towards the batch's means, and the visible bias so that p(v, h) stays the same."""
+        total = self.buffer("total", 1, hidden.shape[2])
+        self.backend.activation_gradient(hidden, hidden, Activation.IDENTITY, total)
+        move = OFFSET_RATE * (total / hidden.shape[1] - self.state["hidden_offset"])
+        self.state["hidden_offset"] += move
+        weights["visible_bias"][...] += self.product("b", move, weights["weight"].swapaxes(1, 2))
 
     def contrast(self, v_data: Array, h_data: Array, v_model: Array, h_model: Array, out: Weights) -> None:
         """The gradients, from the two phases. These are laid end to end, so that one product serves both."""
-        xp, rows, chains = self.backend.xp, v_data.shape[1], v_model.shape[1]
+        backend, xp, rows, chains = self.backend, self.backend.xp, v_data.shape[1], v_model.shape[1]
         v = self.buffer("v", rows + chains, v_data.shape[2])
         h = self.buffer("h", rows + chains, h_data.shape[2])
         shares = self.buffer(("shares", rows), 1, rows + chains)
         shares[:, :, :rows], shares[:, :, rows:] = -1 / rows, 1 / chains
         offset = self.state["hidden_offset"]
-        if self.centered:
-            offset += OFFSET_RATE * (-self.product("mean", shares[:, :, :rows].copy(), h_data) - offset)
         for phase, visible, hidden in ((slice(rows), v_data, h_data), (slice(rows, None), v_model, h_model)):
-            xp.subtract(visible, self.visible_offset, out=v[:, phase])
+            v[:, phase] = visible
             xp.subtract(hidden, offset, out=h[:, phase])
         h *= shares.swapaxes(1, 2)
-        self.backend.matmul(v.swapaxes(1, 2), h, out["weight"])
+        binary = self.binary_data and self.model.sample_visible
+        (backend.binary_matmul if binary else backend.matmul)(v.swapaxes(1, 2), h, out["weight"])
         if self.model.visible_bias:
-            self.backend.matmul(shares, v, out["visible_bias"])
+            backend.matmul(shares, v, out["visible_bias"])
         if self.model.hidden_bias:
-            self.backend.activation_gradient(h, h, Activation.IDENTITY, out["hidden_bias"])
-        if self.centered:
-            out["visible_bias"][...] -= self.product("b", offset, out["weight"].swapaxes(1, 2))
-            out["hidden_bias"][...] -= self.product("c", self.visible_offset, out["weight"])
+            backend.activation_gradient(h, h, Activation.IDENTITY, out["hidden_bias"])
+        if self.centered:  # the visible offset comes off here, so that v stays binary in the product
+            weight, outer = out["weight"], self.buffer("outer", *out["weight"].shape[1:])
+            weight -= xp.multiply(self.visible_offset.swapaxes(1, 2), out["hidden_bias"], out=outer)
 
     def scores(self, weights: Weights, split: Split) -> Scores:
         return {"pseudo_likelihood": likelihood.pseudo_likelihood(self, weights, split)}
@@ -147,6 +167,15 @@ class RBMStack(GibbsStack):
         for prefix, split in splits.items():
             scores[f"{prefix}/{name}"] = likelihood.mean_log_weight(self, weights, split) - log_z
         return scores
+
+    def _up(self, name: str, weights: Weights, v: Array, noise: Noise | None, binary: bool) -> tuple[Array, Array]:
+        """p(h = 1 | v), and a sample of it."""
+        return self.fire(name, self.product(name, v, weights["weight"], binary=binary), self.biases(weights)[1], noise)
+
+    def _down(self, name: str, weights: Weights, h: Array, noise: Noise | None = None) -> tuple[Array, Array]:
+        """p(v = 1 | h) for a sample h, and a sample of it."""
+        field = self.product(name, h, weights["weight"].swapaxes(1, 2), binary=True)
+        return self.fire(name, field, self.biases(weights)[0], noise)
 
     def _reconstruction_error(self, means: Array, x: Array, loss: Array) -> None:
         self.backend.squared_error(means, x, self.buffer("error", *x.shape[1:]), loss)

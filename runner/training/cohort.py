@@ -71,7 +71,7 @@ class Cohort:
             stacked |= {f"weights/{name}": parameter.value} | _prefixed(f"optimizer/{name}", parameter.state)
         stacked = {key: self.backend.host(values) for key, values in stacked.items()}
         return [
-            {key: values[k] for key, values in stacked.items()}
+            {key: values[k].copy() for key, values in stacked.items()}
             | {"step": np.array(self.step), "history": np.array(member.history).reshape(-1, 2)}
             for k, member in enumerate(self.members)
         ]
@@ -83,7 +83,7 @@ class Cohort:
     @property
     def weights(self) -> Weights:
         """The weights to evaluate and save."""
-        return {name: self.optimizer.evaluated(parameter) for name, parameter in self.parameters.items()}
+        return self.stack.plain({name: self.optimizer.evaluated(p) for name, p in self.parameters.items()})
 
     def advance(self, count: int) -> dict[str, Array]:
         """Take `count` steps, none of them past an evaluation, and return each per-step metric as (count, K).

@@ -23,7 +23,8 @@ METHODS = {
 }
 FUNCTIONS = {
     *("abs", "exp", "isfinite", "log", "log1p", "logaddexp", "maximum", "minimum", "sign", "sqrt", "square", "tanh"),
-    *("arange", "ascontiguousarray", "clip", "copyto", "full", "matmul", "ones", "subtract", "where", "zeros"),
+    *("arange", "ascontiguousarray", "clip", "copyto", "full", "matmul", "ones", "where", "zeros"),
+    *("multiply", "subtract"),
 }
 
 traffic = []  # "upload", "launch" and "download" in the order they happened, with repeats left out

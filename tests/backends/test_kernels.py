@@ -256,3 +256,20 @@ def test_more_trials_than_a_grid_has_rows(make_backend):
     want = z + bias
     rig.run("activate", z, bias, Activation.IDENTITY)
     np.testing.assert_array_equal(z, want)
+
+
+@pytest.mark.parametrize(("rows", "inner", "columns"), [(3, 5, 7), (64, 64, 64), (67, 131, 70), (100, 65, 193)])
+@pytest.mark.parametrize("transposed", ["neither", "bits", "b"])
+def test_binary_matmul(rig, rows, inner, columns, transposed):
+    bits, b = (rig.normal(2, rows, inner) > 0.3).astype(rig.backend.dtype), rig.normal(2, inner, columns)
+    bits[0, 0], bits[0, 1], b[1, -1] = 0, 1, np.nan  # the second trial's NaN must not linger in any table
+    bits, b = bits[::-1].copy(), b[::-1].copy()
+    backend, out = rig.backend, rig.backend.zeros(2, rows, columns) + 1
+    operands = {"bits": bits, "b": b}
+    placed = [
+        backend.array(x.mT).swapaxes(1, 2) if name == transposed else backend.array(x) for name, x in operands.items()
+    ]
+    with backend.active():
+        backend.binary_matmul(*placed, out)
+    rig.check(backend.host(out)[1], np.matmul(*exact(bits[1], b[1])))
+    assert np.isnan(backend.host(out)[0]).any()

@@ -230,20 +230,29 @@ def test_a_short_batch_keeps_every_chain_and_each_phase_its_own_mean(make_backen
 
 
 @pytest.mark.parametrize("centered", [True, None])
-def test_the_centred_gradient_is_a_centred_models_step_in_plain_weights(make_backend, centered):
+def test_centring_gives_a_centred_models_gradient_and_moving_the_offsets_changes_nothing(make_backend, centered):
     """A centred model (W, b', c') with offsets μ and λ is the plain model (W, b' − W λ, c' − μ W)."""
-    backend, data, random = make_backend(), binary(4), np.random.default_rng(0)
-    model, mu, lam = replace(BASIC, centered=centered), data.train.x.mean(axis=0, dtype=float), 0.5
+    backend, data, random = without_sampling(make_backend()), binary(4), np.random.default_rng(0)
+    model, mu, lam = replace(BASIC, centered=centered), data.train.x.mean(axis=0, dtype=float), np.full(3, 0.5)
+    start = {name: random.standard_normal(shape) for name, shape in model.shapes(data).items()}
+    w = start["weight"]
+    b, c = start["visible_bias"] - w @ lam, start["hidden_bias"] - mu @ w
     with backend.active():
-        stack, out = model.stack(backend, data, [0]), to_stack(backend, model.initial(data, 0))
-        for rows in (6, 2, 6):
-            phases = v, h, v_model, h_model = [random.random(shape) for shape in [(rows, 4), (rows, 3), (6, 4), (6, 3)]]
-            stack.contrast(*(backend.array(phase[None]) for phase in phases), out)
+        stack, weights, out = model.stack(backend, data, [0]), to_stack(backend, start), to_stack(backend, start)
+        for v in (data.train.x[:6], data.train.x[6:8], data.train.x[8:14]):
+            stack.gradients(weights, backend.array(v[None]), None, 0, out, backend.zeros(1))
+            h = sigmoid(v @ w + c)
+            v_model = sigmoid(h @ w.T + b)
+            h_model = sigmoid(v_model @ w + c)
             lam = (1 - OFFSET_RATE) * lam + OFFSET_RATE * h.mean(axis=0)
-            dw = (v_model - mu).T @ (h_model - lam) / 6 - (v - mu).T @ (h - lam) / rows
-            db, dc = v_model.mean(axis=0) - v.mean(axis=0), h_model.mean(axis=0) - h.mean(axis=0)
-            want = {"weight": dw, "visible_bias": [db - dw @ lam], "hidden_bias": [dc - mu @ dw]}
+            want = {
+                "weight": ((v_model - mu).T @ (h_model - lam) - (v - mu).T @ (h - lam)) / len(v),
+                "visible_bias": [(v_model - v).mean(axis=0)],
+                "hidden_bias": [(h_model - h).mean(axis=0)],
+            }
             assert_all_close(from_stack(backend, out), want, rtol=1e-9, atol=1e-12)
+            plain = {"weight": w, "visible_bias": b, "hidden_bias": c}
+            assert_all_close(from_stack(backend, stack.plain(weights)), plain, rtol=1e-9)
 
 
 def test_centring_left_unset_is_off_without_a_bias(make_backend):
@@ -313,7 +322,9 @@ def test_a_trained_model_has_the_stacks_conditionals_and_samples_its_distributio
     trained, stack = TrainedRBM(tiny.weights, tiny.data.encoding), tiny.model.stack(backend, tiny.data, [0])
     hidden = trained.transform(0.2 + 0.6 * tiny.v)  # raw rows, which are cut as in training
     assert_allclose(hidden, tiny.up @ tiny.h, rtol=1e-11)
-    assert_allclose(hidden, stack.up("h", to_stack(backend, tiny.weights), tiny.v[None])[0][0], rtol=1e-11)
+    assert_allclose(
+        hidden, stack._up("h", to_stack(backend, tiny.weights), tiny.v[None], None, binary=False)[0][0], rtol=1e-11
+    )
     assert_allclose(tiny.shares(trained.sample(SAMPLES, gibbs_steps=15)), tiny.p_v, rtol=0, atol=SAMPLING_ERROR)
     chances = trained.sample(SAMPLES, gibbs_steps=15, probabilities=True)
     assert ((chances > 0) & (chances < 1)).all()
