@@ -1,0 +1,105 @@
+"""Whole processes, from the command to the last stored point, each on a store that exists and is nearly empty."""
+
+import contextlib
+import shutil
+import sqlite3
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from benchmarks.measure import at_least, at_most, report
+from runner.tracking.address import mlflow_environment
+
+STEPS = 4000
+RATES = "0.005,0.01,0.015,0.02,0.03,0.05,0.07,0.1"
+OURS = ["-m", "runner", "schedule=triangular2", "optimizer.momentum=0.9"]
+PEER = [str(Path(__file__).parent / "peer" / "train.py")]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_bytes: int  # resident, over all processes
+
+
+class Bench:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.database = folder, folder / "outputs" / "mlflow.db"
+        self._execute([*OURS, "train.steps=1"], watch_memory=False)  # makes the store, and compiles the kernels
+        self.pristine = shutil.copy(self.database, folder / "pristine.db")
+
+    def cost(self, arguments: list[str], trials: int, steps: int = STEPS, *, watch_memory: bool = False) -> Cost:
+        shutil.rmtree(self.folder / "outputs")
+        self.database.parent.mkdir()
+        shutil.copy(self.pristine, self.database)
+        cost = self._execute(arguments, watch_memory=watch_memory)
+        with contextlib.closing(sqlite3.connect(self.database)) as store:
+            (points,) = store.execute("SELECT count(*) - 2 FROM metrics WHERE key IN ('lr', 'train/loss')").fetchone()
+        if points != 2 * trials * steps:
+            raise RuntimeError(f"{arguments} stored {points:,} points, not {2 * trials * steps:,}")
+        return cost
+
+    def sweep(self, seeds: int, steps: int = STEPS, rates: str = RATES, *, watch_memory: bool = False) -> Cost:
+        arguments = [*OURS, "-m", f"train.steps={steps}", f"optimizer.lr={rates}", f"seed=range({seeds})"]
+        cost = self.cost(arguments, seeds * len(rates.split(",")), steps, watch_memory=watch_memory)
+        if not list(self.folder.glob("outputs/*/*/report.html")):
+            raise RuntimeError("the sweep wrote no report")
+        return cost
+
+    def _execute(self, arguments: list[str], *, watch_memory: bool) -> Cost:
+        environment = mlflow_environment() | {"MLFLOW_TRACKING_URI": f"sqlite:///{self.database}"}
+        start, peak = time.perf_counter(), 0
+        with (log := self.folder / "log").open("w") as output:
+            command = [sys.executable, *arguments]
+            process = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=output, stderr=output)
+            while watch_memory and process.poll() is None:
+                with contextlib.suppress(psutil.Error):
+                    parent = psutil.Process(process.pid)
+                    peak = max(peak, sum(p.memory_info().rss for p in [parent, *parent.children(recursive=True)]))
+                time.sleep(0.25)
+            if process.wait():
+                raise RuntimeError(log.read_text())
+        return Cost(time.perf_counter() - start, peak)
+
+
+@contextlib.contextmanager
+def _bench() -> Iterator[Bench]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Bench(Path(folder))
+
+
+def run() -> Iterator[bool]:
+    with _bench() as bench:
+        rounds = [
+            [bench.cost(command, 1).seconds for command in ([*OURS, f"train.steps={STEPS}"], PEER)] for _ in range(3)
+        ]
+    own, peer = map(statistics.median, zip(*rounds, strict=True))
+    print(f"run, s: {own:.1f}; Hydra + PyTorch + buffered MLflow {peer:.1f}")
+    yield at_least("as fast", peer / own, 2, aim=4)
+
+
+def sweep() -> Iterator[bool]:
+    with _bench() as bench:
+        own = statistics.median(bench.sweep(seeds=8).seconds for _ in range(3))
+        peer = bench.cost([*PEER, "-m", "hydra/launcher=joblib", f"lr={RATES}", "seed=range(8)"], 64).seconds
+    print(f"sweep, s: {own:.1f}; Hydra + joblib + PyTorch + buffered MLflow {peer:.1f}")
+    yield at_least("as fast", peer / own, 8, aim=15)
+
+
+def scaling() -> Iterator[bool]:
+    rates = f"{RATES},0.12,0.15"
+    with _bench() as bench:
+        hundred, thousand = (bench.sweep(seeds, rates=rates, watch_memory=True) for seeds in (10, 100))
+        short, long = (bench.sweep(8, steps).seconds for steps in (STEPS, 10 * STEPS))
+    print(f"scaling, s: 100 trials {hundred.seconds:.1f}, 1,000 trials {thousand.seconds:.1f}; ", end="")
+    print(f"64 trials of 4,000 steps {short:.1f}, of 40,000 steps {long:.1f}")
+    yield at_most("ten times the trials", thousand.seconds / hundred.seconds, 11)
+    yield at_most("ten times the steps", long / short, 11)
+    size = thousand.peak_bytes / 1e9
+    yield report("  memory of 1,000 trials, over all processes", f"{size:.2f} GB", "required < 2 GB", size < 2)
