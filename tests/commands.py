@@ -1,12 +1,16 @@
 """Runs the real command in a scratch folder, and reads back what it stored."""
 
+import contextlib
 import csv
 import functools
 import os
+import sqlite3
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+import numpy as np
 
 from runner.records.run_folder import RunFolder
 
@@ -58,8 +62,43 @@ class Project:
         points = self.client.get_metric_history(run.info.run_id, metric)
         return sorted((point.step, point.value) for point in points)
 
+    def points(self, run):
+        """Every (step, metric, value), with NaN as 0. SQL is many times faster than MLflow, where it can be used."""
+        if not self.uri.startswith("sqlite"):
+            return [(step, key, np.nan_to_num(x)) for key in run.data.metrics for step, x in self.history(run, key)]
+        with contextlib.closing(sqlite3.connect(self.uri.removeprefix("sqlite:///"))) as store:
+            return store.execute(
+                "SELECT step, key, value FROM metrics WHERE run_uuid = ?", [run.info.run_id]
+            ).fetchall()
+
     def artifacts(self, run):
         return {artifact.path for artifact in self.client.list_artifacts(run.info.run_id)}
+
+
+def make_store(path):
+    from mlflow import MlflowClient
+
+    MlflowClient(f"sqlite:///{path}").search_experiments()
+    return path
+
+
+def assert_mirrored(project, root):
+    """Each trial under `root` is one ended run in MLflow, with exactly the points of its folder."""
+    from runner.records.plan import Plan
+    from runner.records.points import METRICS
+
+    runs = project.runs(f"tags.sweep = '{Plan.load(root).id}'")
+    folders = [folder for folder in [RunFolder(root), *trial_folders(root)] if folder.about()]
+    assert sorted(run.data.tags["folder"] for run in runs) == sorted(str(folder.path) for folder in folders)
+    for run in runs:
+        folder = RunFolder(Path(run.data.tags["folder"]))
+        assert run.info.status != "RUNNING"
+        assert run.data.tags["outcome"] == folder.result().outcome
+        points = folder.points.read()
+        values = np.nan_to_num(points["value"]).tolist()
+        wanted = zip(points["step"].tolist(), np.take(METRICS, points["metric"]).tolist(), values, strict=True)
+        assert sorted(project.points(run)) == sorted(wanted)
+    return runs
 
 
 def trial_folders(root):

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import shutil
 import sys
 from types import SimpleNamespace
 
@@ -29,6 +30,23 @@ def shim(monkeypatch):
         pytest.skip("the host shim needs a C++ compiler, and there is no c++ on the PATH")
     monkeypatch.setitem(sys.modules, "cupy", module := Shim())
     return module
+
+
+@pytest.fixture
+def project(tmp_path, empty_store):
+    """A working directory whose MLflow store is already made, which saves each test three seconds."""
+    from tests.commands import Project
+
+    (tmp_path / "outputs").mkdir()
+    shutil.copy(empty_store, tmp_path / "outputs" / "mlflow.db")
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    from tests.commands import make_store
+
+    return make_store(tmp_path_factory.mktemp("store") / "empty.db")
 
 
 def pytest_runtest_setup(item):

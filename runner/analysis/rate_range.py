@@ -10,7 +10,8 @@ from runner.analysis.plots import panels
 from runner.settings import Array
 
 WINDOW = 5  # evaluations in the running median
-LOW_GAIN, HIGH_GAIN = 0.5, 0.9  # shares of the whole improvement
+BASIN = 0.1  # the range is where the score is within this share of its whole improvement from its best,
+CAUTION = 2  # divided by this: a full run stays at a rate for much longer, and so needs a lower one
 
 
 class RateRange(NamedTuple):
@@ -32,13 +33,13 @@ def find_range(rates: Array, losses: Array) -> RateRange | str:
     if not np.isfinite(curve[0]) or best < WINDOW:
         return "no rate improved the score: try a lower task.min_lr"
     gain = curve[0] - curve[best]
-    noise = np.median(np.abs(losses[:, : best + 1] - losses[:, :1] - (curve[: best + 1] - curve[0]))[:, -WINDOW:])
+    noise = np.median(np.abs(losses[:, best - WINDOW : best] - curve[best - WINDOW : best]))
     if not gain > max(3 * noise, 0.01 * abs(curve[0])):
         return "the score improved by little more than its noise: try more task.steps, or a higher task.max_lr"
-    if curve[best:].max() < curve[best] + 0.1 * gain:
+    if curve[best:].max() < curve[best] + BASIN * gain:
         return "training was still stable at the highest rate: try a higher task.max_lr"
-    low, high = (float(rates[(curve <= curve[0] - share * gain).argmax()]) for share in (LOW_GAIN, HIGH_GAIN))
-    return RateRange(low, high, float(rates[best]))
+    near_best = rates[curve <= curve[best] + BASIN * gain] / CAUTION
+    return RateRange(float(near_best[0]), float(np.sqrt(near_best[0] * near_best[-1])), float(near_best[-1]))
 
 
 def range_figure(rates: Array, losses: Array, found: RateRange | str, metric: str, sign: int) -> Figure:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from runner.analysis.plots import draw, draw_noisy, log_if_wide, panels, plain
 from runner.analysis.ranking import Ranking, Row, as_number, mean_curve
 from runner.models.base import sign
+from runner.records.plan import shortened
 from runner.training.run import Run
 
 LEADERS = 6  # configs whose curves are drawn
@@ -86,8 +87,8 @@ def heat_map(ranking: Ranking) -> Figure | None:
     image = axes.imshow(grid, cmap="viridis_r" if lower_is_better else "viridis", aspect="auto", vmin=low, vmax=high)
     extend = "neither" if limit is None else "max" if lower_is_better else "min"
     figure.colorbar(image, label=ranking.metric, extend=extend)
-    axes.set_xticks(range(len(xs)), [plain(x, 24) for x in xs], **_slant(xs, room=90))
-    axes.set_yticks(range(len(ys)), [plain(y, 24) for y in ys])
+    axes.set_xticks(range(len(xs)), [_tick(x) for x in xs], **_slant(xs, room=90))
+    axes.set_yticks(range(len(ys)), [_tick(y) for y in ys])
     axes.set(xlabel=plain(x_key), ylabel=plain(y_key))
     axes.grid(False)
     for (y, x), row in cells.items() if grid.size <= MOST_LABELS and len(xs) <= 16 else ():
@@ -111,11 +112,15 @@ def _lay_out(axes: Axes, levels: list[str]) -> tuple[dict[str, float], bool]:
     if len(numbers) == len(levels) and len(levels) > 8:
         axes.set_xscale("log" if is_wide else "linear")
         return dict(zip(levels, numbers, strict=True)), True
-    axes.set_xticks(range(len(levels)), [plain(level, 24) for level in levels], **_slant(levels, room=30))
+    axes.set_xticks(range(len(levels)), [_tick(level) for level in levels], **_slant(levels, room=30))
     axes.set_xlim(-0.5, len(levels) - 0.5)
     return {level: place for place, level in enumerate(levels)}, len(numbers) == len(levels)
 
 
+def _tick(level: str) -> str:
+    return plain(shortened(level), 24)
+
+
 def _slant(labels: Sequence[str], room: int) -> dict[str, Any]:
-    crowded = len(labels) * max(map(len, labels)) > room
+    crowded = len(labels) * max(len(_tick(label)) for label in labels) > room
     return {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}

@@ -7,6 +7,7 @@ from runner.analysis.report import Section
 from runner.analysis.sweep_plots import LEADERS, curves_figure, heat_map, settings_figure
 from runner.analysis.table import Table
 from runner.models.base import sign
+from runner.records.plan import shortened
 from runner.training.run import Ended
 
 _LOSSES = ("diverged", "failed", "interrupted")
@@ -24,7 +25,7 @@ def ranking_table(ranking: Ranking) -> Table:
     rows: list[list[object]] = [
         [
             place if row.completed else "–",
-            *(row.settings[key] for key in keys),
+            *(shortened(row.settings[key]) for key in keys),
             *(row.mean, row.half_width, len(row.seeds), *map(row.count, losses), row.test_mean),
         ]
         for place, row in enumerate(ranking.rows, 1)

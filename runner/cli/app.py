@@ -17,7 +17,7 @@ from runner.cli.sweep import current
 from runner.cli.user_files import read_headers_past_bom, read_without_passwords
 from runner.records.plan import Plan
 from runner.settings import InputError, build
-from runner.tracking.address import hide_password, resolve_uri
+from runner.tracking.address import Tracking, hide_password, resolve_uri
 from runner.tracking.writer import Writer
 
 if TYPE_CHECKING:  # `--help` should not wait for Numba and Matplotlib
@@ -59,7 +59,11 @@ def job(config: DictConfig) -> float | None:
         from runner.cli.stock_job import train_job
 
         return train_job(Path(HydraConfig.get().runtime.output_dir))
-    with errors.as_exit_status(), contextlib.chdir(HydraConfig.get().runtime.cwd):
+    runtime = HydraConfig.get().runtime
+    os.chdir(runtime.cwd)  # hydra.job.chdir would break relative paths
+    with contextlib.suppress(OSError):  # Hydra has made the folder, and a refusal should not leave it behind, empty
+        Path(os.path.relpath(runtime.output_dir)).rmdir()
+    with errors.as_exit_status():
         current.open(config).plan_alone()
     return None
 
@@ -74,6 +78,7 @@ def resume(root: Path, tracking_uri: str | None, writer: Writer) -> int:
         raise InputError(f"{root} holds no plan.json, so there is nothing to resume{hint}")
     if tracking_uri:
         plan.shared["tracking"]["uri"] = hide_password(resolve_uri(tracking_uri))
+    plan.shared["tracking"]["wait_seconds"] = max(plan.shared["tracking"]["wait_seconds"], Tracking.wait_seconds)
     sys.path.append(plan.directory)  # the user's modules, and relative paths to data, start from there
     with contextlib.suppress(FileNotFoundError):
         os.chdir(plan.directory)

@@ -1,7 +1,10 @@
 """`python -m runner [overrides]`, `python -m runner ui` and `python -m runner resume DIR`."""
 
 import argparse
+import gc
+import io
 import json
+import signal
 import sys
 from pathlib import Path
 
@@ -14,6 +17,10 @@ _NO_TRACKING = {"-h", "--help", "--hydra-help", "-c", "--cfg", "-i", "--info", "
 
 def main() -> int:
     arguments, writer = list(map(_without_secret, sys.argv[1:])), Writer()
+    gc.set_threshold(100_000)  # at the usual 700, the collector takes a sixth of the time of the imports
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # to clean up as after Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a user's labels
     if _NO_TRACKING.isdisjoint(arguments):
         writer.start()  # first of all, and so the imports below wait: MLflow takes longest to load
     try:
@@ -32,6 +39,7 @@ def main() -> int:
                     return app.run(arguments, writer)
     finally:
         writer.dismiss()
+        gc.freeze()  # spares the last collection, on the way out
 
 
 def _ui(arguments: list[str]) -> int:

@@ -1,5 +1,6 @@
 """What a command set out to do, as plain data: enough to finish it without the config files."""
 
+import re
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -38,7 +39,12 @@ class Job:
 
 
 def describe(settings: Mapping[str, str]) -> str:
-    return " ".join(f"{key}={value}" for key, value in settings.items()) or "defaults"
+    return " ".join(f"{key}={shortened(value)}" for key, value in settings.items()) or "defaults"
+
+
+def shortened(value: str) -> str:
+    """A setting's value for display: a search such as Optuna's suggests numbers of 17 digits."""
+    return f"{float(value):.4g}" if re.fullmatch(r"-?\d+\.\d{10,}(e-?\d+)?", value) else value
 
 
 def flatten(node: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -29,6 +29,8 @@ class Study:
 
     def __init__(self, root: Path, plan: Plan, writer: Writer, *, resuming: bool = False) -> None:
         self.root, self.plan, self.writer, self.resuming = root.resolve(), plan, writer, resuming
+        if not resuming and (self.root / "plan.json").exists():
+            raise InputError(f"{self.root} already holds a run: choose another folder, or {self.resume_command}")
         self.executor = build("executor", plan.shared["executor"], Executor)
         self.tracking = build("tracking", plan.shared["tracking"], Tracking)
         self.stop = Stop()
@@ -59,8 +61,6 @@ class Study:
                 self._holdings.enter_context(FileLock(self.root / ".lock", timeout=0))
             except Timeout:
                 raise InputError(f"another process is working on {self.root}") from None
-            if not self.resuming and (self.root / "plan.json").exists():
-                raise InputError(f"{self.root} already holds a run: choose another folder, or {self.resume_command}")
             self._holdings.enter_context(self.stop.on(signal.SIGINT, signal.SIGTERM))
         if not self.resuming:
             self.plan.save(self.root)
@@ -114,8 +114,6 @@ class Study:
         with self._holdings:
             self._workers.__exit__(kind, error, traceback)
             if self._submit is None:
-                with contextlib.suppress(OSError):  # Hydra made the folder; it goes only if it is empty
-                    self.root.rmdir()
                 return
             self._report_delivery()
             if error is not None and not isinstance(error, InputError):

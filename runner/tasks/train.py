@@ -13,6 +13,7 @@ from runner.models.likelihood import TRUSTED_SHARE
 from runner.records.weights import load_weights
 from runner.tasks.base import Task
 from runner.tasks.study import Study
+from runner.training.executors import Local
 from runner.training.run import Ended
 
 TERMINAL_ROWS = 20
@@ -38,11 +39,8 @@ def _sum_up_run(study: Study, ended: Ended, seconds: float) -> None:
             kind = {"log_likelihood": " (exact)", "log_likelihood_ais": " (estimated)"}.get(name.split("/")[1], "")
             print(f"  {name:<24}{score:10.4f}{kind}")
         warn_of_poor_estimates([ended])
-        if (
-            seconds > LONG_SECONDS
-            and (cores := study.executor.slots(run.trial.backend)) > run.trial.backend.threads == 1
-        ):
-            print(f"A long run may be faster with backend.threads={cores}, which changes its last bits.")
+        if seconds > LONG_SECONDS and run.trial.backend.threads == 1 and Local().slots(run.trial.backend) > 1:
+            print("A long run may be faster with more backend.threads, which change its last bits.")
     elif result.outcome == "diverged":
         print(f"Diverged at step {result.step}: try a lower optimizer.lr, or some schedule.warmup_steps")
     else:

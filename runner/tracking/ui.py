@@ -29,7 +29,6 @@ def serve(uri: str, port: int) -> int:
     command = [sys.executable, "-m", "mlflow", "ui", "--host", HOST, "--port", str(port), "--workers", "1"]
     environment = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "WARNING"}
     environment |= mlflow_environment() | {"MLFLOW_BACKEND_STORE_URI": uri}
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("Starting the MLflow UI, which takes about ten seconds. Ctrl-C ends it.", flush=True)
     with subprocess.Popen([*command, "--uvicorn-opts=--log-level warning"], env=environment, process_group=0) as server:
         try:

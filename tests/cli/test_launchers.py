@@ -12,7 +12,7 @@ from runner.tracking.address import without_password
 from tests.cluster.checks import (
     HELD,
     all_numbers,
-    assert_mirrored,
+    assert_reported,
     files_with,
     finish,
     hold,
@@ -44,7 +44,7 @@ def test_joblib_reports_a_failed_trial_beside_the_others(project):
     assert "failed: ZeroDivisionError: on purpose" in output
     assert [row["failed"] for row in read_csv(project.latest / "results.csv")] == ["0", "1"]
     assert all_numbers(project.latest)[1] == numbers_alone(project.latest)[1]
-    assert_mirrored(project, project.latest)
+    assert_reported(project, project.latest)
 
 
 def test_submitit_requeues_and_saves_no_password_from_yaml(project, closed_store):

@@ -4,11 +4,10 @@ import tempfile
 from pathlib import Path
 
 from runner.records.plan import Plan
-from runner.records.points import METRICS
 from runner.training.loop import train
 from runner.training.prepare import prepare
 from runner.training.stop import Stop
-from tests.commands import numbers, trial_folders, wait_for
+from tests.commands import assert_mirrored, numbers, trial_folders, wait_for
 
 MINE = Path(__file__).with_name("mine.py").read_text()
 HELD = "optimizer._target_=mine.Held"
@@ -49,17 +48,10 @@ def numbers_alone(root):
         return all_numbers(Path(scratch))
 
 
-def assert_mirrored(project, root):
-    """MLflow has one run for each trial, under one sweep tag, with every point once, and one of them has the report."""
-    runs = project.runs(f"tags.sweep = '{Plan.load(root).id}'")
-    folders = {str(folder.path): folder for folder in trial_folders(root)}
-    assert sorted(run.data.tags["folder"] for run in runs) == sorted(folders)
-    for run in runs:
-        folder = folders[run.data.tags["folder"]]
-        assert run.data.tags["outcome"] == folder.result().outcome
-        for code in set(folder.points.read()["metric"].tolist()):
-            steps, values = folder.points.curve(METRICS[code])
-            assert project.history(run, METRICS[code]) == list(zip(steps.tolist(), values.tolist(), strict=True))
+def assert_reported(project, root):
+    """MLflow mirrors the sweep, and one of its runs has the report."""
+    runs = assert_mirrored(project, root)
+    assert len(runs) == len(trial_folders(root))
     assert sum("report.html" in project.artifacts(run) for run in runs) == 1
     return runs
 

@@ -16,7 +16,7 @@ from tests.cluster.checks import (
     HELD,
     MINE,
     all_numbers,
-    assert_mirrored,
+    assert_reported,
     files_with,
     finish,
     hold,
@@ -126,7 +126,7 @@ def test_tasks_go_on_after_a_time_limit_and_a_preemption(project, cluster, local
         release(project)
         finish(process)
     assert all_numbers(project.latest) == all_numbers(local)
-    assert_mirrored(project, project.latest)
+    assert_reported(project, project.latest)
 
 
 def test_ctrl_c_cancels_and_resume_starts_no_second_copy(project, cluster, local):
@@ -150,7 +150,7 @@ def test_ctrl_c_cancels_and_resume_starts_no_second_copy(project, cluster, local
             release(project)
             assert "Submitted" not in finish(second)
     assert all_numbers(project.latest) == all_numbers(local)
-    assert_mirrored(project, project.latest)
+    assert_reported(project, project.latest)
 
 
 def test_a_dead_task_is_an_error_and_a_single_run_resumes(project, local):
@@ -188,7 +188,7 @@ def test_stock_launchers_give_the_same_sweep(project, local, launcher, sweeper):
     project.run(*SWEEP, f"hydra/launcher={launcher}", f"hydra/sweeper={sweeper}")
     assert all_numbers(project.latest) == all_numbers(local)
     assert (project.latest / "results.csv").read_text() == (local / "results.csv").read_text()
-    assert_mirrored(project, project.latest)
+    assert_reported(project, project.latest)
 
 
 def test_the_stock_launcher_requeues_and_gives_slurm_no_password(project, cluster):

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 from runner.records.points import POINT
-from tests.cluster.checks import HELD, assert_mirrored, files_with, finish, hold, release, wait_for_held
+from tests.cluster.checks import HELD, assert_reported, files_with, finish, hold, release, wait_for_held
 from tests.commands import ENVIRONMENT, Project, trial_folders, wait_for
 
 pytestmark = pytest.mark.cluster
@@ -120,7 +120,7 @@ def test_every_point_arrives_once_although_the_server_stops(project, new_databas
         assert any(run.info.status == "RUNNING" for run in project.runs())
     with server:
         assert f"MLflow: {server.uri}/#/experiments/" in finish(process)
-        for run in assert_mirrored(project, project.latest):
+        for run in assert_reported(project, project.latest):
             assert run.info.status == "FINISHED"
             copy = project.client.download_artifacts(run.info.run_id, "weights.npz", str(tmp_path))
             assert Path(copy).read_bytes() == Path(run.data.tags["folder"], "weights.npz").read_bytes()
@@ -137,11 +137,11 @@ def test_a_server_that_wants_a_login(project, new_database, tmp_path):
         login = {"MLFLOW_TRACKING_USERNAME": "admin", "MLFLOW_TRACKING_PASSWORD": PASSWORD}
         project.environment = ENVIRONMENT | login
         output = project.run("resume", project.latest)
-        assert_mirrored(project, project.latest)
+        assert_reported(project, project.latest)
 
         project.environment = ENVIRONMENT
         output += project.run(*SWEEP, f"tracking.uri={project.uri}", "hydra/launcher=basic", "hydra/sweeper=basic")
-        assert PASSWORD not in output + str(assert_mirrored(project, project.latest))
+        assert PASSWORD not in output + str(assert_reported(project, project.latest))
     assert not files_with(PASSWORD, project.path) + files_with(PASSWORD, tmp_path / "mlartifacts")
 
 
@@ -154,7 +154,7 @@ def test_postgresql_directly(project, new_database, source):
     else:
         project.environment["MLFLOW_TRACKING_URI"] = project.uri
         output = project.run(*SWEEP)
-    assert PASSWORD not in output + str(assert_mirrored(project, project.latest))
+    assert PASSWORD not in output + str(assert_reported(project, project.latest))
     assert not files_with(PASSWORD, project.path / "outputs")
 
 

@@ -1,0 +1,73 @@
+"""The config tree builds, and our quick composition equals Hydra's own."""
+
+import dataclasses
+import itertools
+
+import pytest
+import yaml
+from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.utils import instantiate
+from omegaconf import OmegaConf
+
+from runner.cli.app import CONF
+from runner.cli.compose import Composer, resolved
+from runner.settings import imported
+from runner.training.prepare import build_trial
+
+
+@pytest.fixture
+def composer():
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        yield Composer(GlobalHydra.instance().config_loader(), compose("config", return_hydra_config=True))
+
+
+@pytest.mark.parametrize(
+    "axes",
+    [
+        [["schedule=cycle", "schedule=sequence"], ["optimizer.lr=0.1", "optimizer.lr=1e-3", "optimizer.lr=2"]],
+        [["model.hidden=[3]", "model.hidden=[4,5]", "model.hidden=[]"], ["train.steps=5", "train.steps=null"]],
+        [["+train.extra=1", "+train.extra=two"], ["++seed=1", "++seed=2"], ["~optimizer.nesterov", "~seed"]],
+        [["experiment=rbm_cd"], ["optimizer.lr=0.3", "optimizer.lr=0.4"], ["seed=1", "seed=${train.epochs}", "seed=2"]],
+        [["train.epochs=3", "train.epochs=4"], ["train={epochs:9}", "train.steps=${train.epochs}"]],
+        [["schedule=sequence"], ["schedule.parts.1.curve=linear", "schedule.parts.1.curve=cosine"], ["~schedule.unit"]],
+        [["+a.b=1", "+a.b=2"], ["tracking.experiment='x y'", "tracking.experiment='7'", "tracking.experiment=7"]],
+    ],
+)
+def test_configs_equal_hydras_own(composer, axes):
+    for overrides in itertools.product(*axes):
+        wanted = OmegaConf.to_container(compose("config", list(overrides)), resolve=True)
+        assert repr(resolved(composer.config(overrides))) == repr(wanted)
+
+
+def test_hydra_composes_once_for_jobs_that_differ_in_values_alone(composer):
+    assert len({id(composer.config([f"seed={seed}", f"++optimizer.lr={seed + 1}"])) for seed in range(3)}) == 1
+
+
+def test_each_job_sees_its_own_number(composer):
+    jobs = [composer.job(["seed=${hydra:job.num}"], number) for number in range(3)]
+    assert [job.config["seed"] for job in jobs] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("group", ["schedule", "optimizer", "momentum", "model"])
+def test_every_choice_builds_as_hydra_would_instantiate_it(composer, group):
+    for path in (CONF / group).glob("*.yaml"):
+        job = composer.job([f"{group}={path.stem}"])
+        assert getattr(build_trial(job), group) == instantiate(job.config[group], _convert_="all")
+
+
+@pytest.mark.parametrize("path", sorted(CONF.glob("experiment/*.yaml")), ids=lambda path: path.stem)
+def test_every_experiment_builds(composer, path):
+    trial = build_trial(composer.job([f"experiment={path.stem}", "data=digits"]))
+    assert trial.optimizer.lr == trial.schedule.max_lr
+
+
+@pytest.mark.parametrize("group", ["optimizer", "momentum", "model", "backend", "task"])
+def test_python_defaults_are_those_of_the_yaml_files(group):
+    for path in (CONF / group).glob("*.yaml"):
+        node = OmegaConf.to_container(OmegaConf.load(path))
+        cls = imported("_target_", node.pop("_target_"))
+        defaults = {field.name: field.default for field in dataclasses.fields(cls)}
+        for key, value in node.items():
+            if key not in ("lr", "momentum"):  # a choice brings its own, where Python follows PyTorch
+                assert yaml.safe_load(yaml.safe_dump(defaults[key])) == value, f"{path.name}: {key}"

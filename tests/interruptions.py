@@ -1,0 +1,122 @@
+"""Kills real commands at seeded random points, resumes them, and compares with an unbroken run.
+
+The tests do so a few times. For many:  python -m tests.interruptions 100
+"""
+
+import contextlib
+import os
+import random
+import signal
+import sys
+import tempfile
+
+import psutil
+
+from runner.records.run_folder import RunFolder
+from tests.commands import Project, assert_mirrored, numbers, trial_folders, wait_for
+
+OFTEN = "train.checkpoint_seconds=0.05"
+COMMANDS = {
+    "run": ["model=rbm", "model.persistent=true", "optimizer=adamw", "schedule=plateau", "train.steps=9000", OFTEN],
+    "sweep": [
+        "-m",
+        "model.dropout=0.2",
+        "schedule=plateau,cycle",
+        "optimizer.lr=0.1,1e5",
+        "seed=0,1",
+        "train.steps=8000",
+        OFTEN,
+    ],
+    "compare": [
+        "task=compare",
+        "task.schedules=[linear,constant]",
+        "task.seeds=2",
+        "task.rates=3",
+        "task.tuning_seeds=1",
+        OFTEN,
+    ],
+}
+
+
+def folders_of(root):
+    return trial_folders(root) or [RunFolder(root)]
+
+
+def points_in(root):
+    return sum(len(folder.points) for folder in folders_of(root))
+
+
+def interrupt(project, arguments, root, number, points, *, group=False):
+    """Start a command, send it a signal once its folders hold `points`, and return what it printed.
+
+    Every process that it started must then end by itself.
+    """
+    with project.start(*arguments, start_new_session=True) as process:
+        try:
+            wait_for(
+                lambda: process.poll() is not None or ((root / "plan.json").exists() and points_in(root) >= points)
+            )
+            children = []
+            with contextlib.suppress(psutil.Error, ProcessLookupError):
+                children = psutil.Process(process.pid).children(recursive=True)
+                (os.killpg if group else os.kill)(process.pid, number)
+            output = "".join(process.communicate(timeout=120))
+        finally:
+            process.kill()
+    wait_for(lambda: not any(map(is_alive, children)))
+    return output
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def break_and_resume(project, kind, unbroken, signals, generator):
+    """Interrupt a command once for each of `signals`, and finish it. Returns how many of them cut training short."""
+    root = project.path / f"broken-{generator.getrandbits(32)}"
+    arguments = [*COMMANDS[kind], f"hydra.run.dir={root}", f"hydra.sweep.dir={root}"]
+    shares = sorted(generator.uniform(0, 0.9) for _ in signals)
+    finished, landed = {}, 0
+    for number, share in zip(signals, shares, strict=True):
+        output = interrupt(
+            project, arguments, root, number, share * points_in(unbroken), group=generator.random() < 0.5
+        )
+        assert "Traceback" not in output, output
+        if points_in(root) < points_in(unbroken):
+            landed += 1
+            assert not list(root.glob("report.html")), "unfinished trials are never ranked"
+            assert number == signal.SIGKILL or f"python -m runner resume {root.name}" in output.replace(
+                f"{root.parent}/", ""
+            )
+        assert all(run.info.status != "RUNNING" for run in project.runs())
+        finished = {path: path.stat().st_mtime_ns for path in root.glob("*/result.json")} | finished
+        arguments = ["resume", root]
+    ids = {run.info.run_id for run in project.runs()}
+    project.run(*arguments)
+    assert list(map(numbers, folders_of(root))) == list(map(numbers, folders_of(unbroken)))
+    assert all(path.stat().st_mtime_ns == stamp for path, stamp in finished.items()), "finished trials are not rerun"
+    assert_mirrored(project, root)
+    assert ids <= {run.info.run_id for run in project.runs()}
+    for name in ("results.csv", "verdict.json"):
+        assert [path.read_text() for path in root.glob(name)] == [path.read_text() for path in unbroken.glob(name)]
+    return landed
+
+
+def main(wanted):
+    generator, landed = random.Random(0), 0
+    with tempfile.TemporaryDirectory() as folder:
+        project, unbroken = Project(folder), {}
+        for kind, arguments in COMMANDS.items():
+            project.run(*arguments)
+            unbroken[kind] = project.latest
+        while landed < wanted:
+            kind = generator.choice(list(COMMANDS))
+            signals = generator.choices([signal.SIGKILL, signal.SIGTERM, signal.SIGINT], [2, 1, 1], k=4)
+            landed += break_and_resume(project, kind, unbroken[kind], signals, generator)
+            print(f"{landed} interruptions so far, with nothing lost or doubled (last: a {kind})", flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))
