@@ -1,5 +1,6 @@
 """Smith's rate range test: a few short runs whose rate rises geometrically."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,10 +10,11 @@ from runner.analysis.rate_range import RateRange, find_range, range_figure
 from runner.models.base import sign
 from runner.records.files import write_json
 from runner.records.plan import Job
-from runner.settings import Count, InputError, Positive, SettingError
+from runner.settings import Array, Count, InputError, Positive, SettingError
 from runner.tasks.base import Compose, Task
 from runner.tasks.study import Study
 from runner.training.prepare import build_trial
+from runner.training.run import Run
 
 EVALUATIONS = 60
 SPAN = 1000  # the rates reach this factor to each side of optimizer.lr, unless set
@@ -54,13 +56,8 @@ class RangeTest(Task):
         runs = study.prepare(study.plan.jobs)
         study.train(runs, "Raising the rate")
         if study.failed:
-            return
-        trial = runs[0].trial
-        metric, rates = trial.running_metric, trial.rates()[trial.eval_every - 1 :: trial.eval_every]
-        losses = np.full((len(runs), len(rates)), np.inf)
-        for row, run in zip(losses, runs, strict=True):
-            scores = sign(metric) * run.folder.points.curve(metric)[1][: len(row)]
-            row[: len(scores)] = np.where(np.isfinite(scores), scores, np.inf)
+            return  # each failure has been reported
+        metric, (rates, losses) = runs[0].trial.running_metric, losses_by_rate(runs)
         found = find_range(rates, losses)
         (study.root / "range_test.png").write_bytes(png(range_figure(rates, losses, found, metric, sign(metric))))
         if isinstance(found, RateRange):
@@ -75,3 +72,14 @@ class RangeTest(Task):
             print(f"There is no clear answer: {found}.")
         study.attach(runs[0], ["range_test.png", "range_test.json"])
         print(f"Plot: {study.path('range_test.png')}")
+
+
+def losses_by_rate(runs: Sequence[Run]) -> tuple[Array, Array]:
+    """The rate at each evaluation, and each run's scores there: lower is better, and infinite once it has diverged."""
+    trial = runs[0].trial
+    metric, rates = trial.running_metric, trial.rates()[trial.eval_every - 1 :: trial.eval_every]
+    losses = np.full((len(runs), len(rates)), np.inf)
+    for row, run in zip(losses, runs, strict=True):
+        scores = sign(metric) * run.folder.points.curve(metric)[1][: len(row)]
+        row[: len(scores)] = np.where(np.isfinite(scores), scores, np.inf)
+    return rates, losses
