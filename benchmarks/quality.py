@@ -66,9 +66,18 @@ def ais(lab: Lab) -> None:
         with trial.backend.active():
             stack = trial.model.stack(trial.backend, trial.data.load(), list(range(10)))
             estimate = likelihood.anneal(stack, weights, trial.model.ais_chains, trial.model.ais_temperatures)
-            errors = estimate.log_partition - likelihood.exact_log_partition(stack, weights)
+            exact, floor = (
+                likelihood.exact_log_partition(stack, weights),
+                likelihood.log_partition_floor(stack, weights),
+            )
+            errors = estimate.log_partition - exact
         print(name, "\n  error", errors.round(2), "\n  standard error", estimate.standard_error.round(2))
-        print("  effective samples", estimate.effective_samples.round(), flush=True)
+        print(
+            "  effective samples",
+            estimate.effective_samples.round(),
+            "\n  error of the floor",
+            (floor - exact).round(2),
+        )
 
 
 def range_test(lab: Lab) -> None:

@@ -166,6 +166,8 @@ def build(key: str, node: object, base: type[S]) -> S:
         return cls(**arguments)
     except SettingError as error:
         raise error.within(key) from None
+    except ValueError as error:  # from a user's own `check`
+        raise InputError(f"{key}: {error}") from None
 
 
 def _build_nested(key: str, value: object) -> object:

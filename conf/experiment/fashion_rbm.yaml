@@ -5,6 +5,8 @@ defaults:
   - override /model: rbm
   - override /data: fashion_mnist
 
+optimizer:
+  lr: 0.5
 train:
   epochs: 10
   batch_size: 100

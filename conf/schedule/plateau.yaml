@@ -5,7 +5,7 @@ max_lr: ${optimizer.lr} # the peak
 warmup_steps: 0 # a straight rise to the first rate
 unit: step # of the times and lengths below: step or epoch
 factor: 0.1
-patience: null # evaluations without progress to put up with; null: a tenth of the epochs
+patience: null # evaluations without progress to put up with; null: a tenth of them all
 threshold: 1e-4 # the least change that is progress
 threshold_mode: rel # rel or abs
 cooldown: 0 # evaluations to ignore after a cut

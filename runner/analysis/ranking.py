@@ -84,7 +84,10 @@ def _rank(trials: list[Ended]) -> Ranking:
         test_mean, _ = mean_interval([score[on_test(metric)] for score in scores])
         rows.append(Row(dict(settings), list(seeds.values()), *mean_interval([s[metric] for s in scores]), test_mean))
     rows.sort(key=lambda row: (-len(row.completed) / len(row.seeds), sign(metric) * row.mean if row.completed else 0))
-    return Ranking(f"{first.trial.model.kind} on {first.job.choices.get('data', 'the data')}", metric, rows)
+    title = f"{first.trial.model.kind} on {first.job.choices.get('data', 'the data')}"
+    data = {key: value for key, value in rows[0].settings.items() if key.startswith("data.")}
+    fixed = {key: value for key, value in data.items() if all(row.settings[key] == value for row in rows)}
+    return Ranking(f"{title} with {describe(fixed)}" if fixed else title, metric, rows)
 
 
 def as_number(text: str) -> float | None:

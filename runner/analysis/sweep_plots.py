@@ -112,7 +112,7 @@ def _lay_out(axes: Axes, levels: list[str]) -> tuple[dict[str, float], bool]:
     if len(numbers) == len(levels) and len(levels) > 8:
         axes.set_xscale("log" if is_wide else "linear")
         return dict(zip(levels, numbers, strict=True)), True
-    axes.set_xticks(range(len(levels)), [_tick(level) for level in levels], **_slant(levels, room=30))
+    axes.set_xticks(range(len(levels)), [_tick(level) for level in levels], **_slant(levels, room=36))
     axes.set_xlim(-0.5, len(levels) - 0.5)
     return {level: place for place, level in enumerate(levels)}, len(numbers) == len(levels)
 

@@ -47,6 +47,8 @@ def make_job(config: DictConfig, hydra: Any, overrides: Sequence[str], fixed: Co
     typed = {key: value for key, value in typed.items() if key.split(".")[0] not in SHARED}
     settings = {key: value for key, value in typed.items() if key not in fixed} or typed
     choices = {group: str(name) for group, name in hydra.runtime.choices.items() if name and "hydra/" not in group}
+    if "optimizer.lr" in typed and "schedule.max_lr" not in typed and OmegaConf.select(config, "schedule.max_lr"):
+        config.schedule.max_lr = "${optimizer.lr}"  # as ever, what is typed wins over a file
     content = resolved(config)
     _settle_peak(content, config, typed)
     return Job(content, choices, list(overrides), settings)

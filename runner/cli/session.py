@@ -82,6 +82,9 @@ class Session:
             plan.jobs.append(job)
         if isinstance(self.task, Train):
             self.runs += self.study.prepare(plan.jobs[known:], known)
+        is_search = "direction" in self.hydra.sweeper
+        if is_search and len({run.trial.metrics[0] for run in self.runs}) > 1:
+            raise InputError("these trials have different objectives: set `metric` to a score that all of them have")
         return self.runs[first : first + len(batch)]
 
     def finish(self) -> None:
@@ -113,4 +116,5 @@ class Session:
 def _flags(hydra: Any) -> list[str]:
     folders = [source.path for source in hydra.runtime.config_sources if source.provider == "command-line"]
     paths = [text for text in hydra.overrides.hydra if text.startswith("hydra.searchpath")]
-    return [*(f"--config-dir={folder}" for folder in folders), *paths]
+    name = [] if hydra.job.config_name == "config" else [f"--config-name={hydra.job.config_name}"]
+    return [*name, *(f"--config-dir={folder}" for folder in folders), *paths]

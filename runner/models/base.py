@@ -1,7 +1,7 @@
 """A model is settings; its `Stack` computes for K trials at once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
@@ -34,6 +34,7 @@ class Stack(ABC):
         self.backend, self.data, self.size = backend, data, len(seeds)
         self.seeds = backend.array(seeds, "uint64")
         self.state: dict[str, Array] = {}
+        self.pause: Callable[[], None] = lambda: None  # long scoring calls this often; it may raise
         self._buffers: dict[tuple[object, ...], Array] = {}
 
     def buffer(self, name: object, *shape: int) -> Array:

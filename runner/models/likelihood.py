@@ -13,6 +13,7 @@ from runner.settings import Array
 
 MAX_ENUMERATED_UNITS = 20
 FLIPS = 4096  # bits flipped for one pseudo-likelihood, over all rows
+CLIMBERS, CLIMBS = 500, 10  # rows and steps in the search for modes
 TRUSTED_SHARE = 0.25  # of the chains: an AIS estimate with fewer effective samples is not to be trusted
 
 
@@ -69,6 +70,7 @@ def exact_log_partition(stack: GibbsStack, weights: Weights) -> Array:
     block = max(2**15 // others, 1)  # states at a time, to stay in the cache
     total = xp.full(stack.size, -np.inf)
     for start in range(0, 2**units, block):
+        stack.pause()
         codes = xp.arange(start, min(start + block, 2**units))
         logs = _log_weights(((codes[None, :, None] >> xp.arange(units)) & 1).astype(np.float64), w, b, c, xp)
         top = logs.max(axis=1)
@@ -79,6 +81,23 @@ def exact_log_partition(stack: GibbsStack, weights: Weights) -> Array:
 def _log_weights(states: Array, w: Array, own_bias: Array, other_bias: Array, xp: ModuleType) -> Array:
     result: Array = (states * own_bias).sum(axis=2) + softplus(states @ w + other_bias, xp).sum(axis=2)
     return result
+
+
+def log_partition_floor(stack: GibbsStack, weights: Weights) -> Array:
+    """A certain lower bound on log Z: the sum over the hidden states met while climbing from training rows to modes.
+
+    Annealing can miss a narrow mode with every chain, and then nothing in its weights shows it. This does.
+    """
+    parts = (stack.backend.host(part).astype(np.float64) for part in (weights["weight"], *stack.biases(weights)))
+    floors = []
+    for w, b, c in zip(*parts, strict=True):
+        v, met = stack.data.train.x[:CLIMBERS], []
+        for _ in range(CLIMBS):
+            met.append(h := v @ w + c > 0)
+            v = h @ w.T + b > 0
+        states = np.unique(np.concatenate(met), axis=0)
+        floors.append(np.logaddexp.reduce(_log_weights(states[None], w.T, c, b, np)[0]))
+    return np.array(floors)
 
 
 class Estimate(NamedTuple):
@@ -102,6 +121,7 @@ def anneal(stack: GibbsStack, weights: Weights, chains: int, temperatures: int) 
     _, v = stack.fire("ais_v", start, a, stack.noise(Purpose.ANNEALING, 0, 0))
     log_weights = xp.zeros((stack.size, chains))
     for step in range(1, temperatures + 1):
+        stack.pause()
         before, beta = (step - 1) / temperatures, step / temperatures
         field = stack.product("ais_h", v, w) + c
         log_weights += (softplus(beta * field, xp) - softplus(before * field, xp)).sum(axis=2)

@@ -157,10 +157,12 @@ class RBMStack(GibbsStack):
             name, log_z = "log_likelihood", likelihood.exact_log_partition(self, weights)
         elif self.model.ais_temperatures:
             estimate = likelihood.anneal(self, weights, self.model.ais_chains, self.model.ais_temperatures)
-            name, log_z = "log_likelihood_ais", estimate.log_partition
+            floor = likelihood.log_partition_floor(self, weights)
+            name, log_z = "log_likelihood_ais", np.maximum(estimate.log_partition, floor)
             scores = {
                 "ais/standard_error": estimate.standard_error,
                 "ais/effective_samples": estimate.effective_samples,
+                "ais/shortfall": log_z - estimate.log_partition,
             }
         else:
             return scores

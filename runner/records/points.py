@@ -12,7 +12,7 @@ _SCORES = ("loss", "accuracy", "rmse", "pseudo_likelihood", "log_likelihood", "l
 METRICS = (  # a point stores its index here, so new names go at the end
     *("lr", "train/loss", "momentum", "train/grad_norm"),
     *(f"{split}/{score}" for split in ("val", "test") for score in _SCORES),
-    *("ais/standard_error", "ais/effective_samples"),
+    *("ais/standard_error", "ais/effective_samples", "ais/shortfall"),
 )
 
 

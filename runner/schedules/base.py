@@ -18,6 +18,7 @@ class Horizon:
     total_steps: int
     steps_per_epoch: int
     scores: tuple[tuple[int, float], ...] = ()
+    eval_every: int | None = None  # steps; None: an epoch
 
     def window(self, start: int, stop: int | None = None) -> "Horizon":
         """The steps from `start` up to `stop` or the end, as a run of their own."""

@@ -17,7 +17,7 @@ class Plateau(Schedule):
     Progress is a score below best − threshold · |best|, or best − threshold with threshold_mode=abs.
     That is PyTorch's ReduceLROnPlateau but for the absolute value, without which a slightly worse
     negative score, such as a log-likelihood, counts as progress. `patience` and `cooldown` count
-    evaluations whatever the unit. Unset, `patience` is a tenth of the run's epochs.
+    evaluations whatever the unit. Unset, `patience` is a tenth of the run's evaluations.
 
     >>> scores = ((1, 0.5), (2, 0.6), (3, 0.7))
     >>> Plateau(max_lr=1, patience=1)(np.arange(4), Horizon(4, 1, scores))
@@ -35,7 +35,8 @@ class Plateau(Schedule):
         self.require_below_peak("min_lr")
 
     def after_warmup(self, steps: Array, horizon: Horizon) -> Array:
-        patience = horizon.total_steps // horizon.steps_per_epoch // 10 if self.patience is None else self.patience
+        evaluations = horizon.total_steps // (horizon.eval_every or horizon.steps_per_epoch)
+        patience = evaluations // 10 if self.patience is None else self.patience
         best, stalled, resting, cuts = math.inf, 0, 0, []
         for done, score in horizon.scores:
             if best == math.inf or score < best - self.threshold * (abs(best) if self.threshold_mode == "rel" else 1):

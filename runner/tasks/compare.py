@@ -80,7 +80,7 @@ class Compare(Task):
             by_name[job.tags["candidate"]][int(job.tags["rung"])] = job
         defaults = [study.prepare([jobs[0]])[0] for jobs in by_name.values()]
         if len({run.ranking_key for run in defaults}) > 1:
-            raise InputError("candidates must share the kind of model, the data and the metric")
+            raise InputError("candidates must share the kind of model, the data, its split and the metric")
         ladders = {name: Ladder(jobs, shared_metric(defaults)) for name, jobs in by_name.items()}
         try:
             used = tune(study, list(ladders.values()), self.first_rungs, self.tuning_seeds)

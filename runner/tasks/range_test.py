@@ -1,5 +1,6 @@
 """Smith's rate range test: a few short runs whose rate rises geometrically."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -54,15 +55,16 @@ class RangeTest(Task):
 
     def run(self, study: Study) -> None:
         runs = study.prepare(study.plan.jobs)
-        study.train(runs, "Raising the rate")
-        if study.failed:
-            return  # each failure has been reported
+        for ended in study.train(runs, "Raising the rate"):
+            if ended.result.outcome == "failed":
+                print(f"{ended.result.error}{ended.run.job.name} failed, so there is no answer", file=sys.stderr)
+                return
         metric, (rates, losses) = runs[0].trial.running_metric, losses_by_rate(runs)
         found = find_range(rates, losses)
         (study.root / "range_test.png").write_bytes(png(range_figure(rates, losses, found, metric, sign(metric))))
         if isinstance(found, RateRange):
             stale = ("seed=", "optimizer.lr=", "schedule.max_lr=")
-            overrides = [text for text in runs[0].job.overrides if not text.startswith(stale)]
+            overrides = [text for text in runs[0].job.overrides if not text.lstrip("+").startswith(stale)]
             command = study.command([*overrides, f"optimizer.lr={found.suggested:.2g}"])
             write_json(study.root / "range_test.json", found._asdict() | {"command": command})
             print(f"Rates from {found.low:.2g} to {found.high:.2g} train well. As a peak, try {found.suggested:.2g}:")

@@ -23,6 +23,8 @@ from runner.training.prepare import prepare, unfinished_cycle
 from runner.training.run import Ended, Run
 from runner.training.stop import Interrupted, Stop
 
+_OUTPUTS = ("0", "config.yaml", "run.json", "result.json", "weights.npz", "results.csv", "report.html", "verdict.json")
+
 
 class Study:
     """Nothing is written until the first trials have passed their checks."""
@@ -31,6 +33,9 @@ class Study:
         self.root, self.plan, self.writer, self.resuming = root.resolve(), plan, writer, resuming
         if not resuming and (self.root / "plan.json").exists():
             raise InputError(f"{self.root} already holds a run: choose another folder, or {self.resume_command}")
+        for name in _OUTPUTS if not resuming else ():
+            if (self.root / name).exists():
+                raise InputError(f"this would overwrite {self.root / name}: choose another folder")
         self.executor = build("executor", plan.shared["executor"], Executor)
         self.tracking = build("tracking", plan.shared["tracking"], Tracking)
         self.stop = Stop()
@@ -112,12 +117,13 @@ class Study:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         with self._holdings:
-            self._workers.__exit__(kind, error, traceback)
-            if self._submit is None:
-                return
-            self._report_delivery()
-            if error is not None and not isinstance(error, InputError):
-                print(f"Stopped before the end. To finish: {self.resume_command}", file=sys.stderr)
+            try:
+                self._workers.__exit__(kind, error, traceback)
+                if self._submit is not None:
+                    self._report_delivery()
+            finally:
+                if self._submit is not None and error is not None and not isinstance(error, InputError):
+                    print(f"Stopped before the end. To finish: {self.resume_command}", file=sys.stderr)
 
     def _report_delivery(self) -> None:
         delivery, uri = self.writer.finish(), resolve_uri(self.tracking.uri)

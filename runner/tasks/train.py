@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from runner.analysis import plots, sweep_report
 from runner.analysis.ranking import rank
 from runner.analysis.report import Section, write_report
-from runner.models import TrainedRBM
+from runner.models import RBM, TrainedRBM
 from runner.models.likelihood import TRUSTED_SHARE
 from runner.records.weights import load_weights
 from runner.tasks.base import Task
@@ -75,17 +75,23 @@ def sum_up_sweep(study: Study, trials: Sequence[Ended]) -> None:
 
 
 def warn_of_poor_estimates(trials: Sequence[Ended]) -> None:
-    shares = [
-        ended.result.scores["ais/effective_samples"] / ended.run.job.config["model"]["ais_chains"]
-        for ended in trials
-        if "ais/effective_samples" in ended.result.scores
-    ]
-    if poor := [share for share in shares if share < TRUSTED_SHARE]:
+    estimated = [ended for ended in trials if "ais/shortfall" in ended.result.scores]
+    doubts = [doubt for ended in estimated if (doubt := _doubt(ended))]
+    if doubts:
         print(
-            f"Warning: {len(poor)} of {len(shares)} AIS estimates cannot be trusted: the effective sample size "
-            f"is as low as {min(poor):.0%} of the chains. Raise model.ais_temperatures",
+            f"Warning: {len(doubts)} of {len(estimated)} AIS estimates cannot be trusted, and are probably too high. "
+            f"In one, {doubts[0]}. Raise model.ais_temperatures",
             file=sys.stderr,
         )
+
+
+def _doubt(ended: Ended) -> str | None:
+    scores, chains = ended.result.scores, ended.run.job.config["model"].get("ais_chains", RBM.ais_chains)
+    if scores["ais/shortfall"] > 3 * scores["ais/standard_error"]:
+        return f"the chains missed modes worth at least {scores['ais/shortfall']:.2g} nats"
+    if scores["ais/effective_samples"] < TRUSTED_SHARE * chains:
+        return f"the effective sample size is {scores['ais/effective_samples']:.0f} of {chains} chains"
+    return None
 
 
 def _rbm_pictures(study: Study, ended: Ended) -> list[str]:

@@ -46,14 +46,16 @@ class Ladder:
     def __init__(self, jobs: Mapping[int, Job], metric: str) -> None:
         self.jobs, self.metric = jobs, metric
         self.scores: dict[int, float] = {}  # the mean over the tuning seeds, for each rung tried
+        self.diverged: set[int] = set()  # the rungs at which every seed did
 
     def rate(self, rung: int) -> float:
         return float(self.jobs[rung].config["optimizer"]["lr"])
 
     @property
     def best(self) -> int:
-        """Of rungs that tie, the one nearest the default."""
-        return min(self.scores, key=lambda rung: (sign(self.metric) * self.scores[rung], abs(rung)))
+        """Of rungs that tie, the one nearest the default. If divergence is the best there is, the way is down."""
+        best = min(self.scores, key=lambda rung: (sign(self.metric) * self.scores[rung], abs(rung)))
+        return min(self.scores) if best in self.diverged else best
 
     @property
     def is_at_edge(self) -> bool:
@@ -73,8 +75,10 @@ def tune(study: Study, ladders: Sequence[Ladder], first_rungs: range, seeds: int
         trials = study.train(study.prepare(jobs, used), "Widening" if attempt else "Tuning")
         used += len(jobs)
         for index, (ladder, rung) in enumerate(wanted):
-            scores = [score(ended, ladder.metric) for ended in trials[index * seeds : (index + 1) * seeds]]
-            ladder.scores[rung] = float(np.mean(scores))
+            own = trials[index * seeds : (index + 1) * seeds]
+            ladder.scores[rung] = float(np.mean([score(ended, ladder.metric) for ended in own]))
+            if not any(ended.completed for ended in own):
+                ladder.diverged.add(rung)
         if not any(ladder.is_at_edge for ladder in ladders):
             break
         wanted = [(ladder, rung) for ladder in ladders for rung in ladder.next_rungs()]

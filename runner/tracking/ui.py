@@ -27,7 +27,7 @@ def serve(uri: str, port: int) -> int:
         raise InputError(f"port {port} is in use, perhaps by a UI that is already open: choose another with --port")
     # One worker and no job runner start in a third of the time, with a sixth of the memory.
     command = [sys.executable, "-m", "mlflow", "ui", "--host", HOST, "--port", str(port), "--workers", "1"]
-    environment = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "WARNING"}
+    environment = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"}
     environment |= mlflow_environment() | {"MLFLOW_BACKEND_STORE_URI": uri}
     print("Starting the MLflow UI, which takes about ten seconds. Ctrl-C ends it.", flush=True)
     with subprocess.Popen([*command, "--uvicorn-opts=--log-level warning"], env=environment, process_group=0) as server:

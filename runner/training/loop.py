@@ -1,19 +1,21 @@
 """The training loop: takes a cohort from its folders' last checkpoints to their results."""
 
 import collections
+import contextlib
 import time
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from runner.models.base import Scores
 from runner.records.run_folder import Result
 from runner.records.weights import save_weights
 from runner.settings import Array, InputError
 from runner.training.cohort import Cohort, Member, State
 from runner.training.recorder import Recorder
 from runner.training.run import Run
-from runner.training.stop import Stop
+from runner.training.stop import Interrupted, Stop
 
 # An untrained model's loss is near 1. A squared error gets more room, since one outlying target can make it large.
 LOSS_LIMIT, SQUARED_LOSS_LIMIT = 1e3, 1e6
@@ -50,7 +52,7 @@ def _train_apart(runs: Sequence[Run], stop: Stop) -> None:
         together = [run for run, _, _ in group]
         try:
             cohort = Cohort([member for _, member, _ in group], [state for _, _, state in group if state])
-            _Loop(together, cohort).run(stop)
+            _Loop(together, cohort, stop).run()
         except (OSError, MemoryError):  # the machine's fault: `resume` should try these trials again
             raise
         except Exception:
@@ -66,42 +68,49 @@ def _fail(run: Run) -> None:
 
 
 class _Loop:
-    def __init__(self, runs: Sequence[Run], cohort: Cohort) -> None:
-        self.folders, self.cohort, self.recorder = [run.folder for run in runs], cohort, Recorder()
+    def __init__(self, runs: Sequence[Run], cohort: Cohort, stop: Stop) -> None:
+        self.folders, self.cohort, self.stop = [run.folder for run in runs], cohort, stop
+        self.recorder = Recorder()
+        self.flushed = self.saved = time.monotonic()
 
-    def run(self, stop: Stop) -> None:
+    def run(self) -> None:
         trial, chunk = self.cohort.trial, 1
         total, every = trial.horizon.total_steps, trial.eval_every
         limit = LOSS_LIMIT if self.cohort.data.encoding.classes else SQUARED_LOSS_LIMIT
-        flushed = saved = time.monotonic()
-        while self.folders and not stop:
-            start, began = self.cohort.step, time.monotonic()
-            count = min(chunk, total - start, every - start % every)
-            curves = self.cohort.advance(count)
-            now = time.monotonic()
-            chunk = int(np.clip(count * CHUNK_SECONDS / (now - began + 1e-6), 1, MAX_CHUNK_STEPS))
-            self.recorder.add(start, curves)
-            self._drop_diverged(start, ~(curves["train/loss"] < limit))
-            if self.folders and (self.cohort.step % every == 0 or self.cohort.step == total):
-                self._evaluate(is_last=self.cohort.step == total)
-            if self.folders and now - saved >= trial.train.checkpoint_seconds:
-                self._checkpoint()
-                saved = time.monotonic()
-            elif now - flushed >= FLUSH_SECONDS:
-                self.recorder.flush(self.folders)
-                flushed = now
-        if self.folders:
-            self._checkpoint()
+        with contextlib.suppress(Interrupted):
+            while self.folders and (start := self.cohort.step) < total:
+                self._pause()
+                count, began = min(chunk, total - start, every - start % every), time.monotonic()
+                curves = self.cohort.advance(count)
+                chunk = int(np.clip(count * CHUNK_SECONDS / (time.monotonic() - began + 1e-6), 1, MAX_CHUNK_STEPS))
+                self.recorder.add(start, curves)
+                self._drop_diverged(start, ~(curves["train/loss"] < limit))
+                if self.folders and self.cohort.step % every == 0 and self.cohort.step < total:
+                    self._note(self.cohort.evaluate())
+            if self.folders:
+                self.cohort.stack.pause = self._pause  # a likelihood can take longer than the training did
+                self._finish(self._note(self.cohort.evaluate() | self.cohort.final_scores()))
 
-    def _evaluate(self, *, is_last: bool) -> None:
-        step, scores = self.cohort.step - 1, self.cohort.evaluate()
-        if is_last:
-            scores |= self.cohort.final_scores()
-        self.recorder.add(step, scores)
+    def _pause(self) -> None:
+        """Write what is due, and on a signal checkpoint and leave."""
+        now, stopping = time.monotonic(), bool(self.stop)
+        saving = stopping or now - self.saved >= self.cohort.trial.train.checkpoint_seconds
+        if saving or now - self.flushed >= FLUSH_SECONDS:
+            self.recorder.flush(self.folders)
+            self.flushed = now
+        if saving:
+            for folder, state in zip(self.folders, self.cohort.states(), strict=True):
+                folder.save_checkpoint(state)
+            self.saved = time.monotonic()
+        if stopping:
+            raise Interrupted
+
+    def _note(self, scores: Scores) -> Scores:
+        """Record an evaluation, and return the scores of the trials that it did not show to have diverged."""
+        self.recorder.add(self.cohort.step - 1, scores)
         broken = [~np.isfinite(values) for name, values in scores.items() if name.startswith("val/")]
-        kept = self._drop_diverged(step, np.any(broken, axis=0)[None])
-        if is_last and kept:
-            self._finish(step, {name: values[kept] for name, values in scores.items()})
+        kept = self._drop_diverged(self.cohort.step - 1, np.any(broken, axis=0)[None])
+        return {name: values[kept] for name, values in scores.items()}
 
     def _drop_diverged(self, start: int, diverged: Array) -> list[int]:
         """End each trial at the first step marked in `diverged` (steps, K). Returns the places of those that go on."""
@@ -116,17 +125,11 @@ class _Loop:
                 self.cohort = self.cohort.subset(kept)
         return kept
 
-    def _checkpoint(self) -> None:
-        self.recorder.flush(self.folders)
-        for folder, state in zip(self.folders, self.cohort.states(), strict=True):
-            folder.save_checkpoint(state)
-
-    def _finish(self, step: int, scores: Mapping[str, Array]) -> None:
+    def _finish(self, scores: Scores) -> None:
         self.recorder.flush(self.folders)
         cohort = self.cohort
         weights = {name: cohort.backend.host(values) for name, values in cohort.weights.items()}
         for k, folder in enumerate(self.folders):
             own = {name: values[k] for name, values in weights.items()}
             save_weights(folder.weights, cohort.trial.model, cohort.data.encoding, own)
-            folder.finish(Result("completed", step, {name: float(values[k]) for name, values in scores.items()}))
-        self.folders = []
+            folder.finish(Result("completed", cohort.step - 1, {name: float(x[k]) for name, x in scores.items()}))

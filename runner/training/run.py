@@ -18,7 +18,9 @@ class Run:
     @property
     def ranking_key(self) -> tuple[object, ...]:
         """Equal for runs whose scores can be compared."""
-        return self.trial.model.kind, self.provenance["data_fingerprint"], self.trial.metric
+        data = self.trial.data
+        split = data.split_seed, data.val_fraction, data.test_fraction
+        return self.trial.model.kind, self.provenance["data_fingerprint"], split, self.trial.metric
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ class Trial(Settings):
                 f"this run has {total:,} steps, past the limit of {MAX_STEPS:,}; its curves alone would take "
                 f"{gigabytes(total * BYTES_PER_STEP)}. Lower train.steps or train.epochs, or raise train.batch_size"
             )
-        return Horizon(total, per_epoch)
+        return Horizon(total, per_epoch, eval_every=self.train.eval_every)
 
     @property
     def eval_every(self) -> int:

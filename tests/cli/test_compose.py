@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 
+import numpy as np
 import pytest
 import yaml
 from hydra import compose, initialize_config_dir
@@ -11,7 +12,7 @@ from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
 from runner.cli.app import CONF
-from runner.cli.compose import Composer, resolved
+from runner.cli.compose import Composer, make_job, resolved
 from runner.settings import imported
 from runner.training.prepare import build_trial
 
@@ -42,6 +43,22 @@ def test_configs_equal_hydras_own(composer, axes):
 
 def test_hydra_composes_once_for_jobs_that_differ_in_values_alone(composer):
     assert len({id(composer.config([f"seed={seed}", f"++optimizer.lr={seed + 1}"])) for seed in range(3)}) == 1
+
+
+def test_a_typed_peak_wins_over_one_in_a_file(composer):
+    job = composer.job(["experiment=rbm_cd", "schedule.max_lr=0.7"])
+    assert (job.config["optimizer"]["lr"], job.config["schedule"]["max_lr"]) == (0.7, 0.7)
+    config = compose(
+        "config", ["schedule=sequence", "schedule.max_lr=0.5", "optimizer.lr=0.7"], return_hydra_config=True
+    )
+    schedule = make_job(config, config.hydra, ["optimizer.lr=0.7"]).config["schedule"]  # as if a file had set max_lr
+    assert (schedule["max_lr"], schedule["parts"][0]["max_lr"]) == (0.7, 0.7)
+
+
+def test_plateaus_patience_follows_the_number_of_evaluations(composer):
+    trial = build_trial(composer.job(["schedule=plateau", "train.steps=100", "train.eval_every=1"]))
+    stalled = dataclasses.replace(trial.horizon, scores=tuple((step, 1.0) for step in range(1, 20)))
+    assert trial.rates(np.array([11, 12]), stalled) == pytest.approx([0.05, 0.005])
 
 
 def test_each_job_sees_its_own_number(composer):

@@ -71,7 +71,8 @@ def test_a_trial_that_raises_fails_alone(project):
 
 
 def test_different_shapes_form_other_cohorts_and_other_models_other_rankings(project):
-    output = project.run("-m", "model=mlp,rbm", "optimizer=sgd,adam", "train.batch_size=16,50", "train.epochs=1")
+    adams = "optimizer=adam,adamw", "optimizer.beta2=0.99"  # a key that the default optimizer lacks
+    output = project.run("-m", "model=mlp,rbm", *adams, "train.batch_size=16,50", "train.epochs=1")
     assert "mlp on digits, ranked by val/loss (lower" in output
     assert "rbm on digits, ranked by val/log_likelihood (higher" in output
     assert [folder.result().step + 1 for folder in trial_folders(project.latest)] == [73, 24] * 4

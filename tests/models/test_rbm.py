@@ -354,3 +354,16 @@ def test_refusals():
         replace(BASIC, ais_chains=1)
     with pytest.raises(InputError, match="needs inputs from 0 to 1"):
         BASIC.shapes(Blobs(standardize=True).load())
+
+
+def test_the_floor_never_passes_the_partition_function_and_finds_a_mode_that_annealing_misses(make_backend):
+    backend, data = make_backend(), binary(40)
+    pattern = 2.0 * data.train.x[0] - 1  # one hidden unit makes this row e^20 times as likely as all else together
+    weights = {"weight": 6 * pattern[:, None], "visible_bias": np.zeros((1, 40))}
+    weights["hidden_bias"] = np.array([[20 + 40 * np.log(2) - 6 * (pattern > 0).sum()]])
+    with backend.active():
+        stack, stacked = replace(BASIC, hidden=1).stack(backend, data, [0]), to_stack(backend, weights)
+        exact, floor = likelihood.exact_log_partition(stack, stacked), likelihood.log_partition_floor(stack, stacked)
+        estimate = likelihood.anneal(stack, stacked, chains=20, temperatures=3)
+    assert estimate.log_partition < exact - 5
+    assert exact - 0.01 < floor <= exact + 1e-9

@@ -47,5 +47,6 @@ def test_a_diverged_seed_scores_as_the_untrained_model_and_a_stuck_search_says_s
     timid, wild = json.loads((project.latest / "verdict.json").read_text())["candidates"]
     assert (wild["diverged"], timid["diverged"], timid["lr_at_edge"]) == (2, 0, True)
     assert wild["scores"] == pytest.approx(timid["scores"], rel=0.01), "the timid one has hardly moved"
-    assert "still lies at the edge of the widened search for timid" in output
+    assert "still lies at the edge of the widened search for timid, wild" in output
+    assert wild["lr"] == pytest.approx(1e9 / 1.5**7, rel=1e-3), "where everything diverges, the search goes down"
     assert len(trial_folders(project.latest)) == 2 * (3 + 6 + 2)
