@@ -14,7 +14,7 @@ import numpy as np
 
 from runner.records.run_folder import RunFolder
 
-ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("MLFLOW_")}
+ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith(("MLFLOW_", "PYTHONDONTWRITE"))}
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # for the tests' own MLflow clients
 
 

@@ -80,7 +80,7 @@ def test_training_finishes_when_the_writer_dies(project):
 
 
 def test_a_full_disk_gives_a_clear_error_and_leaves_the_checkpoint_usable(project):
-    arguments, root = ["train.steps=20000", "model.hidden=[128]"], project.path / "run"
+    arguments, root = ["train.steps=10000", "model.hidden=[128]"], project.path / "run"
     project.run(*arguments)
     interrupt(project, [*arguments, "hydra.run.dir=run"], root, signal.SIGTERM, points=1)
     checkpoint = (root / "checkpoint.npz").read_bytes()

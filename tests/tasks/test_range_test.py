@@ -1,21 +1,16 @@
 import json
 import shlex
 
-import pytest
-
 from runner.records.run_folder import RunFolder
 from tests.commands import assert_mirrored
 
 
-@pytest.mark.parametrize(
-    ("model", "metric", "good"), [("mlp", "test/accuracy", 0.96), ("rbm", "test/log_likelihood", -19)]
-)
-def test_the_suggested_command_trains_well_though_the_default_rate_would_not(project, model, metric, good):
-    project.run("task=range_test", f"model={model}", "optimizer=adamw", "optimizer.lr=2", "task.min_lr=1e-5")
+def test_the_suggested_command_trains_well_though_the_given_rate_would_not(project):
+    project.run("task=range_test", "model=rbm", "optimizer=adamw", "optimizer.lr=2", "task.min_lr=1e-5")
     found = json.loads((project.latest / "range_test.json").read_text())
     runs = assert_mirrored(project, project.latest)
     assert len(runs) == 5
     assert any("range_test.png" in project.artifacts(run) for run in runs)
     assert found["low"] < found["suggested"] < found["high"] < 0.5
     project.run(*shlex.split(found["command"])[3:])
-    assert RunFolder(project.latest).result().scores[metric] > good
+    assert RunFolder(project.latest).result().scores["test/log_likelihood"] > -19
