@@ -12,9 +12,9 @@ from runner.tracking.address import hide_password
 
 
 def read_headers_past_bom() -> None:
-    """Behind a byte-order mark Hydra misses `# @package _global_`. It offers no public hook for this."""
+    """Behind a byte-order mark or `---` Hydra misses `# @package _global_`. It offers no public hook for this."""
     read = ConfigSource._get_header_dict
-    ConfigSource._get_header_dict = staticmethod(lambda text: read(text.removeprefix("\ufeff")))  # type: ignore[method-assign,assignment]
+    ConfigSource._get_header_dict = staticmethod(lambda text: read(text.lstrip("\ufeff-")))  # type: ignore[method-assign,assignment]
 
 
 def read_without_passwords() -> None:

@@ -92,5 +92,5 @@ def test_a_refusal_from_the_real_command_has_no_traceback(tmp_path):
 
 def test_an_overlay_with_a_byte_order_mark_and_crlf_is_read(tmp_path):
     project = Project(tmp_path)
-    project.write("my/experiment/mine.yaml", "\ufeff# @package _global_\r\ntrain:\r\n  steps: 77\r\n")
+    project.write("my/experiment/mine.yaml", "\ufeff---\r\n# @package _global_\r\ntrain:\r\n  steps: 77\r\n")
     assert "77 steps" in project.run("-cd", "my", "experiment=mine", "task=preview")
