@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench ui install test-cluster test-gpu bench-gpu
+.PHONY: run test lint bench ui install test-slow test-cluster test-gpu bench-gpu
 
 run: .venv/installed
 	$(BIN)/python -m runner $(ARGS)
@@ -22,6 +22,9 @@ ui: .venv/installed
 	$(BIN)/python -m runner ui
 
 install: .venv/installed
+
+test-slow: .venv/installed
+	$(BIN)/python -m pytest -n auto --dist worksteal -m slow
 
 test-cluster: .venv/installed
 	$(BIN)/python -m pytest -m cluster -s tests/cluster

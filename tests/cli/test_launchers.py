@@ -36,6 +36,7 @@ def closed_store():
         yield f"http://ann:hunter2@127.0.0.1:{held.getsockname()[1]}"
 
 
+@pytest.mark.slow
 def test_joblib_reports_a_failed_trial_beside_the_others(project):
     project.environment["PYTHONPATH"] = str(Path(__file__).parents[2])
     functions = "tests.cluster.mine.broken,runner.schedules.time_decay"
@@ -47,6 +48,7 @@ def test_joblib_reports_a_failed_trial_beside_the_others(project):
     assert_reported(project, project.latest)
 
 
+@pytest.mark.slow
 def test_submitit_requeues_and_saves_no_password_from_yaml(project, closed_store):
     hold(project)
     experiment = f"""\ufeff# @package _global_

@@ -20,8 +20,8 @@ from tests.interruptions import COMMANDS, break_and_resume, interrupt
     ("kind", "signals"),
     [
         ("run", [signal.SIGTERM, signal.SIGKILL]),
-        ("sweep", [signal.SIGKILL, signal.SIGINT]),
-        ("compare", [signal.SIGKILL]),
+        pytest.param("sweep", [signal.SIGKILL, signal.SIGINT], marks=pytest.mark.slow),
+        pytest.param("compare", [signal.SIGKILL], marks=pytest.mark.slow),
     ],
 )
 def test_an_interrupted_command_resumes_to_the_unbroken_result(project, kind, signals):
@@ -29,6 +29,7 @@ def test_an_interrupted_command_resumes_to_the_unbroken_result(project, kind, si
     assert break_and_resume(project, kind, project.latest, signals, random.Random(4)) > 0
 
 
+@pytest.mark.slow
 def test_resume_refuses_a_busy_folder_changed_data_and_a_newer_format(project):
     x = np.random.default_rng(0).random((200, 3))
     np.savez(project.path / "table.npz", x=x, y=x.sum(axis=1))
@@ -61,6 +62,7 @@ def test_training_finishes_while_the_store_is_locked(project):
     assert "curves.png" in project.artifacts(run)
 
 
+@pytest.mark.slow
 def test_training_finishes_when_the_writer_dies(project):
     root = project.path / "run"
     with project.start("train.steps=20000", "hydra.run.dir=run") as process:
@@ -79,6 +81,7 @@ def test_training_finishes_when_the_writer_dies(project):
     assert_mirrored(project, root)
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_a_clear_error_and_leaves_the_checkpoint_usable(project):
     arguments, root = ["train.steps=10000", "model.hidden=[128]"], project.path / "run"
     project.run(*arguments)
@@ -96,6 +99,7 @@ def test_a_full_disk_gives_a_clear_error_and_leaves_the_checkpoint_usable(projec
     assert_mirrored(project, root)
 
 
+@pytest.mark.slow
 def test_eight_runs_started_at_once_on_a_store_that_does_not_exist(tmp_path):
     project = Project(tmp_path)
     processes = [project.start("train.steps=40", f"seed={seed}") for seed in range(8)]

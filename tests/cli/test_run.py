@@ -96,6 +96,7 @@ def test_help_lists_the_choices(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_the_ui_serves_the_store_on_loopback_and_leaves_nothing_behind(project):
     experiment = project.client.create_experiment("runner")
     with socket.socket() as spare:
