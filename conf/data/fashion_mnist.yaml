@@ -4,6 +4,9 @@ _target_: runner.data.Idx
 dir: null # holds the four IDX files, or receives them; null: the user's cache folder
 val_fraction: 0.1 # of the 60,000; the 10,000 test images stay apart
 split_seed: 0
+stratify: false # true: every split keeps the classes' shares
+replicate: null # 0, 1, ...: the split of that replicate of a comparison
+all_rows: false # true: train on every row, so that no score is held out
 binarize: "${by_model:{mlp: false, rbm: true}}" # cut pixels at one half
 standardize: "${by_model:{mlp: true, rbm: false}}" # to mean 0 and deviation 1 on the training rows
 name: fashion_mnist # the folder in the cache

@@ -8,6 +8,7 @@ task: null          # classification or regression; null: classes if the target 
 exclude: []         # columns to leave out
 categorical: []     # columns whose values are labels, though they look like numbers, dates or identifiers
 missing: refuse     # refuse, drop (the row) or fill (with the training rows' median, or with no category)
+rules: 2            # 1: understand columns as version 0.1 did, which its stored runs need
 
 # How a text file is written
 encoding: utf-8     # any that Python knows, such as cp1252 or utf-16
@@ -20,5 +21,10 @@ skip_rows: null     # lines above the header; null: skip a title if there is one
 val_fraction: 0.15  # share of the rows of `path`
 test_fraction: 0.2  # likewise; unused with test_path
 split_seed: 0
+stratify: true      # every split keeps the classes' shares
+group: null         # a column, such as a patient, whose groups are never cut by a split; it is no feature
+order_by: null      # a column of numbers or dates: validate and test on the latest rows
+replicate: null     # 0, 1, ...: the split of that replicate of a comparison
+all_rows: false     # true: train on every row, so that no score is held out
 binarize: "${by_model:{mlp: false, rbm: true}}"     # cut at one half; values must lie from 0 to 1
 standardize: "${by_model:{mlp: true, rbm: false}}"  # give number columns mean 0 and deviation 1 on the training rows

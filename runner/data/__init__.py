@@ -2,6 +2,7 @@
 
 from runner.data.digits import Digits
 from runner.data.file import File
+from runner.data.frame import Frame
 from runner.data.idx import Idx
 
-__all__ = ["Digits", "File", "Idx"]
+__all__ = ["Digits", "File", "Frame", "Idx"]

@@ -1,27 +1,34 @@
-"""Reading a source, splitting it and scaling it."""
+"""Reading a source, splitting it and scaling it. What was read is cached apart from its splits."""
 
 import functools
 import hashlib
+import os
+import threading
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
-from runner.backends.base import Purpose
-from runner.backends.noise import permutation
 from runner.data.encoding import Encoding
-from runner.settings import Array, BelowOne, InputError, Settings, Whole
+from runner.data.splits import Rows, Splitter
+from runner.settings import Array
+
+CACHE_BYTES = 1 << 29  # for the splits. The latest two stay whatever their size, and never more than 64
 
 
 class Raw(NamedTuple):
     """What a source holds, before splitting and scaling."""
 
-    x: Array  # (rows, features), of any numeric type
+    x: Array  # (rows, features), of any numeric type. NaN is a gap in a table's column of numbers
     y: Array | None  # (rows,): indices into `encoding.classes`, or numbers
     encoding: Encoding
     test_rows: int = 0  # how many rows at the end the source itself sets aside for testing
     notes: tuple[str, ...] = ()  # what the source understood, for the user to check
+    groups: Array | None = None  # (rows,): whole numbers. A group is never cut by a split
+    times: Array | None = None  # (rows,): numbers. The latest rows validate and test
 
 
 class Split(NamedTuple):
@@ -37,7 +44,10 @@ class Dataset:
     encoding: Encoding
     has_target: bool
     fingerprint: str  # SHA-256 of the raw values
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
+    rows: Rows  # each split's row numbers in the source
+    units: Array  # for each test row, the number of its group or else of itself: what an interval counts as independent
+    warnings: tuple[str, ...] = ()
 
     @functools.cached_property
     def feature_means(self) -> Array:
@@ -58,58 +68,74 @@ class Dataset:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source(Settings, ABC):
-    """Where data comes from. A subclass writes `read`.
+class Source(Splitter, ABC):
+    """Where data comes from. A subclass writes `read`, whose result serves every split.
 
-    The test share is used only if the source has no test rows of its own. Both shares are of the rows
-    being split. Scaling is fitted on the training rows alone.
+    Gaps are filled, and scaling is fitted, from the training rows alone.
     """
 
-    val_fraction: BelowOne = 0.15
-    test_fraction: BelowOne = 0.2
-    split_seed: Whole = 0
     binarize: bool = False
     standardize: bool = True
 
     @abstractmethod
     def read(self) -> Raw: ...
 
+    def files(self) -> Iterable[str | os.PathLike[str]]:
+        """The paths that `read` depends on. It is called again when one of them changes."""
+        return ()
+
+    def reading(self) -> Hashable:
+        """The settings that `read` depends on."""
+        splitting = {field.name for field in fields(Splitter)}
+        return type(self), *(getattr(self, field.name) for field in fields(self) if field.name not in splitting)
+
     def load(self) -> Dataset:
         """The data set, shared with other callers: do not write to it."""
-        return _load(self)
-
-    def split(self, rows: int, given_test_rows: int) -> tuple[Array, Array, Array]:
-        """The row numbers of the training, validation and test splits."""
-        pool = rows - given_test_rows
-        order = permutation(self.split_seed, Purpose.SPLIT.stream(), 0, pool)
-        held_out = 0 if given_test_rows else round(self.test_fraction * pool)
-        test, val, train = np.split(order, [held_out, held_out + round(self.val_fraction * pool)])
-        if given_test_rows:
-            test = np.arange(pool, rows)
-        if not (len(train) and len(val) and len(test)):
-            raise InputError(
-                f"data.val_fraction={self.val_fraction} and data.test_fraction={self.test_fraction} split {rows} rows "
-                f"into {len(train)} for training, {len(val)} for validation and {len(test)} for testing; each needs one"
-            )
-        return train, val, test
+        return _load(self, tuple(map(_stamp, self.files())))
 
 
-@functools.lru_cache(maxsize=2)
-def _load(source: Source) -> Dataset:
+def _stamp(path: str | os.PathLike[str]) -> Hashable:
+    try:
+        status = os.stat(path)  # noqa: PTH116 - making a Path would cost more than the rest of a hit
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+@cached(LRUCache(4), key=lambda source, stamps: (source.reading(), stamps), lock=threading.Lock())
+def _read(source: Source, stamps: Hashable) -> tuple[Raw, str]:
+    """What the source holds, and its fingerprint."""
     raw = source.read()
-    splits = source.split(len(raw.x), raw.test_rows)
-    xs = [raw.x[rows].astype(np.float32, copy=False) for rows in splits]
-    encoding = replace(raw.encoding, binarize=source.binarize)
+    y = np.zeros(len(raw.x)) if raw.y is None else raw.y.astype(np.float64)
+    digest = hashlib.sha256(np.ascontiguousarray(raw.x).data)
+    digest.update(y.tobytes() + repr((raw.x.shape, raw.test_rows, raw.encoding.classes)).encode())
+    for column in raw.encoding.columns or ():  # not their names, which a copy may spell differently
+        digest.update(repr((column["categories"], column["offset"])).encode())
+    for values in (raw.groups, raw.times):
+        digest.update(b"" if values is None else values.tobytes())
+    return raw, digest.hexdigest()
+
+
+def _cost(data: Dataset) -> int:
+    size = sum(split.x.nbytes for split in (data.train, data.val, data.test))
+    return min(max(size, CACHE_BYTES // 64), CACHE_BYTES // 2)
+
+
+@cached(LRUCache(CACHE_BYTES, _cost), key=lambda *arguments: arguments, lock=threading.Lock())
+def _load(source: Source, stamps: Hashable) -> Dataset:
+    raw, fingerprint = _read(source, stamps)
+    labels = raw.y if raw.encoding.classes else None
+    rows = source.divide(len(raw.x), raw.test_rows, labels, raw.groups, raw.times)
+    xs = [raw.x[each].astype(np.float32, copy=False) for each in rows]
+    encoding = replace(raw.encoding, binarize=source.binarize).with_fills(xs[0])
+    xs = [encoding.fill(x) for x in xs]
     if source.standardize:
         encoding = encoding.standardized(xs[0])
     y = np.zeros(len(raw.x)) if raw.y is None else raw.y.astype(np.float64)
     if encoding.classes is None:
-        known = y[splits[0]]
+        known = y[rows.train]
         encoding = replace(encoding, target_mean=float(known.mean()), target_std=float(known.std()) or 1.0)
-    digest = hashlib.sha256(np.ascontiguousarray(raw.x).data)
-    digest.update(y.tobytes() + repr((raw.x.shape, raw.test_rows, raw.encoding.classes)).encode())
-    for column in encoding.columns or ():  # not their names, which a copy may spell differently
-        digest.update(repr((column["categories"], column["offset"])).encode())
     y = ((y - encoding.target_mean) / encoding.target_std).astype(np.float32)
-    train, val, test = (Split(encoding.scale(x), y[rows, None]) for x, rows in zip(xs, splits, strict=True))
-    return Dataset(train, val, test, encoding, raw.y is not None, digest.hexdigest(), raw.notes)
+    train, val, test = (Split(encoding.scale(x), y[each, None]) for x, each in zip(xs, rows, strict=True))
+    units = rows.test if raw.groups is None else raw.groups[rows.test]
+    return Dataset(train, val, test, encoding, raw.y is not None, fingerprint, raw.notes, rows, units)

@@ -57,6 +57,28 @@ class Encoding:
             x /= np.array(self.std, dtype=x.dtype)
         return x
 
+    def with_fills(self, train: Array) -> Self:
+        """This encoding, with the median of the raw rows `train` for each fill that reading left open as NaN."""
+        if not self.columns:
+            return self
+        columns, feature = [], 0
+        has_gaps, sample = np.isnan(train.min(axis=0)), train[:: len(train) // BLOCK_ROWS + 1]
+        for column in self.columns:
+            if column["fill"] is not None and np.isnan(column["fill"]):
+                values = (train if has_gaps[feature] else sample)[:, feature]  # a sample will do for later predictions
+                known = values[~np.isnan(values)]
+                column = column | {"fill": column["offset"] + (float(np.median(known)) if len(known) else 0.0)}
+            columns.append(column)
+            feature += width(column)
+        return replace(self, columns=columns)
+
+    def fill(self, x: Array) -> Array:
+        """Fill the gaps in an array of raw values, in place."""
+        if self.columns and np.isnan(x.min()):
+            fills = [(column["fill"] or 0) - column["offset"] for column in self._column_of_each_feature()]
+            np.copyto(x, np.array(fills, x.dtype), where=np.isnan(x))
+        return x
+
     def standardized(self, train: Array) -> Self:
         """This encoding, fitted to give the raw rows `train` a mean of 0 and a deviation of 1.
 

@@ -1,7 +1,9 @@
 """A user's own table: which columns are features, which is the target, and what the task is."""
 
 import contextlib
+import os
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
@@ -29,6 +31,10 @@ class File(Source, Dialect):
     exclude: tuple[Name, ...] = ()
     categorical: tuple[Name, ...] = ()
     missing: Literal["refuse", "drop", "fill"] = "refuse"
+    stratify: bool = True
+    group: Name | None = None
+    order_by: Name | None = None
+    rules: Literal[1, 2] = 2
 
     def check(self) -> None:
         super().check()
@@ -36,6 +42,12 @@ class File(Source, Dialect):
             raise SettingError("path", self.path, "a CSV, TSV, Parquet or NPZ file, as in data.path=sales.csv")
         if self.task and self.target is None:
             raise SettingError("task", self.task, "null unless data.target is set")
+
+    def files(self) -> list[str]:
+        return [os.path.expanduser(path) for path in (self.path, self.test_path) if path]  # noqa: PTH111
+
+    def reading(self) -> Hashable:
+        return self if self.rules == 1 and self.missing == "fill" else super().reading()
 
     def read(self) -> Raw:
         with contextlib.ExitStack() as stack:
@@ -110,7 +122,7 @@ class File(Source, Dialect):
     def _column(self, table: Table, name: str, declared: bool, train: Array, notes: list[str]) -> Column:
         values, categories = table.labels(name) if declared or table.is_text(name) else (table.numbers(name), None)
         known = ~np.isnan(values)
-        if not known[train].any():
+        if not known.any():
             raise InputError(f"column {name!r} of {table.origin} has no values to train on: list it in data.exclude")
         if categories and not declared and _identifies(len(categories), len(values)):
             raise InputError(
@@ -119,7 +131,7 @@ class File(Source, Dialect):
             )
         column = Column(name=name, categories=categories, offset=0.0, fill=None)
         if self.missing == "fill":
-            column["fill"] = -1.0 if categories else float(np.nanmedian(values[train]))
+            column["fill"] = -1.0 if categories else float(np.nanmedian(values[train])) if self.rules == 1 else np.nan
             if not known.all():
                 notes.append(f"filled {(~known).sum():,} missing value(s) in {name!r}")
         if not categories:

@@ -37,10 +37,19 @@ class Idx(Source):
         )
         return Raw(x, y, encoding, test_rows=len(test_images))
 
-    def _fetch(self, file: str, checksum: str) -> Path:
+    def files(self) -> list[str]:
+        folder = str(self._folder())
+        return [f"{folder}/{file}{suffix}" for file in FILES for suffix in ("", ".gz")]
+
+    def _folder(self) -> Path:
         import pooch  # slow to import, and digits does without it
 
-        folder = Path(self.dir).expanduser() if self.dir else pooch.os_cache("schedule-runner") / self.name
+        return Path(self.dir).expanduser() if self.dir else Path(pooch.os_cache("schedule-runner"), self.name)
+
+    def _fetch(self, file: str, checksum: str) -> Path:
+        import pooch
+
+        folder = self._folder()
         for path in (folder / file, folder / f"{file}.gz"):
             if path.is_file():
                 return path

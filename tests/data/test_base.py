@@ -66,5 +66,8 @@ def test_unusable_images_are_refused(rows, message):
         Digits().load().encoding.inputs(rows)
 
 
-def test_importing_the_sources_leaves_duckdb_alone():
-    subprocess.run([sys.executable, "-c", "import sys, runner.data; sys.exit('duckdb' in sys.modules)"], check=True)
+def test_importing_the_sources_leaves_the_readers_alone():
+    subprocess.run(
+        [sys.executable, "-c", "import sys, runner.data; sys.exit(bool({'duckdb', 'pandas'} & set(sys.modules)))"],
+        check=True,
+    )

@@ -228,9 +228,11 @@ def test_a_large_offset_costs_no_precision(source):
 
 
 def test_missing_values_are_filled_from_the_training_rows(source):
-    file = source(CLEAN + ",1,,tea\n", missing="fill")
-    sizes = [ROWS[row][0] for row in file.split(25, 0)[0] if row < 24]
-    assert file.read().x[-1].tolist() == [np.median(sizes), 1, 0, 0, 0]
+    file = source(CLEAN + ",1,,tea\n", missing="fill", standardize=False)
+    data = file.load()
+    sizes = [ROWS[row][0] for row in data.rows.train if row < 24]
+    x = np.concatenate([data.train.x, data.val.x, data.test.x])
+    assert x[np.concatenate(data.rows) == 24].tolist() == [[np.median(sizes), 1, 0, 0, 0]]
     assert np.median(sizes) != np.median(COLUMNS["size"])
 
 
@@ -294,7 +296,7 @@ class TestRawRows:
     )
     def test_become_the_inputs_of_training(self, encoding, source, save, form):
         file = source()
-        np.testing.assert_array_equal(encoding.inputs(form(save))[file.split(24, 0)[2]], file.load().test.x)
+        np.testing.assert_array_equal(encoding.inputs(form(save))[file.load().rows.test], file.load().test.x)
 
     @pytest.mark.parametrize("row", [ROWS[1][:3], dict(zip(NAMES, ROWS[1], strict=True))])
     def test_may_be_a_single_row(self, encoding, row):
@@ -315,3 +317,14 @@ class TestRawRows:
     def test_are_refused_with_the_cause(self, encoding, rows, message):
         with pytest.raises(InputError, match=message):
             encoding.inputs(rows)
+
+
+def test_a_file_is_read_once_for_all_its_splits_and_again_when_it_changes(source, monkeypatch):
+    reads, read = [], File.read
+    monkeypatch.setattr(File, "read", lambda self: reads.append(self) or read(self))
+    file = source(changed("size", {3: ""}), missing="fill")
+    assert len({dataclasses.replace(file, replicate=r, split_seed=r).load().fingerprint for r in range(40)}) == 1
+    assert file.load() is file.load()
+    assert len(reads) == 1
+    Path(file.path).write_text(text(ROWS[:20]), "utf-8")
+    assert sum(map(len, file.load().rows)) == 20
