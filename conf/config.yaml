@@ -10,6 +10,7 @@ defaults:
   - momentum: constant
   - backend: numpy
   - executor: local
+  - tracking: null # mlflow, unless none is chosen. Left open, so that an experiment may add a file of its own
   - hydra/sweeps
   - experiment: null
   - override hydra/help: runner
@@ -28,6 +29,7 @@ train:
   checkpoint_seconds: 30
 
 tracking:
+  enabled: true
   uri: null # null: MLFLOW_TRACKING_URI, else sqlite:///outputs/mlflow.db
   experiment: runner
   wait_seconds: 30 # after training, how long a store may stay out of reach before the rest is left to `resume`

@@ -1,16 +1,23 @@
 """Finds which learning-rate schedule trains a model best, and whether the difference is real."""
 
-import os
+import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from runner.models import TrainedMLP, TrainedRBM
+    from runner.api.calls import compare, range_test, sweep, train
+    from runner.api.stored import load, results
+    from runner.settings import InputError
 
-__all__ = ["load"]
+__all__ = ["InputError", "compare", "load", "range_test", "results", "sweep", "train"]
 
+_HOMES = {"InputError": "settings", "load": "api.stored", "results": "api.stored"}
 
-def load(path: str | os.PathLike[str]) -> "TrainedMLP | TrainedRBM":
-    """The trained model in a run folder, or in a weights.npz taken from one or from MLflow."""
-    from runner.records.weights import load_weights  # every process imports this package, and few need Numba
+if not TYPE_CHECKING:  # every process imports this package, and few need Hydra, Numba or Matplotlib
 
-    return load_weights(path)
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'runner' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"runner.{_HOMES.get(name, 'api.calls')}"), name)
+
+    def __dir__():
+        return __all__

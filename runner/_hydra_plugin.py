@@ -1,6 +1,6 @@
 """Installed as hydra_plugins/runner_plugin.py. Hydra imports it in every application, so it stays light."""
 
-from runner.cli import sweep
+from runner.config import sweep
 
 
 class CohortLauncher(sweep.CohortLauncher):

@@ -5,7 +5,7 @@ import difflib
 import functools
 import math
 import numbers
-import pkgutil
+import os
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,11 +14,17 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import numpy.typing as npt
 
+from runner import definitions
+
 Array: TypeAlias = npt.NDArray[Any]  # NumPy's, or a backend's array with the same interface
 
 
 class InputError(ValueError):
     """A setting or a file that cannot be used. The command line prints the message and exits 2."""
+
+
+class TrialFailed(RuntimeError):
+    """A trial raised, where no answer can be given without it."""
 
 
 class SettingError(InputError):
@@ -102,6 +108,8 @@ def _conform(value: Any, hint: Any) -> Any:
         is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
         if is_number and math.isfinite(value) and (hint is float or value == int(value)):
             return hint(value)
+    elif (origin or hint) is Callable and isinstance(value, str):
+        return imported_function("a function", value)
     elif hint is Any or isinstance(value, origin or hint):
         return value
     raise TypeError
@@ -125,7 +133,7 @@ def _describe(hint: Any) -> str:
 def imported(key: str, path: str) -> Any:
     """The object at a dotted import path that the setting `key` holds."""
     try:
-        return pkgutil.resolve_name(path)
+        return definitions.find(path)
     except (ImportError, AttributeError, ValueError) as error:
         raise SettingError(key, path, f"an import path such as my_module.my_name ({error})") from None
 
@@ -174,3 +182,25 @@ def _build_nested(key: str, value: object) -> object:
     if isinstance(value, list):
         return [_build_nested(f"{key}.{index}", item) for index, item in enumerate(value)]
     return build(key, value, Settings) if isinstance(value, Mapping) and "_target_" in value else value
+
+
+def as_plain(value: Any) -> Any:
+    """The inverse of `build`: settings, and whatever they hold, as data that JSON and YAML can store."""
+    if isinstance(value, Settings):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
+        return {"_target_": definitions.path_of(type(value))} | as_plain(fields)
+    if isinstance(value, Mapping):
+        return {str(key): as_plain(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):  # NumPy's and pandas's arrays and numbers
+        return as_plain(value.tolist())
+    if isinstance(value, list | tuple | range):
+        return list(map(as_plain, value))
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if callable(value):
+        return definitions.path_of(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise InputError(
+        f"a setting cannot hold a {type(value).__name__}: give numbers, text, lists, mappings or functions"
+    )

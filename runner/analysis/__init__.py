@@ -1,1 +1,1 @@
-"""From run folders to answers: statistics, plots and reports."""
+"""From runs to results: statistics, tables, plots and reports."""

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from runner.analysis.ranking import mean_curve, on_test
+from runner.analysis.ranking import mean_curve
 from runner.analysis.stats import Pair, judge, mean_interval
-from runner.analysis.table import Table
-from runner.models.base import sign
+from runner.analysis.tables import DataFrame, frame
+from runner.metrics import Metric
 from runner.settings import Array
-from runner.training.run import Ended, Run
+from runner.training.run import Run
 
 DEFAULT_MARGIN = 0.01  # of the best score
 
@@ -23,12 +23,12 @@ class Candidate:
     rate: float
     is_at_edge: bool  # of the rates tried, so that a better one may lie beyond
     tuning: dict[float, float]  # the validation score at each of those rates
-    trials: list[Ended]  # the final runs, in order of seed
+    trials: list[Run]  # the final runs, in order of seed
     scores: Array  # their test scores
 
     @property
     def completed(self) -> list[Run]:
-        return [ended.run for ended in self.trials if ended.completed]
+        return [run for run in self.trials if run.completed]
 
     @property
     def diverged(self) -> int:
@@ -36,16 +36,16 @@ class Candidate:
 
 
 class Comparison:
-    def __init__(self, candidates: Sequence[Candidate], metric: str, margin: float | None) -> None:
-        self.candidates = sorted(candidates, key=lambda candidate: sign(metric) * candidate.scores.mean())
+    def __init__(self, candidates: Sequence[Candidate], metric: Metric, margin: float | None) -> None:
+        self.candidates = sorted(candidates, key=lambda candidate: metric.sign * candidate.scores.mean())
         self.metric, self.leader = metric, self.candidates[0]
         self.margin = DEFAULT_MARGIN * abs(float(self.leader.scores.mean())) if margin is None else margin
-        gains = {candidate.name: -sign(metric) * candidate.scores for candidate in self.candidates}
+        gains = {candidate.name: -metric.sign * candidate.scores for candidate in self.candidates}
         self.pairs = judge(gains, self.margin, self._identical)
 
     def _identical(self, *names: str) -> bool:
         first, second = (candidate for candidate in self.candidates if candidate.name in names)
-        curves = [[e.run.folder.points.curve("train/loss")[1] for e in c.trials] for c in (first, second)]
+        curves = [[e.folder.points.curve("train/loss")[1] for e in c.trials] for c in (first, second)]
         return all(np.array_equal(a, b, equal_nan=True) for a, b in zip(*curves, strict=True))
 
     @property
@@ -55,25 +55,26 @@ class Comparison:
     @functools.cached_property
     def race(self) -> tuple[float | None, dict[str, int]]:
         """The best validation score that every mean curve reaches, and the steps that each takes to reach it."""
-        metric = self.leader.trials[0].run.trial.running_metric
-        curves = {c.name: mean_curve(c.completed, metric) for c in self.candidates if c.completed}
+        metric = self.leader.trials[0].trial.running_metric
+        curves = {c.name: mean_curve(c.completed, metric.val) for c in self.candidates if c.completed}
         if not curves:
             return None, {}
-        target = max(float((sign(metric) * values).min()) for _, values in curves.values())
-        steps = {name: int(at[(sign(metric) * values <= target).argmax()]) + 1 for name, (at, values) in curves.items()}
-        return sign(metric) * target, steps
+        target = max(float((metric.sign * values).min()) for _, values in curves.values())
+        steps = {name: int(at[(metric.sign * values <= target).argmax()]) + 1 for name, (at, values) in curves.items()}
+        return metric.sign * target, steps
 
-    def table(self) -> Table:
+    def table(self) -> DataFrame:
         verdicts = {pair.behind: "worse" if pair.verdict == "better" else pair.verdict for pair in self.leader_pairs}
         rows: list[list[object]] = [
             [c.name, c.rate, *mean_interval(c.scores), c.diverged, verdicts.get(c.name, "leader")]
             for c in self.candidates
         ]
-        return Table(["candidate", "tuned lr", on_test(self.metric), "± 95%", "diverged", "against the leader"], rows)
+        header = ["candidate", "tuned lr", self.metric.test, "± 95%", "diverged", "against the leader"]
+        return frame(dict(zip(header, row, strict=True)) for row in rows)
 
     def sentences(self) -> list[str]:
         leader, seeds = self.leader, len(self.leader.trials)
-        score = f"a mean {on_test(self.metric)} of {leader.scores.mean():.4g}"
+        score = f"a mean {self.metric.test} of {leader.scores.mean():.4g}"
         said = [f"{leader.name} leads, with {score} on {seeds} fresh seeds."]
         verdicts = {
             "better": "It is better than {}.",
@@ -97,7 +98,7 @@ class Comparison:
                 "lr": c.rate,
                 "lr_at_edge": c.is_at_edge,
                 "tuning": list(c.tuning.items()),
-                "seeds": [ended.run.trial.seed for ended in c.trials],
+                "seeds": [run.trial.seed for run in c.trials],
                 "scores": c.scores.tolist(),
                 "mean": float(c.scores.mean()),
                 "diverged": c.diverged,
@@ -105,7 +106,7 @@ class Comparison:
             }
             for c in self.candidates
         ]
-        about = {"metric": on_test(self.metric), "margin": self.margin, "leader": self.leader.name, "target": target}
+        about = {"metric": self.metric.test, "margin": self.margin, "leader": self.leader.name, "target": target}
         return about | {"candidates": candidates, "pairs": list(map(asdict, self.pairs)), "sentences": self.sentences()}
 
 

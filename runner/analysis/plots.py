@@ -10,23 +10,21 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from runner.models import TrainedRBM
+from runner.models.trained import Picture
 from runner.records.points import Points
 from runner.settings import Array
 
 BUCKETS = 1500  # more than any axes have pixels across
-_STYLE: Any = {
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "axes.titlesize": 10,
-    "font.size": 9,
-    "grid.alpha": 0.25,
-    "legend.frameon": False,
-    "lines.linewidth": 1.2,
-}
-mpl.rcParams.update(_STYLE)
+# Matplotlib's own settings belong to the caller, so the style is given wherever something is drawn.
+LEGEND: dict[str, Any] = {"frameon": False, "fontsize": 9}
+TITLE: dict[str, Any] = {"fontsize": 10}
+
+
+class Plot(Figure):
+    """A figure that Jupyter shows without pyplot's help."""
+
+    def _repr_png_(self) -> bytes:
+        return png(self)
 
 
 def plain(text: str, limit: int = 70) -> str:
@@ -38,11 +36,16 @@ def plain(text: str, limit: int = 70) -> str:
 def panels(count: int, columns: int, height: float = 2.8, **sharing: Any) -> tuple[Figure, list[Axes]]:
     columns = min(columns, count)
     rows = math.ceil(count / columns)
-    figure = Figure((10, rows * height), layout="constrained")
-    axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
-    for spare in axes[count:]:
+    figure = Plot((10, rows * height), layout="constrained")
+    all_axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for spare in all_axes[count:]:
         spare.remove()
-    return figure, axes[:count]
+    for axes in all_axes[:count]:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(True, alpha=0.25)
+        axes.set_axisbelow(True)
+        axes.tick_params(which="both", labelsize=9)
+    return figure, all_axes[:count]
 
 
 def png(figure: Figure) -> bytes:
@@ -67,7 +70,7 @@ def extremes(values: Array, buckets: int = BUCKETS) -> Array:
 
 def draw(axes: Axes, steps: Array, values: Array, **style: Any) -> None:
     keep = extremes(values)
-    axes.plot(steps[keep], values[keep], marker="o" if len(keep) == 1 else "", **style)
+    axes.plot(steps[keep], values[keep], marker="o" if len(keep) == 1 else "", **{"linewidth": 1.2} | style)
 
 
 def draw_noisy(axes: Axes, steps: Array, values: Array, color: str, alpha: float, label: str | None = None) -> None:
@@ -99,7 +102,7 @@ def run_figure(points: Points, title: str, metric: str) -> Figure:
             log_if_wide(axes)
         else:
             draw(axes, *curve)
-    all_axes[0].set_title(plain(title, 120))
+    all_axes[0].set_title(plain(title, 120), **TITLE)
     all_axes[-1].set_xlabel("step")
     return figure
 
@@ -110,36 +113,25 @@ def schedules_figure(schedules: Sequence[tuple[str, Mapping[str, Array]]]) -> Fi
     for axes, (name, curves) in zip(all_axes, schedules, strict=True):
         steps = np.arange(len(curves["lr"]))
         draw(axes, steps, curves["lr"])
-        axes.set(title=plain(name, 120 // min(len(schedules), 4)), ylim=(0, None))
+        axes.set_title(plain(name, 120 // min(len(schedules), 4)), **TITLE)
+        axes.set_ylim(0, None)
         if "momentum" in curves:
             draw(twin := axes.twinx(), steps, curves["momentum"], color="C1")
-            twin.grid(False)
             twin.set_ylabel("momentum", color="C1")
-    figure.supxlabel("step", fontsize=9)
-    figure.supylabel("lr", fontsize=9)
+    figure.supxlabel("step", **TITLE)
+    figure.supylabel("lr", **TITLE)
     return figure
 
 
-def rbm_figures(model: TrainedRBM) -> dict[str, Figure]:
-    """The strongest filters, and the ends of Gibbs chains."""
-    filters = model.weights["weight"].T
-    filters = filters[np.argsort(-np.linalg.norm(filters, axis=1))[:64]]
-    filters = filters / np.maximum(np.abs(filters).max(axis=1, keepdims=True), 1e-30)
-    samples, shape = model.sample(32, probabilities=True), model.encoding.image_shape
-    return {
-        "filters": _tiles(filters, shape, "Each hidden unit's weights: red positive, blue negative", "RdBu_r", -1),
-        "samples": _tiles(samples, shape, "Visible probabilities after 1,000 Gibbs steps", "gray_r", 0),
-    }
-
-
-def _tiles(rows: Array, shape: list[int] | None, title: str, colours: str, low: float) -> Figure:
+def picture_figure(picture: Picture, shape: list[int] | None) -> Figure:
+    title, rows, low = picture
     if shape:  # images, eight to a line, with gaps; a table's rows are drawn as they are
         tiles = np.pad(rows.reshape(-1, *shape), ((0, -len(rows) % 8), (1, 1), (1, 1)), constant_values=np.nan)
         rows = np.vstack([np.hstack(list(line)) for line in tiles.reshape(-1, 8, *tiles.shape[1:])])
-    figure = Figure((8, 0.5 + (8 * len(rows) / rows.shape[1] if shape else 4)), layout="constrained")
+    figure = Plot((8, 0.5 + (8 * len(rows) / rows.shape[1] if shape else 4)), layout="constrained")
     axes = figure.subplots()
-    palette = mpl.colormaps[colours].with_extremes(bad="0.75")
+    palette = mpl.colormaps["RdBu_r" if low < 0 else "gray_r"].with_extremes(bad="0.75")
     axes.imshow(rows, cmap=palette, vmin=low, vmax=1, interpolation="nearest", aspect="equal" if shape else "auto")
-    axes.set_title(title)
+    axes.set_title(title, **TITLE)
     axes.set_axis_off()
     return figure

@@ -8,15 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from runner.analysis.stats import mean_interval
-from runner.models.base import sign
-from runner.records.plan import describe
+from runner.analysis.tables import as_number
+from runner.metrics import Metric
+from runner.overrides import describe
 from runner.settings import Array
-from runner.training.run import Ended, Run
+from runner.training.run import Run
+from runner.training.trial import Trial
 
 
-def shared_metric(runs: Sequence[Run]) -> str:
-    """The most telling score that every run has."""
-    return next(metric for metric in runs[0].trial.metrics if all(metric in run.trial.metrics for run in runs))
+def shared_metric(trials: Sequence[Trial]) -> Metric:
+    """The most telling metric that every trial has."""
+    return next(metric for metric in trials[0].metrics if all(metric in trial.metrics for trial in trials))
 
 
 def mean_curve(runs: Sequence[Run], metric: str) -> tuple[Array, Array]:
@@ -24,16 +26,12 @@ def mean_curve(runs: Sequence[Run], metric: str) -> tuple[Array, Array]:
     return curves[0][0], np.mean([values for _, values in curves], axis=0)
 
 
-def on_test(metric: str) -> str:
-    return metric.replace("val/", "test/")
-
-
 @dataclass(frozen=True)
 class Row:
     """The seeds of one config. Scores are those of the seeds that completed."""
 
     settings: dict[str, str]
-    seeds: list[Ended]
+    seeds: list[Run]
     mean: float
     half_width: float
     test_mean: float
@@ -43,11 +41,11 @@ class Row:
         return describe(self.settings)
 
     @property
-    def completed(self) -> list[Ended]:
+    def completed(self) -> list[Run]:
         return [seed for seed in self.seeds if seed.completed]
 
-    def count(self, outcome: str) -> int:
-        return sum(seed.result.outcome == outcome for seed in self.seeds)
+    def count(self, state: str) -> int:
+        return sum(seed.outcome.state == state for seed in self.seeds)
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ class Ranking:
     """Configs of one model kind on one data set, best first. One that lost a seed ranks below all that lost none."""
 
     title: str
-    metric: str
+    metric: Metric
     rows: list[Row]
 
     @property
@@ -65,36 +63,29 @@ class Ranking:
         return {key: sorted(values, key=_natural) for key, values in levels.items() if len(values) > 1}
 
 
-def rank(trials: Sequence[Ended]) -> list[Ranking]:
-    comparable = collections.defaultdict[object, list[Ended]](list)
-    for ended in trials:
-        comparable[ended.run.ranking_key].append(ended)
+def rank(runs: Sequence[Run]) -> list[Ranking]:
+    comparable = collections.defaultdict[object, list[Run]](list)
+    for run in runs:
+        comparable[run.trial.ranking_key].append(run)
     return [_rank(group) for group in comparable.values()]
 
 
-def _rank(trials: list[Ended]) -> Ranking:
-    metric, first = shared_metric([ended.run for ended in trials]), trials[0].run
-    configs = collections.defaultdict[tuple[tuple[str, str], ...], dict[int, Ended]](dict)
-    for ended in trials:  # the same config and seed twice is one piece of evidence, not two
-        settings = tuple(item for item in ended.run.job.settings.items() if item[0] != "seed")
-        configs[settings][ended.run.trial.seed] = ended
+def _rank(runs: list[Run]) -> Ranking:
+    metric, first = shared_metric([run.trial for run in runs]), runs[0].trial
+    configs = collections.defaultdict[tuple[tuple[str, str], ...], dict[int, Run]](dict)
+    for run in runs:  # the same config and seed twice is one piece of evidence, not two
+        settings = tuple(item for item in run.trial.settings.items() if item[0] != "seed")
+        configs[settings][run.trial.seed] = run
     rows = []
     for settings, seeds in configs.items():
-        scores = [ended.result.scores for ended in seeds.values() if ended.completed]
-        test_mean, _ = mean_interval([score[on_test(metric)] for score in scores])
-        rows.append(Row(dict(settings), list(seeds.values()), *mean_interval([s[metric] for s in scores]), test_mean))
-    rows.sort(key=lambda row: (-len(row.completed) / len(row.seeds), sign(metric) * row.mean if row.completed else 0))
-    title = f"{first.trial.model.kind} on {first.job.choices.get('data', 'the data')}"
+        scores = [run.outcome.scores for run in seeds.values() if run.completed]
+        (test_mean, _), val = (mean_interval([s[name] for s in scores]) for name in (metric.test, metric.val))
+        rows.append(Row(dict(settings), list(seeds.values()), *val, test_mean))
+    rows.sort(key=lambda row: (-len(row.completed) / len(row.seeds), metric.sign * row.mean if row.completed else 0))
+    title = f"{first.kind} on {first.choices.get('data', 'the data')}"
     data = {key: value for key, value in rows[0].settings.items() if key.startswith("data.")}
     fixed = {key: value for key, value in data.items() if all(row.settings[key] == value for row in rows)}
     return Ranking(f"{title} with {describe(fixed)}" if fixed else title, metric, rows)
-
-
-def as_number(text: str) -> float | None:
-    try:
-        return float(text) if math.isfinite(float(text)) else None
-    except ValueError:
-        return None
 
 
 def _natural(value: str) -> tuple[float, str]:

@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
-from runner.analysis.plots import panels
+from runner.analysis.plots import LEGEND, panels
+from runner.metrics import Metric
 from runner.settings import Array
 
 WINDOW = 5  # evaluations in the running median
@@ -42,9 +43,9 @@ def find_range(rates: Array, losses: Array) -> RateRange | str:
     return RateRange(float(near_best[0]), float(np.sqrt(near_best[0] * near_best[-1])), float(near_best[-1]))
 
 
-def range_figure(rates: Array, losses: Array, found: RateRange | str, metric: str, sign: int) -> Figure:
+def range_figure(rates: Array, losses: Array, found: RateRange | str, metric: Metric) -> Figure:
     figure, (axes,) = panels(1, columns=1, height=4)
-    curve = smoothed(losses)
+    curve, sign = smoothed(losses), metric.sign
     axes.plot(rates, sign * losses.T, color="0.75", linewidth=0.7)
     axes.plot(rates, sign * curve, linewidth=2, label="median of the seeds (grey), smoothed")
     if np.isfinite(curve[0]) and (gain := curve[0] - curve.min()) > 0:
@@ -52,6 +53,6 @@ def range_figure(rates: Array, losses: Array, found: RateRange | str, metric: st
     if isinstance(found, RateRange):
         axes.axvspan(found.low, found.high, color="C2", alpha=0.15, linewidth=0, label="range")
         axes.axvline(found.suggested, color="C2", label=f"suggested: {found.suggested:.2g}")
-    axes.set(xscale="log", xlabel="rate", ylabel=metric, xlim=(rates[0], rates[-1]))
-    axes.legend()
+    axes.set(xscale="log", xlabel="rate", ylabel=metric.val, xlim=(rates[0], rates[-1]))
+    axes.legend(**LEGEND)
     return figure

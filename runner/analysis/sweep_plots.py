@@ -7,10 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from runner.analysis.plots import draw, draw_noisy, log_if_wide, panels, plain
-from runner.analysis.ranking import Ranking, Row, as_number, mean_curve
-from runner.models.base import sign
-from runner.records.plan import shortened
+from runner.analysis.plots import LEGEND, draw, draw_noisy, log_if_wide, panels, plain
+from runner.analysis.ranking import Ranking, Row, mean_curve
+from runner.analysis.tables import as_number
+from runner.metrics import Metric
+from runner.overrides import shortened
 from runner.training.run import Run
 
 LEADERS = 6  # configs whose curves are drawn
@@ -21,7 +22,7 @@ MOST_LABELS = 150  # numbers written into it
 def curves_figure(configs: Mapping[str, Sequence[Run]]) -> Figure:
     """For each name, the rate and loss of its first run and the mean validation score of all its runs."""
     figure, (rate, loss, score) = panels(3, columns=1, height=2.3, sharex=True)
-    metric = next(iter(configs.values()))[0].trial.running_metric
+    metric = next(iter(configs.values()))[0].trial.running_metric.val
     for index, (name, runs) in reversed(list(enumerate(configs.items()))):  # the best is drawn last, on top
         points, color = runs[0].folder.points, f"C{index}"
         draw(rate, *points.curve("lr"), color=color, label=plain(name))
@@ -32,7 +33,7 @@ def curves_figure(configs: Mapping[str, Sequence[Run]]) -> Figure:
     score.set(ylabel=metric, xlabel="step")
     log_if_wide(loss)
     log_if_wide(score)
-    figure.legend(loc="outside upper center", ncols=2 if max(map(len, configs)) < 55 else 1, reverse=True)
+    figure.legend(loc="outside upper center", ncols=2 if max(map(len, configs)) < 55 else 1, reverse=True, **LEGEND)
     return figure
 
 
@@ -54,17 +55,17 @@ def settings_figure(ranking: Ranking) -> Figure:
             capsize=2,
         )
         axes.set_xlabel(plain(key))
-    all_axes[0].set_ylabel(ranking.metric)
+    all_axes[0].set_ylabel(ranking.metric.val)
     focus(all_axes[0], [row.mean for row in rows], ranking.metric)
     return figure
 
 
-def focus(axes: Axes, scores: Sequence[float], metric: str) -> None:
+def focus(axes: Axes, scores: Sequence[float], metric: Metric) -> None:
     """Keep a few very bad scores from flattening the rest."""
     if (limit := _outlier_limit(scores, metric)) is not None:
-        best = min(scores, key=lambda score: sign(metric) * score)
+        best = min(scores, key=lambda score: metric.sign * score)
         axes.set_ylim(*sorted((best - 0.15 * (limit - best), limit)))
-        hidden = sum(sign(metric) * (score - limit) > 0 for score in scores)
+        hidden = sum(metric.sign * (score - limit) > 0 for score in scores)
         axes.set_title(f"{hidden} far worse, off the scale", loc="left", fontsize=8, color="0.4")
 
 
@@ -81,28 +82,28 @@ def heat_map(ranking: Ranking) -> Figure | None:
     for cell, row in cells.items():
         grid[cell] = row.mean
     figure, (axes,) = panels(1, columns=1, height=1.2 + min(0.45 * len(ys), 6))
-    lower_is_better = sign(ranking.metric) > 0
+    lower_is_better = not ranking.metric.maximize
     limit = _outlier_limit(grid[np.isfinite(grid)].tolist(), ranking.metric)
     low, high = (None, limit) if lower_is_better else (limit, None)
     image = axes.imshow(grid, cmap="viridis_r" if lower_is_better else "viridis", aspect="auto", vmin=low, vmax=high)
     extend = "neither" if limit is None else "max" if lower_is_better else "min"
-    figure.colorbar(image, label=ranking.metric, extend=extend)
+    figure.colorbar(image, label=ranking.metric.val, extend=extend)
     axes.set_xticks(range(len(xs)), [_tick(x) for x in xs], **_slant(xs, room=90))
     axes.set_yticks(range(len(ys)), [_tick(y) for y in ys])
     axes.set(xlabel=plain(x_key), ylabel=plain(y_key))
     axes.grid(False)
     for (y, x), row in cells.items() if grid.size <= MOST_LABELS and len(xs) <= 16 else ():
-        text = f"{row.mean:.4g}{'*' * (row.completed != row.seeds)}" if row.completed else row.seeds[0].result.outcome
+        text = f"{row.mean:.4g}{'*' * (row.completed != row.seeds)}" if row.completed else row.seeds[0].outcome.state
         dark = row.completed and image.to_rgba(np.array([row.mean]))[0, 1] < 0.6
         axes.text(x, y, text, ha="center", va="center", fontsize=8, color="white" if dark else "black")
     return figure
 
 
-def _outlier_limit(scores: Sequence[float], metric: str) -> float | None:
+def _outlier_limit(scores: Sequence[float], metric: Metric) -> float | None:
     """A score six times as far from the best as the median is, if any is worse than that."""
-    signed = sign(metric) * np.array(scores)
+    signed = metric.sign * np.array(scores)
     limit = signed.min() + 6 * (np.median(signed) - signed.min())
-    return float(sign(metric) * limit) if signed.min() < limit < signed.max() else None
+    return float(metric.sign * limit) if signed.min() < limit < signed.max() else None
 
 
 def _lay_out(axes: Axes, levels: list[str]) -> tuple[dict[str, float], bool]:

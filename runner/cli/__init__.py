@@ -1,1 +1,1 @@
-"""The command line and the Hydra plugin: the only code that composes configs."""
+"""The command line: the only code that prints, handles signals or exits."""

@@ -1,87 +1,81 @@
-"""The Hydra application."""
+"""The Hydra application: `python -m runner [overrides]`."""
 
 import contextlib
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import hydra
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
+from hydra.types import TaskFunction
 from omegaconf import DictConfig
 
-from runner.cli import compose, errors  # noqa: F401 (compose registers the resolver that conf/ uses)
-from runner.cli.arguments import tidy
-from runner.cli.sweep import current
-from runner.cli.user_files import read_headers_past_bom, read_without_passwords
-from runner.records.plan import Plan
-from runner.settings import InputError, build
-from runner.tracking.address import Tracking, hide_password, resolve_uri
+from runner.cli.terminal import Terminal
+from runner.config.arguments import tidy
+from runner.config.environment import CONF, VERSION_BASE, borrowed
+from runner.config.errors import as_input_error
+from runner.config.sweep import Caller
 from runner.tracking.writer import Writer
 
 if TYPE_CHECKING:  # `--help` should not wait for Numba and Matplotlib
-    from runner.cli.session import Session
-
-CONF = Path(__file__).parents[2] / "conf"
-
-# On import, since a stock launcher's workers compose configs too, and load this module but never call `run`.
-read_headers_past_bom()
-read_without_passwords()
+    from runner.config.session import Session
 
 
-def run(arguments: list[str], writer: Writer) -> int:
-    with contextlib.ExitStack() as stack:
-
-        def open_session(config: DictConfig) -> "Session":
-            from runner.cli.session import Session
-
-            is_sweep = "hydra" in config
-            with errors.as_exit_status():  # Hydra would turn a callback's exception into a mere warning
-                master: Any = config if is_sweep else HydraConfig.instance().cfg
-                current.session = session = Session(master, config, writer, is_sweep=is_sweep)
-                stack.enter_context(session.study)
-                if is_sweep:
-                    session.start_sweep()
-            return session
-
-        current.open, current.session, sys.argv[1:] = open_session, None, tidy(arguments)
-        os.environ["HYDRA_FULL_ERROR"] = "1"  # hand exceptions to us
-        hydra.main(str(CONF), "config", version_base="1.3")(job)()
-        if current.session:
-            current.session.finish()
-    return int(bool(current.session and current.session.study.failed))
+def run(arguments: Sequence[str], writer: Writer) -> int:
+    terminal, sys.argv[1:] = Terminal(), tidy(arguments)
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # hand exceptions to us
+    with contextlib.ExitStack() as stack, borrowed(), as_input_error():
+        app = App(sys.argv[1:], writer, terminal, stack)
+        hydra.main(str(CONF), "config", version_base=VERSION_BASE)(app)()
+        if app.alone:
+            app.plan_alone(*app.alone)
+        elif app.session:
+            app.session.end_sweep()
+        if app.session:
+            terminal.complete(app.session.study)
+    return terminal.status
 
 
-def job(config: DictConfig) -> float | None:
-    """Hydra's task function: it plans a command without -m, or trains one trial under a stock launcher."""
-    if HydraConfig.get().mode == RunMode.MULTIRUN:
+class App(Caller):
+    """Hydra calls this for a command without -m, and hands it to our launcher for a sweep."""
+
+    def __init__(self, arguments: list[str], writer: Writer, terminal: Terminal, stack: contextlib.ExitStack) -> None:
+        self.arguments, self.writer, self.terminal, self.stack = arguments, writer, terminal, stack
+        self.session: Session | None = None
+        self.alone: tuple[Any, DictConfig, Any] | None = None
+
+    def __call__(self, config: DictConfig) -> None:
+        """Only take note: Hydra would dress up any error from here."""
+        self.alone = HydraConfig.instance().cfg, config, GlobalHydra.instance().config_loader()
+
+    def plan_alone(self, master: Any, config: DictConfig, loader: Any) -> None:
+        from runner.config.compose import make_trial
+        from runner.config.user_files import refuse_shadowed
+
+        HydraConfig.instance().cfg, root = master, Path(master.hydra.runtime.output_dir)
+        with contextlib.suppress(OSError):  # Hydra has made the folder, and a refusal should not leave it behind, empty
+            Path(os.path.relpath(root)).rmdir()
+        refuse_shadowed(master.hydra)
+        session = self._open(master, config, loader, root)
+        session.plan_alone(make_trial(config, master.hydra, session.typed))
+
+    def open_sweep(self, master: DictConfig) -> "Session":
+        return self._open(master, master, GlobalHydra.instance().config_loader(), Path(master.hydra.sweep.dir))
+
+    def stock_job(self) -> TaskFunction:
         from runner.cli.stock_job import train_job
 
-        return train_job(Path(HydraConfig.get().runtime.output_dir))
-    runtime = HydraConfig.get().runtime
-    os.chdir(runtime.cwd)  # hydra.job.chdir would break relative paths
-    with contextlib.suppress(OSError):  # Hydra has made the folder, and a refusal should not leave it behind, empty
-        Path(os.path.relpath(runtime.output_dir)).rmdir()
-    with errors.as_exit_status():
-        current.open(config).plan_alone()
-    return None
+        return train_job
 
+    def _open(self, master: DictConfig, config: DictConfig, loader: Any, root: Path) -> "Session":
+        from runner.config.compose import Composer
+        from runner.config.session import Session, make_plan
+        from runner.study.active import ActiveStudy
 
-def resume(root: Path, tracking_uri: str | None, writer: Writer) -> int:
-    from runner.tasks.base import Task
-    from runner.tasks.study import Study
-
-    root = root.resolve()
-    if (plan := Plan.load(root)) is None:
-        hint = f"; it is one trial of {root.parent}, so resume that" if (root.parent / "plan.json").exists() else ""
-        raise InputError(f"{root} holds no plan.json, so there is nothing to resume{hint}")
-    if tracking_uri:
-        plan.shared["tracking"]["uri"] = hide_password(resolve_uri(tracking_uri))
-    plan.shared["tracking"]["wait_seconds"] = max(plan.shared["tracking"]["wait_seconds"], Tracking.wait_seconds)
-    sys.path.append(plan.directory)  # the user's modules, and relative paths to data, start from there
-    with contextlib.suppress(FileNotFoundError):
-        os.chdir(plan.directory)
-    with Study(root, plan, writer, resuming=True) as study:
-        build("task", plan.shared["task"], Task).run(study)
-    return int(study.failed)
+        plan = make_plan(config, master.hydra, self.arguments, is_sweep=config is master)
+        study = self.stack.enter_context(self.terminal.holding(ActiveStudy(root, plan, self.terminal, self.writer)))
+        self.session = Session(study, Composer(loader, master), list(master.hydra.overrides.task))
+        return self.session

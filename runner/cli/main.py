@@ -1,67 +1,86 @@
-"""`python -m runner [overrides]`, `python -m runner ui` and `python -m runner resume DIR`."""
+"""`python -m runner [overrides]`, and the commands that have names."""
 
 import argparse
 import gc
+import importlib
 import io
-import json
+import os
+import re
 import signal
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-from runner.tracking.address import UI_PORT, hide_password, resolve_uri, without_password
+from runner.cli.errors import exit_status
+from runner.settings import InputError, suggest
+from runner.tracking.address import UI_PORT, hide_password
 from runner.tracking.writer import Writer
 
-QUOTES = "'\""
-_NO_TRACKING = {"-h", "--help", "--hydra-help", "-c", "--cfg", "-i", "--info", "--version", "task=preview", "ui"}
+# These end without training, or may turn tracking off.
+_NO_EARLY_WRITER = re.compile(
+    r"(-h|--help|--hydra-help|-c|--cfg|-i|--info|--version|task=preview)$|-c[dnp]|--config|\+*(tracking(=|\.enabled)|hydra\.searchpath)"
+)
 
 
 def main() -> int:
-    arguments, writer = list(map(_without_secret, sys.argv[1:])), Writer()
     gc.set_threshold(100_000)  # at the usual 700, the collector takes a sixth of the time of the imports
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # to clean up as after Ctrl-C
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a user's labels
-    if _NO_TRACKING.isdisjoint(arguments):
-        writer.start()  # first of all, and so the imports below wait: MLflow takes longest to load
+    if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+        os.environ["MLFLOW_TRACKING_URI"] = hide_password(uri)  # Slurm saves a job's environment
     try:
-        from runner.cli import app, errors
-
-        with errors.as_exit_status():
-            match arguments:
-                case ["ui", *rest]:
-                    return _ui(rest)
-                case ["resume", *rest]:
-                    options = _parser("resume", "Finish an interrupted run, sweep or comparison.", "folder").parse_args(
-                        rest
-                    )
-                    return app.resume(Path(options.folder), options.tracking_uri, writer)
-                case _:
-                    return app.run(arguments, writer)
+        return execute(sys.argv[1:])
     finally:
-        writer.dismiss()
         gc.freeze()  # spares the last collection, on the way out
 
 
-def _ui(arguments: list[str]) -> int:
-    from runner.tracking.ui import serve
-
-    parser = _parser("ui", "Start the MLflow UI on loopback.")
-    parser.add_argument("--port", type=int, default=UI_PORT, choices=range(1, 65536), metavar="PORT")
-    options = parser.parse_args(arguments)
-    return serve(resolve_uri(options.tracking_uri), options.port)
-
-
-def _parser(command: str, description: str, *positional: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(f"python -m runner {command}", description=description)
-    for name in positional:
-        parser.add_argument(name)
-    parser.add_argument("--tracking-uri", help="another MLflow store than the usual one")
-    return parser
+def execute(arguments: Sequence[str]) -> int:
+    """Run a command, and return its exit status."""
+    writer = Writer()
+    try:
+        return exit_status(lambda: _dispatch(arguments, writer))
+    finally:
+        writer.dismiss()
 
 
-def _without_secret(argument: str) -> str:
-    """Hydra's plugins save their arguments, so they must not see a password."""
-    key, _, uri = argument.partition("=")
-    if key.lstrip("+") == "tracking.uri" and without_password(uri) != uri:
-        return f"{key}={json.dumps(hide_password(uri.strip(QUOTES)))}"
-    return argument
+def _dispatch(arguments: Sequence[str], writer: Writer) -> int:
+    if arguments and not re.search(r"=|^[-~]", arguments[0]):
+        if arguments[0] not in (parsers := _parsers()):
+            raise InputError(
+                f"{arguments[0]} is no command. {suggest(arguments[0], parsers)}. Write key=value to train"
+            )
+        options = vars(parsers[arguments[0]].parse_intermixed_args(arguments[1:]))
+        module, _, name = options.pop("function").partition(".")
+        return int(getattr(importlib.import_module(f"runner.cli.{module}"), name)(**options))
+    if not any(map(_NO_EARLY_WRITER.match, arguments)):
+        writer.start()  # first of all, and so the imports below wait: MLflow takes longest to load
+    from runner.cli import app
+
+    return app.run(arguments, writer)
+
+
+def _parsers() -> dict[str, argparse.ArgumentParser]:
+    parsers: dict[str, argparse.ArgumentParser] = {}
+
+    def add(name: str, function: str, description: str, *, folder: bool = True) -> argparse.ArgumentParser:
+        parser = parsers[name] = argparse.ArgumentParser(f"python -m runner {name}", description=description)
+        parser.set_defaults(function=function)
+        if folder:
+            parser.add_argument("folder", type=Path)
+        return parser
+
+    ui = add("ui", "ui.serve", "Start the MLflow UI on loopback.", folder=False)
+    ui.add_argument("--port", type=int, default=UI_PORT, choices=range(1, 65536), metavar="PORT")
+    resume = add("resume", "again.resume", "Finish an interrupted run, sweep or comparison, and retry failed trials.")
+    add("report", "again.report", "Remake the report, tables and figures of a folder. Nothing is trained.")
+    ls = add("ls", "listing.ls", "List past commands, oldest first.", folder=False)
+    ls.add_argument("places", nargs="*", type=Path, metavar="FOLDER", help="where to look; by default, here")
+    rm = add("rm", "removal.rm", "Delete commands' folders, and their runs in MLflow.", folder=False)
+    rm.add_argument("folders", nargs="+", type=Path, metavar="folder")
+    rm.add_argument("-y", "--yes", "-f", "--force", action="store_true", help="do not ask first")
+    rm.add_argument("--keep-runs", action="store_true", help="leave MLflow as it is")
+    for parser in (ui, resume, rm):
+        parser.add_argument("--tracking-uri", help="another MLflow store than the usual one")
+    return parsers

@@ -3,21 +3,28 @@
 import contextlib
 from pathlib import Path
 
-from runner.records.plan import Plan
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from runner.config.user_files import patch_hydra
+from runner.records.folder import Folder
+from runner.study.plan import NAME, Plan
 from runner.training.loop import train
-from runner.training.prepare import prepare
-from runner.training.run import Ended
+from runner.training.provenance import provenance
+from runner.training.run import Run
 from runner.training.slurm import deferred_signals
-from runner.training.stop import Interrupted
+
+patch_hydra()  # a launcher's worker composes the config again, after it has loaded this module
 
 
-def train_job(path: Path) -> float:
+def train_job(config: DictConfig) -> float:
     """Train the job that the submitting side checked and planned for this folder, and return its objective."""
-    if (plan := Plan.load(path.parent)) is None:
-        raise FileNotFoundError(f"there is no plan.json in {path.parent}: all nodes must share that folder")
+    path = Path(HydraConfig.get().runtime.output_dir)
+    if not (path.parent / NAME).exists():
+        raise FileNotFoundError(f"there is no {NAME} in {path.parent}: all nodes must share that folder")
+    plan = Plan.load(path.parent)
     with contextlib.chdir(plan.directory), deferred_signals() as stop:  # hydra.job.chdir would break relative paths
-        run = prepare(plan.jobs[int(path.name)], path)
-        train([run], stop)
+        train([run := Run(plan.trials[int(path.name)], Folder(path), provenance())], stop)
     if stop:
-        raise Interrupted
-    return Ended(run, run.folder.result()).objective
+        raise InterruptedError("the job was stopped, and has a checkpoint")
+    return run.objective

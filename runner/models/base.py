@@ -8,17 +8,13 @@ from typing import ClassVar, TypeAlias
 from runner.backends.base import Backend, Purpose
 from runner.backends.noise import uniforms
 from runner.data.base import Dataset, Split
+from runner.metrics import Metric
 from runner.settings import Array, Settings
 
 Weights: TypeAlias = Mapping[str, Array]  # in a stack, each is (K, rows, columns); the name of a bias ends in "bias"
 Scores: TypeAlias = dict[str, Array]  # each is (K,), on the host
 
 EVAL_ROWS = 512  # scored at a time
-
-
-def sign(metric: str) -> int:
-    """The factor that turns a score into one of which less is better."""
-    return 1 if metric.endswith(("loss", "rmse")) else -1
 
 
 def random_matrix(seed: int, layer: int, shape: tuple[int, int], deviation: float) -> Array:
@@ -89,5 +85,9 @@ class Model(Settings, ABC):
     def stack(self, backend: Backend, data: Dataset, seeds: list[int]) -> Stack: ...
 
     @abstractmethod
-    def metrics(self, data: Dataset) -> tuple[str, ...]:
-        """The validation scores that can rank trials, most telling first."""
+    def metrics(self, data: Dataset) -> tuple[Metric, ...]:
+        """What can rank trials, most telling first."""
+
+    def doubts(self, scores: Mapping[str, float]) -> list[str]:
+        """Reasons not to trust one trial's final scores."""
+        return []

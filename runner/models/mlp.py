@@ -8,6 +8,7 @@ import numpy as np
 
 from runner.backends.base import Activation, Backend, Noise, Purpose
 from runner.data.base import Dataset, Split
+from runner.metrics import Metric
 from runner.models.base import Model, Scores, Stack, Weights, random_matrix
 from runner.settings import Array, BelowOne, Count, InputError
 
@@ -46,8 +47,8 @@ class MLP(Model):
     def stack(self, backend: Backend, data: Dataset, seeds: list[int]) -> "MLPStack":
         return MLPStack(self, backend, data, seeds)
 
-    def metrics(self, data: Dataset) -> tuple[str, ...]:
-        return "val/loss", "val/accuracy" if data.encoding.classes else "val/rmse"
+    def metrics(self, data: Dataset) -> tuple[Metric, ...]:
+        return Metric("loss"), Metric("accuracy", maximize=True) if data.encoding.classes else Metric("rmse")
 
 
 class MLPStack(Stack):

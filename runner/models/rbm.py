@@ -8,12 +8,17 @@ import numpy as np
 
 from runner.backends.base import Activation, Backend, Noise, Purpose
 from runner.data.base import Dataset, Split
+from runner.metrics import Metric
 from runner.models import likelihood
 from runner.models.base import Model, Scores, Weights, random_matrix
 from runner.models.gibbs import GibbsStack, base_rate_bias
 from runner.settings import Array, Count, InputError, SettingError, Whole
 
 OFFSET_RATE = 0.01  # how fast the hidden offsets of the centring trick follow the hidden means
+
+PSEUDO = Metric("pseudo_likelihood", maximize=True)
+EXACT = Metric("log_likelihood", maximize=True, when="end", note="exact")
+ESTIMATED = Metric("log_likelihood_ais", maximize=True, when="end", note="estimated")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,10 +78,21 @@ class RBM(Model):
     def stack(self, backend: Backend, data: Dataset, seeds: list[int]) -> "RBMStack":
         return RBMStack(self, backend, data, seeds)
 
-    def metrics(self, data: Dataset) -> tuple[str, ...]:
+    def metrics(self, data: Dataset) -> tuple[Metric, ...]:
         if likelihood.can_enumerate(data.encoding.features, self.hidden):
-            return "val/log_likelihood", "val/pseudo_likelihood"
-        return "val/pseudo_likelihood", *(["val/log_likelihood_ais"] if self.ais_temperatures else [])
+            return EXACT, PSEUDO
+        return (PSEUDO, ESTIMATED) if self.ais_temperatures else (PSEUDO,)
+
+    def doubts(self, scores: Mapping[str, float]) -> list[str]:
+        if "ais/shortfall" not in scores:
+            return []
+        if scores["ais/shortfall"] > 3 * scores["ais/standard_error"]:
+            reason = "its chains missed modes, by the amount in ais/shortfall"
+        elif scores["ais/effective_samples"] < likelihood.TRUSTED_SHARE * self.ais_chains:
+            reason = f"ais/effective_samples is under {likelihood.TRUSTED_SHARE:.0%} of the chains"
+        else:
+            return []
+        return [f"the AIS estimate cannot be trusted, and is probably too high: {reason}. Raise model.ais_temperatures"]
 
 
 class RBMStack(GibbsStack):
@@ -149,16 +165,16 @@ class RBMStack(GibbsStack):
             weight -= xp.multiply(self.visible_offset.swapaxes(1, 2), out["hidden_bias"], out=outer)
 
     def scores(self, weights: Weights, split: Split) -> Scores:
-        return {"pseudo_likelihood": likelihood.pseudo_likelihood(self, weights, split)}
+        return {PSEUDO.name: likelihood.pseudo_likelihood(self, weights, split)}
 
     def final_scores(self, weights: Weights, splits: Mapping[str, Split]) -> Scores:
         scores: Scores = {}
         if likelihood.can_enumerate(*weights["weight"].shape[1:]):
-            name, log_z = "log_likelihood", likelihood.exact_log_partition(self, weights)
+            name, log_z = EXACT.name, likelihood.exact_log_partition(self, weights)
         elif self.model.ais_temperatures:
             estimate = likelihood.anneal(self, weights, self.model.ais_chains, self.model.ais_temperatures)
             floor = likelihood.log_partition_floor(self, weights)
-            name, log_z = "log_likelihood_ais", np.maximum(estimate.log_partition, floor)
+            name, log_z = ESTIMATED.name, np.maximum(estimate.log_partition, floor)
             scores = {
                 "ais/standard_error": estimate.standard_error,
                 "ais/effective_samples": estimate.effective_samples,

@@ -1,8 +1,8 @@
 """Trained models, for use outside a run: plain NumPy on one trial's weights."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -78,3 +78,34 @@ class TrainedRBM:
 
     def _up(self, visible: Array) -> Array:
         return _sigmoid(visible @ self.weights["weight"] + self.weights.get("hidden_bias", 0))
+
+
+Trained: TypeAlias = TrainedMLP | TrainedRBM
+
+
+def restore(kind: str, settings: Mapping[str, Any], weights: dict[str, Array], encoding: Encoding) -> Trained:
+    return TrainedRBM(weights, encoding) if kind == "rbm" else TrainedMLP(weights, encoding, settings["activation"])
+
+
+class Picture(NamedTuple):
+    """Rows of inputs that show what a model has learnt. They run from `low` to 1."""
+
+    title: str
+    rows: Array
+    low: float
+
+
+def pictures(model: Trained) -> dict[str, Picture]:
+    """Of an RBM, the strongest filters and the ends of Gibbs chains."""
+    if not isinstance(model, TrainedRBM):
+        return {}
+    every = model.weights["weight"].T
+    filters = every[np.argsort(-np.linalg.norm(every, axis=1))[:64]]
+    filters = filters / np.maximum(np.abs(filters).max(axis=1, keepdims=True), 1e-30)
+    whose = (
+        "Each hidden unit's" if len(filters) == len(every) else f"The {len(filters)} strongest of {len(every)} units'"
+    )
+    return {
+        "filters": Picture(f"{whose} weights: red positive, blue negative", filters, -1),
+        "samples": Picture("Visible probabilities after 1,000 Gibbs steps", model.sample(32, probabilities=True), 0),
+    }

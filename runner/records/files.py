@@ -12,7 +12,23 @@ import numpy as np
 
 from runner.settings import Array, InputError
 
-FORMAT = 1
+FORMAT = 2
+
+
+class Damaged(InputError):
+    """A file that is cut short, or is not one of ours."""
+
+
+class StorageError(OSError):
+    """A record could not be written. Unlike an error in a trial's own code, that ends the command."""
+
+
+@contextlib.contextmanager
+def storing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(str(error)) from error
 
 
 @contextlib.contextmanager
@@ -20,18 +36,23 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is complete and on the disk."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with storing():
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as file:
-        file.write(_stamped(content))
+        file.write(content)
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_bytes(path, as_json(content))
 
 
 def read_json(path: Path) -> dict[str, Any] | None:
@@ -43,7 +64,7 @@ def read_json(path: Path) -> dict[str, Any] | None:
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Array], about: Mapping[str, Any]) -> None:
-    content: dict[str, Any] = {"about": np.array(_stamped(about)), **arrays}
+    content: dict[str, Any] = {"about": np.array(as_json(about)), **arrays}
     with replacing(path) as file:
         np.savez(file, **content)
 
@@ -54,11 +75,11 @@ def read_arrays(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
             arrays = dict(archive)
         about = arrays.pop("about").item()
     except (OSError, EOFError, ValueError, TypeError, KeyError, zipfile.BadZipFile) as error:
-        raise InputError(f"cannot read {path}: {error}") from None
+        raise Damaged(f"cannot read {path}: {error}") from None
     return arrays, _unstamped(path, about)
 
 
-def _stamped(content: Mapping[str, Any]) -> bytes:
+def as_json(content: Mapping[str, Any]) -> bytes:
     return json.dumps({"format": FORMAT, **content}).encode()
 
 
@@ -66,8 +87,8 @@ def _unstamped(path: Path, text: bytes) -> dict[str, Any]:
     try:
         content: dict[str, Any] = json.loads(text)
         version = int(content.pop("format"))
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged, or not one of runner's files ({error!r})") from None
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise Damaged(f"{path} is damaged, or not one of runner's files ({error!r})") from None
     if version > FORMAT:
         raise InputError(f"{path} has format {version}, and this release reads up to {FORMAT}: upgrade runner")
     return content

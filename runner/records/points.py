@@ -1,28 +1,33 @@
-"""A trial's curves: an append-only file of fixed-size points, in order of step."""
+"""A trial's curves: an append-only file of fixed-size points, in order of step, and the list of their names."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from runner.records import format_1
+from runner.records.files import read_json, storing, write_json
 from runner.settings import Array
 
 POINT = np.dtype([("step", "<u4"), ("metric", "<u2"), ("value", "<f8"), ("time", "<i8")])
-_SCORES = ("loss", "accuracy", "rmse", "pseudo_likelihood", "log_likelihood", "log_likelihood_ais")
-METRICS = (  # a point stores its index here, so new names go at the end
-    *("lr", "train/loss", "momentum", "train/grad_norm"),
-    *(f"{split}/{score}" for split in ("val", "test") for score in _SCORES),
-    *("ais/standard_error", "ais/effective_samples", "ais/shortfall"),
-)
 
 
 class Points:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, folder: Path) -> None:
+        self.path, self.names_path = folder / "points.bin", folder / "metrics.json"
 
     def __len__(self) -> int:
         """The number of whole points. A killed process may have left part of one more."""
-        return self.path.stat().st_size // POINT.itemsize if self.path.exists() else 0
+        try:
+            return self.path.stat().st_size // POINT.itemsize
+        except FileNotFoundError:
+            return 0
+
+    def names(self) -> list[str]:
+        """What each point's `metric` is an index into. The list only grows, and does so before the points."""
+        has_points, listed = len(self), read_json(self.names_path)
+        return list(listed["names"] if listed else format_1.NAMES if has_points else ())
 
     def read(self, start: int = 0, limit: int | None = None) -> Array:
         """The points from the index `start`, which counts from the end if negative."""
@@ -31,25 +36,38 @@ class Points:
             return np.empty(0, POINT)
         return np.fromfile(self.path, POINT, count=len(wanted), offset=wanted.start * POINT.itemsize)
 
-    def curve(self, metric: str) -> tuple[Array, Array]:
+    def curve(self, name: str) -> tuple[Array, Array]:
         """One metric's steps and values."""
-        points = self.read()
-        points = points[points["metric"] == METRICS.index(metric)]
+        points, names = self.read(), self.names()
+        points = points[points["metric"] == names.index(name)] if name in names else points[:0]
         return points["step"].astype(np.int64), points["value"]
 
     def steps_done(self) -> int:
         return sum(step + 1 for step in self.read(-1)["step"].tolist())
 
-    def append(self, points: Array) -> None:
+    def append(self, points: Array, names: Sequence[str]) -> None:
         """Add the points that are new. Steps replayed after a resume keep their first timestamps."""
-        if len(tail := self.read(-len(METRICS))):
+        known = self.names()
+        listed = list(dict.fromkeys([*known, *names]))
+        if listed != known or not self.names_path.exists():
+            write_json(self.names_path, {"names": listed})
+        points = points.copy()
+        points["metric"] = np.take([listed.index(name) for name in names], points["metric"])
+        if len(tail := self.read(-len(listed))):
             last = tail["step"][-1]
-            known = np.isin(points["metric"], tail["metric"][tail["step"] == last])
-            points = points[(points["step"] > last) | ((points["step"] == last) & ~known)]
-        with self.path.open("ab") as file:
+            is_known = np.isin(points["metric"], tail["metric"][tail["step"] == last])
+            points = points[(points["step"] > last) | ((points["step"] == last) & ~is_known)]
+        with storing(), self.path.open("ab") as file:
             file.truncate(len(self) * POINT.itemsize)
             file.write(points.tobytes())
 
+    def cut(self, steps: int) -> bool:
+        """Keep the points of the first `steps` steps alone, and say whether there were others."""
+        kept = int(np.searchsorted(self.read()["step"], steps))
+        if had_others := kept < len(self):
+            os.truncate(self.path, kept * POINT.itemsize)
+        return had_others
+
     def sync(self) -> None:
-        with self.path.open("ab") as file:
+        with storing(), self.path.open("ab") as file:
             os.fsync(file.fileno())

@@ -72,6 +72,12 @@ class Schedule(Settings):
         """How long the first cycle lasts in a run of `length`, both in `unit`; 0 for a shape without cycles."""
         return 0
 
+    def warnings(self, horizon: Horizon) -> list[str]:
+        length = self.length(horizon.window(self.warmup_steps))
+        if (cycle := self.first_cycle(length)) <= length:
+            return []
+        return [f"the schedule's first cycle takes {cycle:,} {self.unit}s and will not finish in the run's {length:,}"]
+
     @property
     def reads_scores(self) -> bool:
         """Whether the rates depend on `Horizon.scores`, and so must be asked for again after each evaluation."""

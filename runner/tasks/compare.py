@@ -2,26 +2,22 @@
 
 import collections
 import itertools
-import json
-import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from runner.analysis.comparison import Candidate, Comparison
-from runner.analysis.comparison_report import sections
-from runner.analysis.ranking import on_test, shared_metric
-from runner.analysis.report import write_report
-from runner.records.files import write_json
-from runner.records.plan import Job, flatten
+from runner.analysis.comparison_result import ComparisonResult
+from runner.analysis.ranking import shared_metric
+from runner.overrides import flatten
 from runner.settings import Count, InputError, NonNegative, Positive, SettingError
+from runner.study.study import Study
 from runner.tasks.base import Compose, Task
-from runner.tasks.study import Study
-from runner.tasks.train import warn_of_poor_estimates
-from runner.tasks.tuning import WIDEN_BY, WIDENINGS, Ladder, TrialFailed, score, tune
-from runner.training.prepare import build_trial
+from runner.tasks.tuning import WIDEN_BY, WIDENINGS, Ladder, score, tune
+from runner.training.checks import check
+from runner.training.trial import Trial
 
 DEFAULT_SCHEDULES = ("constant", "linear", "cosine")
 MAX_TRIALS = 100_000
@@ -50,78 +46,56 @@ class Compare(Task):
     def first_rungs(self) -> range:
         return range(-(self.rates // 2), self.rates - self.rates // 2)
 
-    def plan(self, job: Job, compose: Compose) -> list[Job]:
+    def plan(self, trial: Trial, compose: Compose) -> list[Trial]:
         """Each candidate at every rate that tuning could reach."""
         named = list(self._named())
         if len(named) < 2 or len(dict(named)) < len(named):
             raise InputError(f"a comparison needs two or more candidates, each once; got {[name for name, _ in named]}")
-        reach, jobs = WIDENINGS * WIDEN_BY, []
+        reach, planned = WIDENINGS * WIDEN_BY, []
         if (trials := len(named) * ((self.rates + reach) * self.tuning_seeds + self.seeds)) > MAX_TRIALS:
             raise InputError(f"this comparison could take {trials:,} trials, past the limit of {MAX_TRIALS:,}")
-        for name, overrides in named:
-            default = build_trial(compose(overrides)).optimizer.lr
-            others = [text for text in overrides if not text.startswith(("optimizer.lr=", "schedule.max_lr="))]
+        for name, values in named:
+            default = check(compose(values)).optimizer.lr
+            others = {key: value for key, value in values.items() if key != "schedule.max_lr"}
             for rung in range(self.first_rungs.start - reach, self.first_rungs.stop + reach):
                 rate = f"{default * self.rate_factor**rung:.4g}"
-                job = compose([*others, f"optimizer.lr={rate}"])
                 try:
-                    build_trial(job)
+                    trial = check(compose(others | {"optimizer.lr": float(rate)}))
                 except InputError as error:  # such as a fixed base_lr above this peak
                     if rung in self.first_rungs:
                         raise InputError(f"{error}\nin the candidate {name}, at a rate that tuning tries") from None
                     continue
                 settings = {"candidate": name, "optimizer.lr": rate}
-                jobs.append(replace(job, settings=settings, tags={"candidate": name, "rung": str(rung)}))
-        return jobs
-
-    def run(self, study: Study) -> None:
-        by_name = collections.defaultdict[str, dict[int, Job]](dict)
-        for job in study.plan.jobs:
-            by_name[job.tags["candidate"]][int(job.tags["rung"])] = job
-        defaults = [study.prepare([jobs[0]])[0] for jobs in by_name.values()]
-        if len({run.ranking_key for run in defaults}) > 1:
+                planned.append(trial.but(settings=settings, tags={"candidate": name, "rung": str(rung)}))
+        if len({trial.ranking_key for trial in planned}) > 1:
             raise InputError("candidates must share the kind of model, the data, its split and the metric")
-        ladders = {name: Ladder(jobs, shared_metric(defaults)) for name, jobs in by_name.items()}
-        try:
-            used = tune(study, list(ladders.values()), self.first_rungs, self.tuning_seeds)
-            candidates = list(self._retest(study, ladders, used))
-        except TrialFailed as failure:
-            print(failure, file=sys.stderr)
-            return
-        comparison = Comparison(candidates, shared_metric(defaults), self.margin)
-        winner = comparison.candidates[0].trials[0].run
-        command = study.command(winner.job.overrides)
-        write_json(study.root / "verdict.json", comparison.as_data() | {"command": command})
-        write_report(
-            study.root / "report.html", f"Comparison of {len(candidates)} candidates", sections(comparison, command)
-        )
-        study.attach(winner, ["report.html", "verdict.json"])
-        print("", comparison.table().text(), "", *comparison.sentences(), sep="\n")
-        print(f"\nTo rerun the leader: {command}\nReport: {study.path('report.html')}")
+        return planned
 
-    def _retest(self, study: Study, ladders: Mapping[str, Ladder], first: int) -> Iterator[Candidate]:
-        bases = [ladder.jobs[ladder.best] for ladder in ladders.values()]
+    def run(self, study: Study) -> ComparisonResult:
+        by_name = collections.defaultdict[str, dict[int, Trial]](dict)
+        for trial in study.plan.trials:
+            by_name[trial.tags["candidate"]][int(trial.tags["rung"])] = trial
+        metric = shared_metric([trials[0] for trials in by_name.values()])
+        ladders = {name: Ladder(trials, metric) for name, trials in by_name.items()}
+        tune(study, list(ladders.values()), self.first_rungs, self.tuning_seeds)
+        return ComparisonResult(study, Comparison(list(self._retest(study, ladders)), metric, self.margin))
+
+    def _retest(self, study: Study, ladders: Mapping[str, Ladder]) -> Iterator[Candidate]:
+        bases = [ladder.trials[ladder.best] for ladder in ladders.values()]
         fresh = range(self.tuning_seeds, self.tuning_seeds + self.seeds)
-        jobs = [job.seeded(job.config["seed"] + offset, phase="final") for job in bases for offset in fresh]
-        trials = study.train(study.prepare(jobs, first), "Retesting")
-        warn_of_poor_estimates(trials)
+        runs = study.require([t.seeded(t.seed + offset, phase="final") for t in bases for offset in fresh], "Retesting")
         for index, (name, ladder) in enumerate(ladders.items()):
-            own = trials[index * self.seeds : (index + 1) * self.seeds]
-            scores = np.array([score(ended, on_test(ladder.metric)) for ended in own])
+            own = runs[index * self.seeds : (index + 1) * self.seeds]
+            scores = np.array([score(run, ladder.metric.test) for run in own])
             tuning = {ladder.rate(rung): ladder.scores[rung] for rung in sorted(ladder.scores)}
             yield Candidate(name, ladder.rate(ladder.best), ladder.is_at_edge, tuning, own, scores)
 
-    def _named(self) -> Iterator[tuple[str, list[str]]]:
+    def _named(self) -> Iterator[tuple[str, dict[str, Any]]]:
         schedules = self.schedules or (() if self.optimizers or self.candidates else DEFAULT_SCHEDULES)
         groups = {group: names for group, names in (("schedule", schedules), ("optimizer", self.optimizers)) if names}
         for choices in itertools.product(*groups.values()) if groups else ():
-            yield "+".join(choices), [f"{group}={choice}" for group, choice in zip(groups, choices, strict=True)]
-        for name, overrides in (self.candidates or {}).items():
-            if not isinstance(overrides, Mapping):
-                raise SettingError(f"task.candidates.{name}", overrides, "overrides such as {optimizer.momentum: 0.5}")
-            yield str(name), [f"{key}={_as_typed(value)}" for key, value in flatten(overrides).items()]
-
-
-def _as_typed(value: object) -> str:
-    is_word = isinstance(value, str) and value.isascii() and value.replace(".", "_").isidentifier()
-    return str(value) if is_word else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+            yield "+".join(choices), dict(zip(groups, choices, strict=True))
+        for name, values in (self.candidates or {}).items():
+            if not isinstance(values, Mapping):
+                raise SettingError(f"task.candidates.{name}", values, "overrides such as {optimizer.momentum: 0.5}")
+            yield str(name), flatten(values)

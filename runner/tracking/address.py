@@ -16,6 +16,7 @@ _hidden: dict[str, str] = {}  # each URI that has a password, under its form wit
 
 @dataclass(frozen=True, kw_only=True)
 class Tracking(Settings):
+    enabled: bool = True
     uri: str | None = None
     experiment: str = "runner"
     wait_seconds: NonNegative = 30.0
@@ -39,8 +40,6 @@ def hide_password(uri: str) -> str:
     """`uri` in a form that can be saved. Its password stays in this process's memory, for `resolve_uri`."""
     if (public := without_password(uri)) != uri:
         _hidden.setdefault(public, uri)  # the command line is read first, and wins
-        if os.environ.get("MLFLOW_TRACKING_URI") == uri:
-            os.environ["MLFLOW_TRACKING_URI"] = public  # Slurm saves a job's environment
     return public
 
 
@@ -54,6 +53,10 @@ def resolve_uri(uri: str | None) -> str:
 
 def sqlite_path(uri: str) -> Path | None:
     return Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
+
+
+def is_served(uri: str) -> bool:
+    return uri.startswith(("http", "databricks"))
 
 
 def ui_link(base: str, experiment_id: str, sweep: str | None = None) -> str:

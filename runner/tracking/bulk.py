@@ -6,13 +6,12 @@ This is the only code that knows MLflow's schema. It steps aside for any table t
 import itertools
 import sqlite3
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from runner.records.points import METRICS
 from runner.settings import Array
 
 _COLUMNS = {  # each with its type and its place in the primary key
@@ -45,13 +44,13 @@ class BulkWriter:
         connection.execute("PRAGMA temp_store = MEMORY")
         return cls(connection)
 
-    def insert(self, batches: Mapping[str, Array]) -> None:
+    def insert(self, batches: Iterable[tuple[str, Array, Sequence[str]]]) -> None:
         """Store each run's points as MLflow would, but for its summary of the latest values, which is the caller's.
 
         The trials of a cohort share timestamps, and so pages of the index: one transaction writes those once.
         """
         with self.connection:
-            for run_id, points in batches.items():
+            for run_id, points, names in batches:
                 for code in np.unique(points["metric"]).tolist():
                     own = points[points["metric"] == code]
                     values = np.clip(own["value"], -sys.float_info.max, sys.float_info.max)
@@ -59,4 +58,4 @@ class BulkWriter:
                     for start in range(0, len(rows), _ROWS):
                         part = rows[start : start + _ROWS]
                         statement = _INSERT.format(",".join(["(?,?,?)"] * len(part)))
-                        self.connection.execute(statement, [METRICS[code], run_id, *itertools.chain(*part)])
+                        self.connection.execute(statement, [names[code], run_id, *itertools.chain(*part)])

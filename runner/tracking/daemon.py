@@ -16,12 +16,13 @@ from typing import NoReturn
 from filelock import FileLock
 from mlflow.exceptions import MlflowException
 
-from runner.records.files import read_json
-from runner.records.run_folder import RunFolder
+from runner.records.folder import Folder
+from runner.records.summary import Summary
 from runner.settings import InputError
 from runner.tracking.address import without_password
 from runner.tracking.mirror import Mirror
 from runner.tracking.store import Store
+from runner.tracking.writer import LOCK
 
 POLL_SECONDS = 0.05
 RETRY_SECONDS = 1.0
@@ -39,6 +40,12 @@ class Daemon:
         self.error = "the store did not answer"
 
     def run(self) -> NoReturn:
+        if self._is_deleted:  # the lock would make the folder anew
+            self._end(None)
+        with FileLock(self.root / LOCK):  # a killed command's writer may still be finishing
+            self._follow()
+
+    def _follow(self) -> NoReturn:
         threading.Thread(target=self._watch, daemon=True).start()
         while True:
             closing = self.closing.is_set()
@@ -47,6 +54,10 @@ class Daemon:
                     self.store = Store(self.uri, self.experiment)
                     gc.freeze()  # the process starts with the collector off
                     gc.enable()
+                if self._is_deleted:
+                    for mirror in self.mirrors.values():
+                        mirror.abandon()
+                    self._end(None)
                 busy = self._update(self.store, closing)
                 if closing and not busy:
                     self._attach(self.store)
@@ -59,15 +70,19 @@ class Daemon:
             else:
                 self.closing.wait(0 if busy else POLL_SECONDS * (1 + len(self.mirrors) / 200))
 
+    @property
+    def _is_deleted(self) -> bool:
+        return not (self.root / "plan.json").exists()
+
     def _update(self, store: Store, closing: bool) -> bool:
         """Send one batch for the runs that are due, and say whether any was."""
         names = {".", *(entry.name for entry in os.scandir(self.root) if entry.name.isdecimal())}
         for name in sorted(names - self.mirrors.keys(), key=_number):
-            folder = RunFolder(self.root / name)
+            folder = Folder(self.root / name)
             if about := folder.about():
-                job, provenance = about
+                trial, provenance = about
                 tags = {"sweep": self.sweep, "trial": f"{self.sweep}-{_number(name)}", "folder": str(folder.path)}
-                self.mirrors[name] = Mirror(store, folder, job, tags | provenance | job.tags)
+                self.mirrors[name] = Mirror(store, folder, trial, tags | provenance | trial["tags"])
         sending, room = {}, store.batch_points
         for mirror in self.mirrors.values():
             if room > 0 and not mirror.is_closed and (closing or mirror.is_due):
@@ -81,13 +96,13 @@ class Daemon:
 
     def _attach(self, store: Store) -> None:
         """Upload the plots and reports that the command made after training."""
-        attachments = read_json(self.root / "attachments.json")
-        if attachments is None:
+        summary = Summary.load(self.root)
+        if summary is None or summary.run not in self.mirrors:
             return
-        run_id = str(self.mirrors[attachments["trial"]].run_id)
+        run_id = self.mirrors[summary.run].run_id
         if store.client.get_run(run_id).info.lifecycle_stage == "active":
             store.client.set_tag(run_id, "report", "true")
-            for name in attachments["files"]:
+            for name in summary.attached:
                 store.client.log_artifact(run_id, str(self.root / name))
 
     def _watch(self) -> None:
@@ -120,6 +135,4 @@ def _is_final(error: Exception) -> bool:
 
 def main() -> None:
     if orders := sys.stdin.readline():
-        daemon = Daemon(**json.loads(orders))
-        with FileLock(daemon.root / ".writer.lock"):  # a killed command's writer may still be finishing
-            daemon.run()
+        Daemon(**json.loads(orders)).run()

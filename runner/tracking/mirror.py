@@ -2,22 +2,24 @@
 
 import json
 import time
+from typing import Any
 
 from mlflow.entities import Run, ViewType
 
-from runner.records.files import read_json, write_json
-from runner.records.plan import Job, flatten
-from runner.records.run_folder import RunFolder
+from runner.overrides import describe, flatten
+from runner.records.files import Damaged, read_json, write_json
+from runner.records.folder import Folder
 from runner.tracking.store import Batch, Store
 
 LIVE_SECONDS = 3.0  # between updates of a trial that is still training
 _ARTIFACTS = ("config.yaml", "run.json", "weights.npz")
 _STATUS = {"completed": "FINISHED", "diverged": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
+_DELETED = {"outcome": "interrupted", "ending": "its folder was deleted"}
 
 
 class Mirror:
-    def __init__(self, store: Store, folder: RunFolder, job: Job, tags: dict[str, str]) -> None:
-        self.store, self.folder, self.job, self.tags = store, folder, job, tags
+    def __init__(self, store: Store, folder: Folder, trial: dict[str, Any], tags: dict[str, str]) -> None:
+        self.store, self.folder, self.trial, self.tags = store, folder, trial, tags
         self.note = folder.path / "mlflow.json"
         self.run_id = ""
         self.sent = 0  # points
@@ -31,16 +33,16 @@ class Mirror:
     def next_batch(self, limit: int, *, closing: bool) -> Batch:
         """What MLflow lacks. The last batch of a finished trial, or with `closing` of any, carries its outcome."""
         self.run_id = self.run_id or self._open()
-        result = self.folder.result()  # read first: once there is one, all points have been written
+        outcome = self.folder.outcome()  # read first: once there is one, all points have been written
         points = self.folder.points.read(self.sent, limit)
         tags: dict[str, str] = {}
         if len(points) < limit:
             self.due = time.monotonic() + LIVE_SECONDS
-            if closing or result.outcome != "interrupted":
-                tags = {"outcome": result.outcome, "ending": str(result)}
-        values = {} if self.sent else flatten(self.job.config) | self.job.choices
+            if closing or outcome.state != "interrupted":
+                tags = {"outcome": outcome.state, "ending": str(outcome)}
+        values = {} if self.sent else flatten(self.trial["config"]) | self.trial["choices"]
         params = {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()}
-        return Batch(self.run_id, points, params, tags)
+        return Batch(self.run_id, points, self.folder.points.names(), params, tags)
 
     def confirm(self, batch: Batch) -> None:
         """Note that `batch` is stored, and after the last one end the run."""
@@ -54,18 +56,32 @@ class Mirror:
             ended = max(self.folder.points.read(-1)["time"].tolist(), default=None)
             self.store.client.set_terminated(self.run_id, _STATUS[outcome], ended)
         finished = outcome not in (None, "interrupted")
-        write_json(self.note, {"run_id": self.run_id, "points": self.sent, "finished": finished})
         self.is_closed = outcome is not None
+        write_json(self.note, {"run_id": self.run_id, "points": self.sent, "finished": finished})
+
+    def abandon(self) -> None:
+        """End the run of a folder that is gone."""
+        if self.run_id and not self.is_closed:
+            self.store.log([Batch(self.run_id, self.folder.points.read(0, 0), [], {}, _DELETED)])
+            self.store.client.set_terminated(self.run_id, "KILLED")
+        self.is_closed = True
 
     def _open(self) -> str:
-        """Find the run that an earlier attempt made, or make it."""
+        """Find the run that an earlier writer made, or make it. That of an attempt which was given up is deleted."""
         client, experiment = self.store.client, self.store.experiment_id
-        if (note := read_json(self.note)) is None:
+        try:
+            note = read_json(self.note)
+        except Damaged:
+            note = {}
+        if note is None:
             write_json(self.note, {})  # from here on the run may exist, even if we never learn its id
-        elif found := client.search_runs([experiment], f"tags.trial = '{self.tags['trial']}'", ViewType.ALL):
-            return self._reopen(found[0], note)
+        else:
+            for run in client.search_runs([experiment], f"tags.trial = '{self.tags['trial']}'", ViewType.ALL):
+                if run.data.tags.get("attempt") == self.tags.get("attempt"):
+                    return self._reopen(run, note)
+                client.delete_run(run.info.run_id)
         began = min(self.folder.points.read(0, 1)["time"].tolist(), default=None)
-        return str(client.create_run(experiment, began, self.tags, self.job.name[:250]).info.run_id)
+        return str(client.create_run(experiment, began, self.tags, describe(self.trial["settings"])[:250]).info.run_id)
 
     def _reopen(self, run: Run, note: dict[str, int]) -> str:
         if note.get("run_id") == run.info.run_id:

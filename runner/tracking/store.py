@@ -10,15 +10,15 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
-from runner.records.points import METRICS
 from runner.settings import Array, InputError
-from runner.tracking.address import sqlite_path
+from runner.tracking.address import is_served, sqlite_path
 from runner.tracking.bulk import BulkWriter
 
 
 class Batch(NamedTuple):
     run_id: str
     points: Array
+    names: Sequence[str]  # of the points' metrics
     params: dict[str, str]
     tags: dict[str, str]
 
@@ -30,7 +30,7 @@ class Store:
         with FileLock(f"{database}.lock") if database else contextlib.nullcontext():
             self.client = MlflowClient(uri)
             home = database.parent if database else Path("outputs").resolve()
-            served = uri.startswith(("http", "databricks"))
+            served = is_served(uri)
             self.experiment_id = self._experiment(experiment, None if served else (home / "artifacts").as_uri())
         self.bulk = BulkWriter.open(database) if database else None
 
@@ -42,12 +42,12 @@ class Store:
     def log(self, batches: Sequence[Batch]) -> None:
         """Store the batches. A point that is already there, with the same timestamp, stays single."""
         if self.bulk:  # each metric's latest point goes through MLflow, which keeps a summary of those
-            self.bulk.insert({batch.run_id: np.delete(batch.points, _latest(batch.points)) for batch in batches})
-        for run_id, points, params, tags in batches:
+            self.bulk.insert([(b.run_id, np.delete(b.points, _latest(b.points)), b.names) for b in batches])
+        for run_id, points, names, params, tags in batches:
             rest = points[_latest(points)] if self.bulk else points
             self.client.log_batch(
                 run_id,
-                [Metric(METRICS[code], value, stamp, step) for step, code, value, stamp in rest.tolist()],
+                [Metric(names[code], value, stamp, step) for step, code, value, stamp in rest.tolist()],
                 [Param(*item) for item in params.items()],
                 [RunTag(*item) for item in tags.items()],
                 synchronous=True,

@@ -7,8 +7,9 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from runner.tracking.address import Tracking, mlflow_environment, resolve_uri
+from runner.tracking.address import Tracking, mlflow_environment, resolve_uri, sqlite_path, without_password
 
+LOCK = ".writer.lock"
 # Collecting garbage while MLflow's modules load would add a quarter to the time.
 _PROGRAM = "import gc; gc.disable(); import runner.tracking.daemon as d; d.main()"
 _DEFAULTS = {
@@ -26,7 +27,7 @@ class Delivery(NamedTuple):
 class Writer:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._following = False
+        self.is_following = False
 
     def start(self) -> subprocess.Popen[bytes]:
         """Start importing MLflow, which takes longer than many runs. No store is touched before `follow`."""
@@ -43,8 +44,8 @@ class Writer:
 
     def follow(self, root: Path, sweep: str, tracking: Tracking) -> None:
         """Mirror the run folders under `root`, those already there and those to come."""
-        orders = vars(tracking) | {"root": str(root), "sweep": sweep, "uri": resolve_uri(tracking.uri)}
-        self._following = True
+        orders = _orders(root, sweep, tracking) | {"wait_seconds": tracking.wait_seconds}
+        self.is_following = True
         if stdin := self.start().stdin:
             with contextlib.suppress(BrokenPipeError):  # it died early, which `finish` reports
                 stdin.write(json.dumps(orders).encode() + b"\n")
@@ -59,6 +60,23 @@ class Writer:
 
     def dismiss(self) -> None:
         """End a writer that was started and never needed."""
-        if self._process and not self._following:
+        if self._process and not self.is_following:
             self._process.kill()
             self._process.communicate()
+            self._process = None
+
+
+def delete_runs(root: Path, sweep: str, tracking: Tracking) -> int:
+    """Delete a study's runs, and return how many there were."""
+    orders = _orders(root, sweep, tracking)
+    if (database := sqlite_path(orders["uri"])) and not database.exists():
+        return 0
+    command, environment = [sys.executable, "-m", "runner.tracking.purge"], _DEFAULTS | mlflow_environment()
+    process = subprocess.run(command, input=json.dumps(orders), capture_output=True, text=True, env=environment)
+    if process.returncode:
+        raise ConnectionError(without_password(process.stderr.strip().splitlines()[-1])[:300])
+    return int(process.stdout.split()[-1])
+
+
+def _orders(root: Path, sweep: str, tracking: Tracking) -> dict[str, str]:
+    return {"root": str(root), "sweep": sweep, "uri": resolve_uri(tracking.uri), "experiment": tracking.experiment}

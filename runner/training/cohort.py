@@ -1,14 +1,14 @@
 """K trials of the same shapes, stacked on a leading axis and trained in step. No files, no clock."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
 from runner.backends.base import Purpose
 from runner.backends.noise import permutation
-from runner.models.base import Scores, Weights, sign
+from runner.models.base import Scores, Weights
 from runner.optimizers import Parameter, Step
 from runner.schedules import Momentum
 from runner.settings import Array
@@ -17,32 +17,16 @@ from runner.training.trial import Trial
 State: TypeAlias = dict[str, Array]  # all that a trial needs to go on, on the host
 
 
-@dataclass
-class Member:
-    """A trial with its schedules worked out. `history` holds its (steps done, signed score) at each evaluation."""
-
-    trial: Trial
-    rates: Array
-    momenta: Array
-    history: list[tuple[int, float]]
-
-    @classmethod
-    def of(cls, trial: Trial, state: State | None = None) -> Self:
-        history = [(int(done), score) for done, score in state["history"].tolist()] if state else []
-        return cls(trial, trial.rates(), trial.momenta(), history)
-
-    def rates_between(self, start: int, stop: int) -> Array:
-        if not self.trial.schedule.reads_scores:
-            return self.rates[start:stop]
-        return self.trial.rates(np.arange(start, stop), replace(self.trial.horizon, scores=tuple(self.history)))
-
-
 class Cohort:
     """Use it inside `backend.active()`."""
 
-    def __init__(self, members: Sequence[Member], states: Sequence[State] = ()) -> None:
-        self.members = list(members)
-        trials = [member.trial for member in members]
+    def __init__(self, trials: Sequence[Trial], states: Sequence[State] = ()) -> None:
+        self.trials = list(trials)
+        self.rates, self.momenta = [one.rates() for one in trials], [one.momenta() for one in trials]
+        # For each trial whose schedule reads them, (steps done, signed score) at each evaluation.
+        self.histories = [[(int(done), x) for done, x in state["history"].tolist()] for state in states] or [
+            [] for _ in trials
+        ]
         self.trial = trial = trials[0]  # speaks for all in what they share
         self.backend = backend = trial.backend
         self.data = trial.data.load()
@@ -72,13 +56,13 @@ class Cohort:
         stacked = {key: self.backend.host(values) for key, values in stacked.items()}
         return [
             {key: values[k].copy() for key, values in stacked.items()}
-            | {"step": np.array(self.step), "history": np.array(member.history).reshape(-1, 2)}
-            for k, member in enumerate(self.members)
+            | {"step": np.array(self.step), "history": np.array(history).reshape(-1, 2)}
+            for k, history in enumerate(self.histories)
         ]
 
     def subset(self, keep: Sequence[int]) -> "Cohort":
         states = self.states()
-        return Cohort([self.members[k] for k in keep], [states[k] for k in keep])
+        return Cohort([self.trials[k] for k in keep], [states[k] for k in keep])
 
     @property
     def weights(self) -> Weights:
@@ -90,9 +74,9 @@ class Cohort:
 
         Everything goes to the backend before the first step and comes back after the last.
         """
-        backend, stack, start, size = self.backend, self.stack, self.step, len(self.members)
-        rates = np.stack([member.rates_between(start, start + count) for member in self.members], axis=1)
-        momenta = np.stack([member.momenta[start : start + count] for member in self.members], axis=1)
+        backend, stack, start, size = self.backend, self.stack, self.step, len(self.trials)
+        rates = np.stack([self._rates(k, start, start + count) for k in range(size)], axis=1)
+        momenta = np.stack([momenta[start : start + count] for momenta in self.momenta], axis=1)
         lr, momentum = backend.array(rates[..., None, None]), backend.array(momenta[..., None, None])
         losses, norms = backend.zeros(count, size), backend.zeros(count, size)
         epochs, order = self._batch_order(start, start + count)
@@ -127,9 +111,9 @@ class Cohort:
         """Score on the validation data, and show the score to schedules that read it."""
         scores = _prefixed("val", self.stack.scores(self.weights, self.data.val))
         metric = self.trial.running_metric
-        for member, score in zip(self.members, scores[metric].tolist(), strict=True):
-            if member.trial.schedule.reads_scores:
-                member.history.append((self.step, sign(metric) * score))
+        for trial, history, score in zip(self.trials, self.histories, scores[metric.val].tolist(), strict=True):
+            if trial.schedule.reads_scores:
+                history.append((self.step, metric.sign * score))
         return scores
 
     def final_scores(self) -> Scores:
@@ -137,16 +121,21 @@ class Cohort:
         if not self.trial.tuning:
             costly = self.stack.final_scores(self.weights, {"val": self.data.val, "test": self.data.test})
             return _prefixed("test", self.stack.scores(self.weights, self.data.test)) | costly
-        if "log_likelihood" in self.trial.metrics[0]:
+        if self.trial.metrics[0].when == "end":
             return self.stack.final_scores(self.weights, {"val": self.data.val})
         return {}
+
+    def _rates(self, k: int, start: int, stop: int) -> Array:
+        if not (trial := self.trials[k]).schedule.reads_scores:
+            return self.rates[k][start:stop]
+        return trial.rates(np.arange(start, stop), replace(trial.horizon, scores=tuple(self.histories[k])))
 
     def _batch_order(self, start: int, stop: int) -> tuple[range, Array]:
         """The epochs that these steps fall in, and each trial's shuffles of the rows for them, end to end."""
         per_epoch, rows = self.trial.horizon.steps_per_epoch, len(self.inputs)
         epochs = range(start // per_epoch, (stop - 1) // per_epoch + 1)
         if self._order is None or self._order[0] != epochs:
-            seeds = [member.trial.seed for member in self.members]
+            seeds = [trial.seed for trial in self.trials]
             shuffles = {
                 seed: np.concatenate([permutation(seed, Purpose.ORDER.stream(), epoch, rows) for epoch in epochs])
                 for seed in set(seeds)
@@ -156,7 +145,7 @@ class Cohort:
 
     def _clip(self, gradients: Weights) -> Array:
         """Clip if the optimizer asks for it, and return each trial's gradient norm from before."""
-        xp, size = self.backend.xp, len(self.members)
+        xp, size = self.backend.xp, len(self.trials)
         norm: Array = xp.sqrt(sum(xp.square(g).reshape(size, -1).sum(axis=1) for g in gradients.values()))
         if self.optimizer.clip_norm is not None:
             scale = self.optimizer.clip_norm / xp.maximum(norm[:, None, None], self.optimizer.clip_norm)

@@ -2,13 +2,11 @@
 
 import collections
 import contextlib
-import multiprocessing
 import os
-import signal
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +15,14 @@ from typing import Protocol, TypeAlias
 from runner.backends.base import Backend
 from runner.settings import Count, Settings
 from runner.training.loop import train
+from runner.training.memory import most_in, total_bytes
 from runner.training.run import Run
 from runner.training.stop import Stop
 from runner.training.trial import Trial
+from runner.training.workers import Workers
+
+# BLAS has one number of threads for the whole process, so only one cohort at a time may train in the caller's.
+_TRAINING_HERE = threading.Lock()
 
 
 class Handle(Protocol):
@@ -30,6 +33,7 @@ class Handle(Protocol):
 
 
 Submit: TypeAlias = Callable[[Sequence[Sequence[Run]]], Sequence[Handle]]
+Say: TypeAlias = Callable[[str], None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +49,7 @@ class Executor(Settings, ABC):
         """The most such trials in one cohort. Raises `InputError` if even one cannot run."""
 
     @abstractmethod
-    def open(self, root: Path, stop: Stop) -> AbstractContextManager[Submit]:
+    def open(self, root: Path, say: Say) -> AbstractContextManager[Submit]:
         """A function that starts cohorts. Leaving the context makes those still running checkpoint and end."""
 
     def cohorts(self, runs: Sequence[Run]) -> list[list[Run]]:
@@ -62,60 +66,46 @@ class Executor(Settings, ABC):
         return cohorts
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @dataclass(frozen=True, kw_only=True)
 class Local(Executor):
     """A process for each core; a lone cohort, or a GPU's, runs in a thread of this process."""
 
     def slots(self, backend: Backend) -> int:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return 1 if backend.exclusive else self.workers or max(cores // backend.threads, 1)
+        return 1 if backend.exclusive else self.workers or max(usable_cores() // backend.threads, 1)
 
     def capacity(self, trial: Trial) -> int:
-        backend = trial.backend
-        return trial.most_in(backend.memory(), self.slots(backend))
+        return most_in(trial.backend.memory(), trial, self.slots(trial.backend))
 
     @contextlib.contextmanager
-    def open(self, root: Path, stop: Stop) -> Iterator[Submit]:
-        thread, pools = ThreadPoolExecutor(1), dict[int, ProcessPoolExecutor]()
+    def open(self, root: Path, say: Say) -> Iterator[Submit]:
+        workers, pools = Workers(Stop()), dict[int, ThreadPoolExecutor]()
+
+        def train_here(runs: Sequence[Run]) -> None:
+            if not _TRAINING_HERE.acquire(blocking=False):
+                return workers.train(runs)
+            try:
+                return train(runs, workers.stop)
+            finally:
+                _TRAINING_HERE.release()
 
         def submit(cohorts: Sequence[Sequence[Run]]) -> Sequence[Handle]:
             trials = [runs[0].trial for runs in cohorts]
-            slots = min(min(self.slots(t.backend), max(t.backend.memory() // t.total_bytes, 1)) for t in trials)
-            if min(slots, len(cohorts)) == 1:
-                return [thread.submit(train, runs, stop) for runs in cohorts]
-            if slots not in pools:
-                pools[slots] = ProcessPoolExecutor(slots, multiprocessing.get_context("spawn"), _end_with_parent)
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # workers inherit this; we pass Ctrl-C on
-            try:
-                return [pools[slots].submit(_work, runs) for runs in cohorts]
-            finally:
-                signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+            slots = min(min(self.slots(t.backend), max(t.backend.memory() // total_bytes(t), 1)) for t in trials)
+            pool = pools.setdefault(slots, ThreadPoolExecutor(slots))
+            return [
+                pool.submit(train_here if min(slots, len(cohorts)) == 1 else workers.train, runs) for runs in cohorts
+            ]
 
         try:
             yield submit
         except BaseException:
-            stop.signal = stop.signal or signal.SIGTERM
-            for worker in multiprocessing.active_children():
-                worker.terminate()
+            workers.interrupt()
             raise
         finally:
-            for pool in (thread, *pools.values()):
+            for pool in pools.values():
                 pool.shutdown()
-
-
-def _work(runs: Sequence[Run]) -> None:
-    with Stop().on(signal.SIGTERM) as stop:
-        train(runs, stop)
-    if stop:
-        os._exit(1)
-
-
-def _end_with_parent() -> None:
-    """Without this, the workers of a killed command would wait for work for ever."""
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+            workers.close()

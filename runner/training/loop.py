@@ -9,10 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from runner.models.base import Scores
-from runner.records.run_folder import Result
+from runner.records.files import StorageError
+from runner.records.folder import Outcome
 from runner.records.weights import save_weights
 from runner.settings import Array, InputError
-from runner.training.cohort import Cohort, Member, State
+from runner.training.cohort import Cohort, State
 from runner.training.recorder import Recorder
 from runner.training.run import Run
 from runner.training.stop import Interrupted, Stop
@@ -28,50 +29,43 @@ def train(runs: Sequence[Run], stop: Stop) -> None:
     """Train runs that can be stacked until each has a result or, on `stop`, a checkpoint."""
     if stop:
         return
-    if runs[0].trial.data.load().fingerprint != runs[0].provenance["data_fingerprint"]:
+    if runs[0].trial.data.load().fingerprint != runs[0].trial.fingerprint:
         raise InputError("the data changed after this command began")
     for run in runs:
-        run.folder.begin(run.job, run.provenance)
+        run.begin()
     with runs[0].folder.lock(), runs[0].trial.backend.active():
         _train_apart(runs, stop)
 
 
 def _train_apart(runs: Sequence[Run], stop: Stop) -> None:
     """Keep one trial's exception, such as from a user's schedule or optimizer, from ending the others."""
-    by_step = collections.defaultdict[int, list[tuple[Run, Member, State | None]]](list)
+    by_step = collections.defaultdict[int, list[tuple[Run, State | None]]](list)
     for run in runs:
-        if not run.folder.is_finished:
+        if (
+            not run.folder.is_finished
+        ):  # a kill between two checkpoints of a cohort leaves its trials at different steps
             state = run.folder.checkpoint()
-            try:
-                member = Member.of(run.trial, state)
-            except Exception:
-                _fail(run)
-            else:  # a kill between two checkpoints of one cohort leaves its trials at different steps
-                by_step[int(state["step"]) if state else 0].append((run, member, state))
+            by_step[int(state["step"]) if state else 0].append((run, state))
     for group in by_step.values():
-        together = [run for run, _, _ in group]
+        together, states = [run for run, _ in group], [state for _, state in group if state]
         try:
-            cohort = Cohort([member for _, member, _ in group], [state for _, _, state in group if state])
-            _Loop(together, cohort, stop).run()
-        except (OSError, MemoryError):  # the machine's fault: `resume` should try these trials again
+            _Loop(together, Cohort([run.trial for run in together], states), stop).run()
+        except StorageError:
             raise
-        except Exception:
+        except (Exception, SystemExit):
             if len(together) == 1:
-                _fail(together[0])
+                folder = together[0].folder
+                folder.finish(Outcome("failed", folder.outcome().step, error=traceback.format_exc()))
             else:  # nothing says whose fault it was, so halve the suspects
                 _train_apart(together[: len(together) // 2], stop)
                 _train_apart(together[len(together) // 2 :], stop)
-
-
-def _fail(run: Run) -> None:
-    run.folder.finish(Result("failed", run.folder.result().step, error=traceback.format_exc()))
 
 
 class _Loop:
     def __init__(self, runs: Sequence[Run], cohort: Cohort, stop: Stop) -> None:
         self.folders, self.cohort, self.stop = [run.folder for run in runs], cohort, stop
         self.recorder = Recorder()
-        self.flushed = self.saved = time.monotonic()
+        self.began = self.flushed = self.saved = time.monotonic()
 
     def run(self) -> None:
         trial, chunk = self.cohort.trial, 1
@@ -108,7 +102,7 @@ class _Loop:
     def _note(self, scores: Scores) -> Scores:
         """Record an evaluation, and return the scores of the trials that it did not show to have diverged."""
         self.recorder.add(self.cohort.step - 1, scores)
-        broken = [~np.isfinite(values) for name, values in scores.items() if name.startswith("val/")]
+        broken = [~np.isfinite(scores[metric.val]) for metric in self.cohort.trial.offered if metric.val in scores]
         kept = self._drop_diverged(self.cohort.step - 1, np.any(broken, axis=0)[None])
         return {name: values[kept] for name, values in scores.items()}
 
@@ -119,7 +113,7 @@ class _Loop:
         if ended:
             self.recorder.flush(self.folders, ended)
             for k, step in ended.items():
-                self.folders[k].finish(Result("diverged", step))
+                self.folders[k].finish(Outcome("diverged", step))
             self.folders = [self.folders[k] for k in kept]
             if kept:
                 self.cohort = self.cohort.subset(kept)
@@ -129,7 +123,8 @@ class _Loop:
         self.recorder.flush(self.folders)
         cohort = self.cohort
         weights = {name: cohort.backend.host(values) for name, values in cohort.weights.items()}
+        model, seconds = cohort.trial.model, (time.monotonic() - self.began) / len(cohort.trials)
         for k, folder in enumerate(self.folders):
-            own = {name: values[k] for name, values in weights.items()}
-            save_weights(folder.weights, cohort.trial.model, cohort.data.encoding, own)
-            folder.finish(Result("completed", cohort.step - 1, {name: float(x[k]) for name, x in scores.items()}))
+            save_weights(folder.weights_path, model, cohort.data.encoding, {name: x[k] for name, x in weights.items()})
+            own = {name: float(values[k]) for name, values in scores.items()}
+            folder.finish(Outcome("completed", cohort.step - 1, own, warnings=model.doubts(own), seconds=seconds))

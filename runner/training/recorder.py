@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from runner.records.points import METRICS, POINT
-from runner.records.run_folder import RunFolder
+from runner.records.folder import Folder
+from runner.records.points import POINT
 from runner.settings import Array
 
 
 class Recorder:
     def __init__(self) -> None:
+        self._names: dict[str, int] = {}
         self._points: list[Array] = []  # the same for every trial, but for the values
         self._values: list[Array] = []  # (points, K)
 
@@ -21,9 +22,9 @@ class Recorder:
             self._values.append(values := np.atleast_2d(values))
             self._points.append(points := np.empty(len(values), POINT))
             points["step"] = np.arange(first_step, first_step + len(values))
-            points["metric"], points["time"] = METRICS.index(name), time.time_ns() // 10**6
+            points["metric"], points["time"] = self._names.setdefault(name, len(self._names)), time.time_ns() // 10**6
 
-    def flush(self, folders: Sequence[RunFolder], last_steps: Mapping[int, int] | None = None) -> None:
+    def flush(self, folders: Sequence[Folder], last_steps: Mapping[int, int] | None = None) -> None:
         """Write everything noted, but for trial k nothing after `last_steps[k]`."""
         if not self._points:
             return
@@ -32,5 +33,6 @@ class Recorder:
         points, values = points[order], np.concatenate(self._values)[order]
         for k, folder in enumerate(folders):
             points["value"] = values[:, k]
-            folder.points.append(points[points["step"] <= last_steps[k]] if last_steps and k in last_steps else points)
+            own = points[points["step"] <= last_steps[k]] if last_steps and k in last_steps else points
+            folder.points.append(own, list(self._names))
         self._points, self._values = [], []

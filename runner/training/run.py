@@ -1,41 +1,33 @@
-"""A trial with its place on disk."""
+"""A run is a trial in its folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from runner.models.base import sign
-from runner.records.plan import Job
-from runner.records.run_folder import Result, RunFolder
+from runner.records.folder import Folder, Outcome
 from runner.training.trial import Trial
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     trial: Trial
-    job: Job
-    folder: RunFolder
-    provenance: dict[str, str]
+    folder: Folder
+    provenance: dict[str, str] = field(default_factory=dict)  # to store, if the trial has yet to begin
 
-    @property
-    def ranking_key(self) -> tuple[object, ...]:
-        """Equal for runs whose scores can be compared."""
-        data = self.trial.data
-        split = data.split_seed, data.val_fraction, data.test_fraction
-        return self.trial.model.kind, self.provenance["data_fingerprint"], split, self.trial.metric
+    def begin(self) -> None:
+        if not self.folder.about_path.exists():
+            self.folder.begin(self.trial.as_data(), {"data_fingerprint": self.trial.fingerprint} | self.provenance)
 
-
-@dataclass(frozen=True)
-class Ended:
-    """A run, and how it ended."""
-
-    run: Run
-    result: Result
+    @cached_property
+    def outcome(self) -> Outcome:
+        """Read once, so ask only when training is over."""
+        return self.folder.outcome()
 
     @property
     def completed(self) -> bool:
-        return self.result.outcome == "completed"
+        return self.outcome.state == "completed"
 
     @property
     def objective(self) -> float:
         """The trial's metric for a search: lower is better, and a trial that did not complete cannot win."""
-        metric = self.run.trial.metrics[0]
-        return sign(metric) * self.result.scores[metric] if self.completed else float("inf")
+        metric = self.trial.metrics[0]
+        return metric.sign * self.outcome.scores[metric.val] if self.completed else float("inf")

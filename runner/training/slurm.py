@@ -17,8 +17,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from runner.backends.base import Backend
 from runner.settings import Count, InputError, Limit, SettingError, Whole
-from runner.training.executors import Executor, Submit
+from runner.training.executors import Executor, Say, Submit
 from runner.training.loop import train
+from runner.training.memory import most_in
 from runner.training.run import Run
 from runner.training.stop import Stop
 from runner.training.trial import Trial
@@ -38,7 +39,8 @@ class Queue:
 
     programs: ClassVar[tuple[str, ...]] = ("sbatch", "srun", "squeue", "scancel")
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, say: Say) -> None:
+        self.say = say
         self.logs, self.name = root / "slurm", f"runner-{hashlib.sha256(bytes(root)).hexdigest()[:12]}"
         self._tasks: set[str] = set()
         self._changed = self._asked = time.monotonic()
@@ -55,7 +57,7 @@ class Queue:
                 raise InputError(f"Slurm refused the job. {error}") from None
             array = jobs[-1].job_id.partition("_")[0]
             executor.update_parameters(dependency=f"afterany:{array}")  # or each array would run `workers` tasks
-            print(f"Submitted Slurm job {array}; tasks: {len(jobs) - first}", flush=True)
+            self.say(f"Submitted Slurm job {array}; tasks: {len(jobs) - first}")
         self._tasks |= {job.job_id for job in jobs}
         self._changed = self._asked = time.monotonic()
         return [Task(self, job, runs) for job, runs in zip(jobs, cohorts, strict=True)]
@@ -82,11 +84,11 @@ class Queue:
             self._asked = time.monotonic()
         return self._tasks
 
-    def wait_for_earlier(self, stop: Stop) -> None:
+    def wait_for_earlier(self) -> None:
         self._tasks = self.ask()
         if self._tasks:
-            print(f"Waiting for the tasks that Slurm still has of this folder: squeue --name={self.name}", flush=True)
-        while self.tasks() and not stop:
+            self.say(f"Waiting for the tasks that Slurm still has of this folder: squeue --name={self.name}")
+        while self.tasks():
             time.sleep(0.1)
 
     def clear(self) -> None:
@@ -146,14 +148,14 @@ class Slurm(Executor):
             raise SettingError("executor.cpus", self.cpus, f"at least backend.threads, {trial.backend.threads}")
         self._check_installed()
         try:
-            return trial.most_in(int((self.memory_gb - PYTHON_GB) * 2**30))
+            return most_in(int((self.memory_gb - PYTHON_GB) * 2**30), trial)
         except InputError as error:
             raise InputError(f"{error}, or raise executor.memory_gb") from None
 
     @contextlib.contextmanager
-    def open(self, root: Path, stop: Stop) -> Iterator[Submit]:
-        queue = self.queue(root)
-        queue.wait_for_earlier(stop)
+    def open(self, root: Path, say: Say) -> Iterator[Submit]:
+        queue = self.queue(root, say)
+        queue.wait_for_earlier()
         try:
             yield lambda cohorts: queue.submit(cohorts, self.max_timeouts, **self.options(cohorts))
         except BaseException:
@@ -190,7 +192,7 @@ class _Work:
 
     def __call__(self, runs: Sequence[Run]) -> None:
         trial = runs[0].trial
-        size = trial.most_in(trial.backend.memory())  # only here is the card known
+        size = most_in(trial.backend.memory(), trial)  # only here is the card known
         with deferred_signals() as stop:
             for first in range(0, len(runs), size):
                 train(runs[first : first + size], stop)

@@ -1,4 +1,4 @@
-"""Turns signals into a flag that the loop reads between chunks, where it can checkpoint."""
+"""A flag that the loop reads between chunks, where it can checkpoint."""
 
 import contextlib
 import signal
@@ -12,16 +12,13 @@ class Stop:
     def __bool__(self) -> bool:
         return self.signal is not None
 
+    def set(self, number: int = signal.SIGTERM, frame: object = None) -> None:
+        self.signal = number
+
     @contextlib.contextmanager
     def on(self, *signals: int) -> Iterator["Stop"]:
-        """Catch `signals`. A second Ctrl-C is not caught, so that it ends the process at once."""
-
-        def handle(number: int, frame: object) -> None:
-            if self.signal == number == signal.SIGINT:
-                raise KeyboardInterrupt
-            self.signal = number
-
-        previous = {number: signal.signal(number, handle) for number in signals}
+        """Set the flag on `signals`. This is for workers' own processes, never for the caller's."""
+        previous = {number: signal.signal(number, self.set) for number in signals}
         try:
             yield self
         finally:
@@ -29,5 +26,5 @@ class Stop:
                 signal.signal(number, handler)
 
 
-class Interrupted(Exception):
-    """A signal ended training, and every trial under way has a checkpoint."""
+class Interrupted(BaseException):
+    """The flag ended training, and every trial under way has a checkpoint."""

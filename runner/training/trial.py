@@ -1,21 +1,33 @@
-"""A trial: one model, trained once, with everything that decides its numbers."""
+"""A trial: one model, trained once. It is plain data, from which its parts are built when they are needed."""
 
-import functools
-from collections.abc import Hashable
-from dataclasses import dataclass
+import hashlib
+import json
+from collections.abc import Hashable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
 
-import numpy as np
-
+from runner import definitions
 from runner.backends.base import Backend
 from runner.data.base import Source
-from runner.models.base import EVAL_ROWS, Model
+from runner.data.splits import Splitter
+from runner.metrics import Metric
+from runner.models.base import Model
 from runner.optimizers import Optimizer
+from runner.overrides import as_text, describe, with_values
 from runner.schedules import Horizon, Momentum, Schedule
-from runner.settings import Array, Count, InputError, Positive, SettingError, Settings, Whole
+from runner.schedules.rates import checked_rates
+from runner.settings import Array, Count, InputError, Positive, SettingError, Settings, Whole, build, checked
 
+SHARED = ("task", "executor", "tracking")  # config nodes that belong to the command, not to a trial
+PARTS = ("model", "data", "optimizer", "schedule", "momentum", "backend", "train")
 MAX_STEPS = 10_000_000
 BYTES_PER_STEP = 500  # in the run folder and MLflow together
-COPIES = 5  # of each weight, at most: itself, its gradient and the optimizer's state
+
+# What takes the data or the user's code to find out. It is stored, so that a result opens without either.
+_FACTS = ("fingerprint", "kind", "offered", "notes", "warnings")
+# Where the data lies, for which its fingerprint speaks, and what has no bearing on the numbers.
+_INCIDENTAL = {"data": ("path", "test_path", "dir"), "train": ("checkpoint_seconds",)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,27 +44,139 @@ class Train(Settings):
             raise SettingError("epochs", None, "a whole number, 1 or more, unless train.steps is given")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Trial(Settings):
-    seed: Whole = 0
-    model: Model
-    data: Source
-    optimizer: Optimizer
-    schedule: Schedule
-    momentum: Momentum = Momentum()
-    backend: Backend
-    train: Train = Train()
-    metric: str | None = None
+@dataclass(frozen=True)
+class Trial:
+    """`config` and `tuning` decide its numbers. The other fields say what users call it."""
+
+    config: dict[str, Any]
+    choices: dict[str, str] = field(default_factory=dict)  # the file chosen in each config group
+    overrides: list[str] = field(default_factory=list)  # the command line that gives this config
+    settings: dict[str, str] = field(default_factory=dict)  # what sets it apart from its neighbours
+    tags: dict[str, str] = field(default_factory=dict)
     tuning: bool = False  # a tuning trial never sees the test data
 
-    @functools.cached_property
+    @property
+    def name(self) -> str:
+        return describe(self.settings)
+
+    @cached_property
+    def identity(self) -> str:
+        """Equal for trials that give the same numbers."""
+        config = {key: value for key, value in self.config.items() if key not in SHARED}
+        for part, keys in _INCIDENTAL.items():
+            config[part] = {key: value for key, value in config[part].items() if key not in keys}
+        return hashlib.sha256(json.dumps([config, self.tuning, self.fingerprint], sort_keys=True).encode()).hexdigest()
+
+    def as_data(self) -> dict[str, Any]:
+        facts = {name: getattr(self, name) for name in _FACTS} | {"offered": list(map(asdict, self.offered))}
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"facts": facts}
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> Self:
+        trial, facts = cls(**{key: value for key, value in data.items() if key != "facts"}), dict(data["facts"])
+        if "offered" in facts:
+            facts["offered"] = tuple(Metric(**metric) for metric in facts["offered"])
+        vars(trial).update(facts)  # as if its cached properties had worked them out
+        return trial
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with other fields, for changes that leave the facts as they are."""
+        trial = replace(self, **changes)
+        vars(trial).update({name: value for name, value in vars(self).items() if name in _FACTS})
+        return trial
+
+    def seeded(self, seed: int, **tags: str) -> Self:
+        """The same trial with another seed, and further tags."""
+        return self.but(
+            config=self.config | {"seed": seed},
+            overrides=with_values(self.overrides, {"seed": seed}),
+            settings=self.settings | {"seed": as_text(seed)},
+            tags=self.tags | tags,
+        )
+
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return vars(self), definitions.needed_by(self.config)
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        vars(self).update(state[0])
+        definitions.adopt(state[1])
+
+    @cached_property
+    def seed(self) -> int:
+        return int(checked("seed", self.config.get("seed", 0), Whole))
+
+    @cached_property
+    def model(self) -> Model:
+        return build("model", self.config.get("model"), Model)
+
+    @cached_property
+    def data(self) -> Source:
+        return build("data", self.config.get("data"), Source)
+
+    @cached_property
+    def optimizer(self) -> Optimizer:
+        return build("optimizer", self.config.get("optimizer"), Optimizer)
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        return build("schedule", self.config.get("schedule"), Schedule)
+
+    @cached_property
+    def momentum(self) -> Momentum:
+        return build("momentum", self.config.get("momentum"), Momentum)
+
+    @cached_property
+    def backend(self) -> Backend:
+        return build("backend", self.config.get("backend"), Backend)
+
+    @cached_property
+    def train(self) -> Train:
+        return build("train", self.config.get("train"), Train)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.data.load().fingerprint
+
+    @cached_property
+    def kind(self) -> str:
+        return self.model.kind
+
+    @cached_property
+    def offered(self) -> tuple[Metric, ...]:
+        """All that the model is scored by, most telling first."""
+        return self.model.metrics(self.data.load())
+
+    @cached_property
+    def notes(self) -> list[str]:
+        return [f"Data: {self.data.load().describe()}"]
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return [*self.data.load().warnings, *self.schedule.warnings(self.horizon)]
+
+    @cached_property
+    def metrics(self) -> tuple[Metric, ...]:
+        """Those that may rank this trial: the config's `metric` alone, if it is set."""
+        if (wanted := self.config.get("metric")) is None:
+            return self.offered
+        if chosen := tuple(metric for metric in self.offered if metric.val == wanted):
+            return chosen
+        names = ", ".join(metric.val for metric in self.offered)
+        raise SettingError("metric", wanted, f"one of {names} for this model and data")
+
+    @property
+    def running_metric(self) -> Metric:
+        """The one to follow in mid-run, where the first is scored only at the end."""
+        return next((each for each in (self.metrics[0], *self.offered) if each.when == "evaluation"), self.metrics[0])
+
+    @cached_property
     def horizon(self) -> Horizon:
         per_epoch = -(-len(self.data.load().train.x) // self.train.batch_size)
         total = self.train.steps or (self.train.epochs or 0) * per_epoch
         if total > MAX_STEPS:
             raise InputError(
                 f"this run has {total:,} steps, past the limit of {MAX_STEPS:,}; its curves alone would take "
-                f"{gigabytes(total * BYTES_PER_STEP)}. Lower train.steps or train.epochs, or raise train.batch_size"
+                f"{total * BYTES_PER_STEP / 1e9:,.1f} GB. Lower train.steps or train.epochs, or raise train.batch_size"
             )
         return Horizon(total, per_epoch, eval_every=self.train.eval_every)
 
@@ -60,38 +184,9 @@ class Trial(Settings):
     def eval_every(self) -> int:
         return self.train.eval_every or self.horizon.steps_per_epoch
 
-    @functools.cached_property
-    def metrics(self) -> tuple[str, ...]:
-        """The scores that may rank this trial, most telling first: `metric` alone, if it is set."""
-        offered = self.model.metrics(self.data.load())
-        if self.metric is not None and self.metric not in offered:
-            raise SettingError("metric", self.metric, f"one of {', '.join(offered)} for this model and data")
-        return (self.metric,) if self.metric else offered
-
-    @property
-    def running_metric(self) -> str:
-        """The score to follow in mid-run, when a likelihood would cost too much."""
-        return "val/pseudo_likelihood" if "likelihood" in self.metrics[0] else self.metrics[0]
-
-    @property
-    def cohort_key(self) -> Hashable:
-        """Equal for trials that can be stacked."""
-        shared = self.model, self.data, self.backend, self.train, self.metric, self.tuning
-        return *shared, self.optimizer.stack_key, type(self.momentum) is Momentum
-
     def rates(self, steps: Array | None = None, horizon: Horizon | None = None) -> Array:
-        """The rates of `steps`, by default those planned for the whole run, checked."""
-        steps = np.arange(self.horizon.total_steps) if steps is None else steps
-        try:
-            with np.errstate(all="ignore"):
-                rates = np.broadcast_to(self.schedule(steps, horizon or self.horizon), steps.shape).astype(np.float64)
-        except SettingError as error:
-            raise error.within("schedule") from None
-        for bad in np.flatnonzero(~((rates >= 0) & np.isfinite(rates)))[:1]:
-            raise InputError(
-                f"schedule gives the rate {rates[bad]} at step {steps[bad]}; rates must be finite, 0 or more"
-            )
-        return rates
+        """The rates of `steps`, by default those planned for the whole run."""
+        return checked_rates(self.schedule, horizon or self.horizon, steps)
 
     def momenta(self) -> Array:
         try:
@@ -99,32 +194,14 @@ class Trial(Settings):
         except SettingError as error:
             raise error.within("momentum") from None
 
-    @functools.cached_property
-    def step_bytes(self) -> int:
-        """Roughly the memory that one step touches."""
-        return self._bytes(copies=3, rows=min(self.train.batch_size, len(self.data.load().train.x)))
+    @property
+    def cohort_key(self) -> Hashable:
+        """Equal for trials that can be stacked."""
+        shared = self.model, self.data, self.backend, self.train, self.metrics[0], self.tuning
+        return *shared, self.optimizer.stack_key, type(self.momentum) is Momentum
 
-    @functools.cached_property
-    def total_bytes(self) -> int:
-        """A generous estimate of all the memory that this trial needs, beside the data."""
-        order, schedules = 8 * len(self.data.load().train.x), 32 * self.horizon.total_steps
-        return 2 * self.step_bytes + self._bytes(COPIES - 3, EVAL_ROWS) + order + schedules
-
-    def most_in(self, memory: int, cohorts: int = 1) -> int:
-        """The size for each of `cohorts` that share `memory`. Raises `InputError` if even one trial does not fit."""
-        data = self.data.load().train.x.size * np.dtype(self.backend.dtype).itemsize
-        if data + self.total_bytes > memory:
-            raise InputError(
-                f"one trial would need about {gigabytes(data + self.total_bytes)}, and the backend has "
-                f"{gigabytes(memory)}: lower model.hidden or train.batch_size"
-            )
-        return max(min(self.backend.cohort_size(self.step_bytes), (memory // cohorts - data) // self.total_bytes), 1)
-
-    def _bytes(self, copies: int, rows: int) -> int:
-        shapes = self.model.shapes(self.data.load()).values()
-        weights, widths = sum(r * c for r, c in shapes), sum(r + c for r, c in shapes if r > 1)
-        return (copies * weights + rows * widths) * np.dtype(self.backend.dtype).itemsize
-
-
-def gigabytes(size: float) -> str:
-    return f"{size / 1e9:,.1f} GB"
+    @property
+    def ranking_key(self) -> Hashable:
+        """Equal for trials whose scores can be compared."""
+        split = [self.config["data"].get(each.name, each.default) for each in fields(Splitter)]
+        return self.kind, self.fingerprint, repr(split), self.config.get("metric")

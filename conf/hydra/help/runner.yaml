@@ -12,6 +12,9 @@ template: |
   python -m runner task=compare 'task.schedules=[linear,cosine]'    tune, retest and give a verdict
   python -m runner ui                                               start the MLflow UI
   python -m runner resume outputs/DATE/TIME                         finish what was interrupted
+  python -m runner ls                                               list past commands
+  python -m runner report outputs/DATE/TIME                         remake a report
+  python -m runner rm outputs/DATE/TIME                             delete a folder and its MLflow runs
 
   == Choices (group=choice) ==
 

@@ -11,14 +11,14 @@ import time
 import urllib.request
 
 from runner.settings import InputError
-from runner.tracking.address import mlflow_environment, sqlite_path, ui_link, without_password
+from runner.tracking.address import mlflow_environment, resolve_uri, sqlite_path, ui_link, without_password
 
 HOST = "127.0.0.1"
 
 
-def serve(uri: str, port: int) -> int:
+def serve(tracking_uri: str | None, port: int) -> int:
     """Serve the store until Ctrl-C or SIGTERM, and print the link once it answers."""
-    if uri.startswith("http"):
+    if (uri := resolve_uri(tracking_uri)).startswith("http"):
         print(f"That store is a server with a UI of its own: {without_password(uri)}")
         return 0
     if (database := sqlite_path(uri)) and not database.exists():

@@ -1,6 +1,8 @@
 """Guards against the ways in which Hydra silently disregards a user's YAML, or passes on a password in it."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from hydra._internal.config_repository import ConfigRepository
 from hydra.conf import HydraConf
@@ -11,17 +13,16 @@ from runner.settings import InputError
 from runner.tracking.address import hide_password
 
 
-def read_headers_past_bom() -> None:
-    """Behind a byte-order mark or `---` Hydra misses `# @package _global_`. It offers no public hook for this."""
-    read = ConfigSource._get_header_dict
-    ConfigSource._get_header_dict = staticmethod(lambda text: read(text.lstrip("\ufeff-")))  # type: ignore[method-assign,assignment]
+def patch_hydra() -> Callable[[], None]:
+    """Wrap two of Hydra's methods, for which it offers no public hook, and return what undoes that."""
+    read, load = ConfigSource._get_header_dict, ConfigRepository.load_config
 
-
-def read_without_passwords() -> None:
-    """Hydra prints configs, and its plugins save and pickle them, so a password must not get into one."""
-    load = ConfigRepository.load_config
+    def read_header(text: str) -> dict[str, str | None]:
+        """Behind a byte-order mark or `---` Hydra misses `# @package _global_`."""
+        return read(text.lstrip("\ufeff-"))
 
     def load_config(self: ConfigRepository, config_path: str) -> ConfigResult | None:
+        """Hydra prints configs, and its plugins save and pickle them, so a password must not get into one."""
         if (result := load(self, config_path)) is None:
             return None
         match OmegaConf.to_container(result.config):
@@ -31,7 +32,11 @@ def read_without_passwords() -> None:
                 OmegaConf.update(result.config, "uri", hide_password(uri))
         return result
 
-    ConfigRepository.load_config = load_config  # type: ignore[method-assign]
+    def use(reader: Any, loader: Any) -> None:
+        ConfigSource._get_header_dict, ConfigRepository.load_config = staticmethod(reader), loader  # type: ignore[method-assign]
+
+    use(read_header, load_config)
+    return lambda: use(read, load)
 
 
 def refuse_shadowed(hydra: HydraConf) -> None:

@@ -1,32 +1,20 @@
-"""From overrides to jobs. Hydra composes once for each kind of job, and plain values are then set in place."""
+"""From overrides to trials. Hydra composes once for each kind of job, and plain values are then set in place."""
 
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from runner.cli.user_files import refuse_shadowed
-from runner.records.plan import SHARED, Job
-from runner.settings import InputError, imported
+from runner.config.arguments import parse
+from runner.config.environment import borrowed
+from runner.config.user_files import refuse_shadowed
+from runner.overrides import builds_node, key_of
+from runner.settings import InputError
 from runner.tracking.address import without_password
-
-
-def _by_model(values: DictConfig, *, _root_: DictConfig) -> Any:
-    """`${by_model:{mlp: 0.05, rbm: 0.5}}` is a default that suits the kind of model."""
-    return values[imported("model._target_", _root_.model._target_).kind]
-
-
-OmegaConf.register_new_resolver("by_model", _by_model, replace=True)
-
-
-@functools.lru_cache(maxsize=4096)
-def parse(override: str) -> Override:
-    return OverridesParser.create().parse_override(override)
+from runner.training.trial import SHARED, Trial
 
 
 def resolved(config: DictConfig, keys: Collection[str] | None = None) -> dict[str, Any]:
@@ -41,17 +29,23 @@ def resolved(config: DictConfig, keys: Collection[str] | None = None) -> dict[st
     return content
 
 
-def make_job(config: DictConfig, hydra: Any, overrides: Sequence[str], fixed: Collection[str] = ()) -> Job:
-    """The job for a composed config. Its name leaves out the keys in `fixed`, unless there is nothing else."""
-    typed = {parse(text).key_or_group: text.partition("=")[2] or "deleted" for text in overrides}
+def _settings(overrides: Sequence[str], fixed: Collection[str] = ()) -> dict[str, str]:
+    """What was typed for a trial, without the keys in `fixed` unless there is nothing else."""
+    typed = {
+        key_of(text): text.partition("=")[2] or "deleted" for text in overrides if not builds_node(text, overrides)
+    }
     typed = {key: value for key, value in typed.items() if key.split(".")[0] not in SHARED}
-    settings = {key: value for key, value in typed.items() if key not in fixed} or typed
+    return {key: value for key, value in typed.items() if key not in fixed} or typed
+
+
+def make_trial(config: DictConfig, hydra: Any, overrides: Sequence[str]) -> Trial:
+    typed = _settings(overrides)
     choices = {group: str(name) for group, name in hydra.runtime.choices.items() if name and "hydra/" not in group}
     if "optimizer.lr" in typed and "schedule.max_lr" not in typed and OmegaConf.select(config, "schedule.max_lr"):
         config.schedule.max_lr = "${optimizer.lr}"  # as ever, what is typed wins over a file
     content = resolved(config)
     _settle_peak(content, config, typed)
-    return Job(content, choices, list(overrides), settings)
+    return Trial(content, choices, list(overrides), typed)
 
 
 def _settle_peak(content: dict[str, Any], config: DictConfig, typed: Collection[str]) -> None:
@@ -67,16 +61,32 @@ def _settle_peak(content: dict[str, Any], config: DictConfig, typed: Collection[
 
 
 class Composer:
-    """Composing a config takes Hydra a tenth of a second, which is longer than many trials."""
+    """Composing a config takes Hydra a tenth of a second, which is longer than many trials.
 
-    def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
-        self.loader, self.master = loader, master
+    `objects` holds the choices that are Python objects, each with the overrides that it stands for.
+    """
+
+    def __init__(
+        self, loader: ConfigLoader, master: DictConfig, objects: Mapping[str, list[str]] | None = None
+    ) -> None:
+        self.loader, self.master, self.objects = loader, master, objects or {}
         self._templates: dict[tuple[str, ...], DictConfig] = {}
         self._is_group = functools.cache(lambda key: bool(loader.get_group_options(key)))
 
-    def job(self, overrides: Sequence[str], number: int = 0, fixed: Collection[str] = ()) -> Job:
-        config = self.config(overrides, number)
-        return make_job(config, config.hydra, overrides, fixed)
+    def trial(self, overrides: Sequence[str], number: int = 0, fixed: Collection[str] = ()) -> Trial:
+        chosen = {key_of(text): text for text in overrides if text in self.objects}
+        spelled = [part for text in chosen.values() for part in self.objects[text]]
+        spelled += [text for text in overrides if key_of(text) not in chosen]
+        with borrowed():
+            config = self.config(spelled, number)
+            trial = make_trial(config, config.hydra, spelled)
+        choices = trial.choices | {group: text.partition("=")[2] for group, text in chosen.items()}
+        return trial.but(choices=choices, settings=_settings(overrides, fixed))
+
+    @functools.cached_property
+    def shared(self) -> dict[str, Any]:
+        with borrowed():
+            return resolved(self.master, SHARED)
 
     def config(self, overrides: Sequence[str], number: int = 0) -> DictConfig:
         """What Hydra would compose. It is valid until the next call."""

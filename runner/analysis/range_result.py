@@ -1,0 +1,78 @@
+"""The result of a range test."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from runner.analysis.rate_range import RateRange, find_range, range_figure
+from runner.analysis.report import Section
+from runner.analysis.result import Result
+from runner.analysis.tables import DataFrame, frame
+from runner.overrides import key_of, with_values
+from runner.records.files import as_json
+from runner.settings import Array
+from runner.study.study import Study
+from runner.training.run import Run
+
+
+class RangeResult(Result):
+    opening: ClassVar[tuple[str, str]] = "Plot", "range_test.png"
+    title = "Range test"
+    outcome = "completed"  # its trials are meant to diverge
+
+    def __init__(self, study: Study, runs: Sequence[Run]) -> None:
+        super().__init__(study, runs)
+        self.rates, self.losses = losses_by_rate(runs)
+        self.found = find_range(self.rates, self.losses)
+
+    @property
+    def suggested(self) -> float | None:
+        """The peak rate to try, if there is a clear answer."""
+        return None if isinstance(self.found, str) else self.found.suggested
+
+    @property
+    def leader(self) -> str | None:
+        return None if self.suggested is None else f"optimizer.lr={self.suggested:.2g}"
+
+    @property
+    def table(self) -> DataFrame:
+        return frame([self._as_data()])
+
+    def text(self) -> str:
+        return "\n  ".join([self._sentence(), *self._command()])
+
+    def findings(self) -> list[Section]:
+        figure = range_figure(self.rates, self.losses, self.found, self.runs[0].trial.running_metric)
+        code = {"To train at that rate": command for command in self._command()}
+        return [Section("Score against rate", [self._sentence()], None, figure, "range_test", code)]
+
+    def files(self) -> dict[str, bytes]:
+        return self.images("range_test") | {"range_test.json": as_json(self._as_data())}
+
+    def _sentence(self) -> str:
+        if isinstance(found := self.found, str):
+            return f"There is no clear answer: {found}."
+        return f"Rates from {found.low:.2g} to {found.high:.2g} train well. As a peak, try {found.suggested:.2g}."
+
+    def _command(self) -> list[str]:
+        if self.suggested is None:
+            return []
+        overrides = [text for text in self.runs[0].trial.overrides if key_of(text) != "seed"]
+        return [self.study.command(with_values(overrides, {"optimizer.lr": float(f"{self.suggested:.2g}")}))]
+
+    def _as_data(self) -> dict[str, Any]:
+        if isinstance(self.found, str):
+            return dict.fromkeys(RateRange._fields) | {"reason": self.found}
+        return self.found._asdict() | {"command": self._command()[0]}
+
+
+def losses_by_rate(runs: Sequence[Run]) -> tuple[Array, Array]:
+    """The rate at each evaluation, and each run's scores there: lower is better, and infinite once it has diverged."""
+    metric, (ramp, train) = runs[0].trial.running_metric, (runs[0].trial.config[key] for key in ("schedule", "train"))
+    rates = ramp["max_lr"] * ramp["gamma"] ** np.arange(train["eval_every"] - 1, train["steps"], train["eval_every"])
+    losses = np.full((len(runs), len(rates)), np.inf)
+    for row, run in zip(losses, runs, strict=True):
+        scores = metric.sign * run.folder.points.curve(metric.val)[1][: len(row)]
+        row[: len(scores)] = np.where(np.isfinite(scores), scores, np.inf)
+    return rates, losses

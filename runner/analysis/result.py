@@ -1,0 +1,174 @@
+"""What a task returns. The terminal, the report, MLflow and a notebook all show this one object."""
+
+import collections
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from runner.analysis.plots import picture_figure
+from runner.analysis.report import Section, render
+from runner.analysis.tables import DataFrame, frame
+from runner.models.trained import Trained, pictures
+from runner.overrides import flatten
+from runner.records.files import write_bytes
+from runner.records.summary import Summary
+from runner.records.weights import load_weights
+from runner.schedules.rates import Rates
+from runner.settings import InputError, suggest
+from runner.study.study import Study
+from runner.training.run import Run
+from runner.training.trial import Trial
+
+
+class Result(ABC):
+    """docs/python.md describes the attributes that are public."""
+
+    opening: ClassVar[tuple[str, str]] = "Report", "report.html"  # what to look at first
+
+    def __init__(self, study: Study, runs: Sequence[Run]) -> None:
+        self.study, self.runs, self.folder = study, runs, study.root
+
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def table(self) -> DataFrame:
+        """A row for each config or candidate, best first."""
+
+    @abstractmethod
+    def text(self) -> str:
+        """What the terminal shows."""
+
+    @abstractmethod
+    def findings(self) -> list[Section]: ...
+
+    def files(self) -> dict[str, bytes]:
+        """What the folder and MLflow get beside the report."""
+        return {}
+
+    @property
+    def leader(self) -> str | None:
+        return None
+
+    @property
+    def leading_runs(self) -> Sequence[Run]:
+        """The leader's runs that completed. The first gives the model."""
+        return []
+
+    @property
+    def trials(self) -> DataFrame:
+        """A row for each trial."""
+        return frame(
+            {"trial": _number(run, self), **values_of(run.trial), "seed": run.trial.seed, **run.trial.tags}
+            | {"outcome": run.outcome.state, "step": run.outcome.step, **run.outcome.scores}
+            | {"folder": str(run.folder.path)}
+            for run in self.runs
+        )
+
+    def curves(self, metric: str) -> DataFrame:
+        """Every logged value of `metric`, with its `trial` and `step`."""
+        if metric not in (known := {name for run in self.runs for name in run.folder.points.names()}):
+            raise InputError(f"no trial logged {metric!r}. {suggest(metric, known)}")
+        steps, values = zip(*(run.folder.points.curve(metric) for run in self.runs), strict=True)
+        trials = np.repeat([_number(run, self) for run in self.runs], list(map(len, steps)))
+        return frame({"trial": trials, "step": np.concatenate(steps), "value": np.concatenate(values)})
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """The leader's mean final scores."""
+        return mean_scores(self.leading_runs)
+
+    @cached_property
+    def model(self) -> Trained:
+        return load_weights(self._leading_run("model").folder.weights_path)
+
+    @cached_property
+    def schedule(self) -> Rates:
+        """The rates that the leader trained at."""
+        run = self._leading_run("schedule")
+        (_, rates), (_, momenta) = (run.folder.points.curve(name) for name in ("lr", "momentum"))
+        constant = np.full(len(rates), float(run.trial.config["optimizer"].get("momentum", 0)))
+        return Rates(rates, momenta if len(momenta) else constant)
+
+    @property
+    def figures(self) -> dict[str, Figure]:
+        return {section.name: section.figure for section in self.sections if section.figure}
+
+    @cached_property
+    def doubts(self) -> list[str]:
+        """What training showed to be wrong with the scores."""
+        counts = collections.Counter(text for run in self.runs for text in run.outcome.warnings)
+        share = "In {} of {:,} trials, {}" if len(self.runs) > 1 else "{2}"
+        return [share.format(count, len(self.runs), text) for text, count in counts.items()]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*dict.fromkeys(text for trial in self.study.plan.trials for text in trial.warnings), *self.doubts]
+
+    @property
+    def outcome(self) -> str:
+        states = {run.outcome.state for run in self.runs}
+        worst = next((state for state in ("interrupted", "failed") if state in states), None)
+        return worst or ("diverged" if states == {"diverged"} else "completed")
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        notes = list(dict.fromkeys(text for trial in self.study.plan.trials for text in trial.notes))
+        warnings = [Section("Warnings", [text[0].upper() + text[1:] for text in self.warnings])] * bool(self.warnings)
+        return [
+            *warnings,
+            *self.findings(),
+            *[Section("Data", [text.removeprefix("Data: ") for text in notes])] * bool(notes),
+        ]
+
+    @cached_property
+    def pictures(self) -> list[Section]:
+        """What the leader's model has learnt, where it can show that."""
+        shown = pictures(self.model) if self.leading_runs else {}
+        shape = self.model.encoding.image_shape if shown else None
+        return [Section(name.title(), figure=picture_figure(one, shape), name=name) for name, one in shown.items()]
+
+    def images(self, *names: str) -> dict[str, bytes]:
+        return {f"{section.name}.png": section.image for section in self.sections if section.name in names}
+
+    def save(self) -> Summary:
+        """Write the report and its files."""
+        files = self.files() | {"report.html": render(self.title, self.sections).encode()}
+        for name, content in files.items():
+            (self.folder / name).parent.mkdir(exist_ok=True)
+            write_bytes(self.folder / name, content)
+        attached = [name for name in files if name != "report.html" or name in self.opening]
+        keeper = next((str(run.folder.path.relative_to(self.folder)) for run in [*self.leading_runs, *self.runs]), None)
+        return Summary(self.outcome, self.leader or "", list(files), attached, keeper)
+
+    def __repr__(self) -> str:
+        return self.text().strip()
+
+    def _repr_html_(self) -> str:
+        return render(self.title, self.sections, page=False)
+
+    def _leading_run(self, wanted: str) -> Run:
+        if not self.leading_runs:
+            raise InputError(f"{self.folder} holds no {wanted}: it has no leader whose training completed")
+        return self.leading_runs[0]
+
+
+def values_of(trial: Trial) -> dict[str, Any]:
+    """The settings that set a trial apart, as the numbers and lists that they are."""
+    config = flatten(trial.config)
+    return {key: config.get(key, text) for key, text in trial.settings.items()}
+
+
+def mean_scores(runs: Sequence[Run]) -> dict[str, float]:
+    scores = [run.outcome.scores for run in runs]
+    return {name: float(np.mean([each[name] for each in scores])) for first in scores[:1] for name in first}
+
+
+def _number(run: Run, result: Result) -> int:
+    return 0 if run.folder.path == result.folder else int(run.folder.path.name)

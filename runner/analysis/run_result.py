@@ -1,0 +1,70 @@
+"""The result of a single run."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from runner.analysis.plots import run_figure
+from runner.analysis.report import Section
+from runner.analysis.result import Result
+from runner.analysis.tables import DataFrame
+from runner.training.executors import usable_cores
+from runner.training.run import Run
+
+LONG_SECONDS = 10
+
+
+class RunResult(Result):
+    opening: ClassVar[tuple[str, str]] = "Run folder", ""
+
+    @property
+    def title(self) -> str:
+        return f"Run with {self.leader}"
+
+    @property
+    def leader(self) -> str:
+        return self.runs[0].trial.name
+
+    @property
+    def leading_runs(self) -> Sequence[Run]:
+        return [run for run in self.runs if run.completed]
+
+    @property
+    def table(self) -> DataFrame:
+        return self.trials.drop(columns=["trial", "folder"])
+
+    def text(self) -> str:
+        (run,) = self.runs
+        lines = [self._ending(), *(f"  {line}" for line in self._score_lines())]
+        if run.outcome.seconds > LONG_SECONDS and run.trial.config["backend"].get("threads") == 1 < usable_cores():
+            lines.append("A long run may be faster with more backend.threads, which change its last bits.")
+        return "\n".join(lines)
+
+    def findings(self) -> list[Section]:
+        (run,) = self.runs
+        code = {"Scores": "\n".join(self._score_lines())} if run.completed else {}
+        found = [
+            Section("Outcome", [self._ending()], code=code | {"To rerun it": self.study.command(run.trial.overrides)})
+        ]
+        if len(run.folder.points):
+            figure = run_figure(run.folder.points, run.trial.name, run.trial.running_metric.val)
+            found.append(Section("Curves", figure=figure, name="curves"))
+        return found + self.pictures
+
+    def files(self) -> dict[str, bytes]:
+        return self.images(*self.figures)
+
+    def _ending(self) -> str:
+        outcome = self.runs[0].outcome
+        return {
+            "completed": f"Completed {outcome.step + 1:,} steps"
+            + f" in {outcome.seconds:.1f} s" * bool(outcome.seconds),
+            "diverged": f"Diverged at step {outcome.step}: try a lower optimizer.lr, or some schedule.warmup_steps",
+            "failed": f"{outcome.error}The run failed at step {outcome.step}",
+            "interrupted": f"Interrupted at step {outcome.step}. To finish: {self.study.resume_command}",
+        }[outcome.state]
+
+    def _score_lines(self) -> list[str]:
+        metrics = self.runs[0].trial.offered if self.scores else ()
+        notes = dict.fromkeys([*(m.val for m in metrics), *(m.test for m in metrics), *self.scores], "")
+        notes |= {name: f" ({m.note})" for m in metrics for name in (m.val, m.test) if m.note}
+        return [f"{name:<24}{self.scores[name]:10.4f}{note}" for name, note in notes.items() if name in self.scores]

@@ -1,0 +1,54 @@
+"""DataFrames, for the terminal, for CSV and for the report."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+DataFrame: TypeAlias = Any  # pandas's, which is imported only once a table is needed
+
+
+def frame(rows: Iterable[Mapping[str, object]] | Mapping[str, object]) -> DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(rows)
+
+
+def shown(cell: object) -> str:
+    if isinstance(cell, float):
+        return "–" if math.isnan(cell) else f"{cell:.4g}"
+    return str(cell)
+
+
+def lines(table: DataFrame) -> list[list[Any]]:
+    """The header, and then each row."""
+    return [list(table.columns), *map(list, table.itertuples(index=False))]
+
+
+def as_text(table: DataFrame, limit: int | None = None) -> str:
+    cells = [list(map(shown, line)) for line in lines(table[:limit])]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
+    hidden = len(table) + 1 - len(cells)
+    return f"{text}\n... and {hidden:,} more" if hidden else text
+
+
+def as_csv(table: DataFrame) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_for_spreadsheet, line) for line in lines(table))
+    return text.getvalue().encode()
+
+
+def as_number(text: str) -> float | None:
+    try:
+        return float(text) if math.isfinite(float(text)) else None
+    except ValueError:
+        return None
+
+
+def _for_spreadsheet(cell: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r\n")) and as_number(cell) is None:
+        return f"'{cell}"
+    return "" if isinstance(cell, float) and math.isnan(cell) else cell

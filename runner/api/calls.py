@@ -1,0 +1,90 @@
+"""`train`, `sweep`, `compare` and `range_test`. docs/python.md describes their arguments."""
+
+import contextlib
+import os
+import reprlib
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias, cast
+
+from runner.analysis.comparison_result import ComparisonResult
+from runner.analysis.range_result import RangeResult
+from runner.analysis.result import Result
+from runner.api.notebook import Notebook
+from runner.config.call import Call
+from runner.config.errors import as_input_error
+from runner.settings import InputError, TrialFailed
+from runner.study.active import ActiveStudy
+from runner.tasks.base import complete
+from runner.tracking.address import without_password
+from runner.tracking.writer import Writer
+
+Place: TypeAlias = str | os.PathLike[str] | None
+
+
+def train(*overrides: str, folder: Place = None, **settings: Any) -> Result:
+    """Train one run, as in `train("schedule=triangular2", optimizer={"momentum": 0.9})`."""
+    return _call("train", [], overrides, folder, settings)
+
+
+def sweep(*overrides: str, folder: Place = None, **settings: Any) -> Result:
+    """Train every combination and rank them, as in `sweep("schedule=linear,cosine", seed=range(5))`."""
+    return _call("sweep", ["-m"], overrides, folder, settings)
+
+
+def compare(*overrides: str, folder: Place = None, **settings: Any) -> ComparisonResult:
+    """Tune candidates and judge them, as in `compare(schedules=["linear", "cosine"], train={"epochs": 10})`."""
+    return cast(ComparisonResult, _call("compare", ["task=compare"], overrides, folder, settings))
+
+
+def range_test(*overrides: str, folder: Place = None, **settings: Any) -> RangeResult:
+    """Suggest a peak rate, as in `range_test(optimizer="adamw").suggested`."""
+    return cast(RangeResult, _call("range_test", ["task=range_test"], overrides, folder, settings))
+
+
+def _call(
+    name: str, implied: list[str], overrides: Sequence[str], folder: Place, settings: Mapping[str, Any]
+) -> Result:
+    for override in overrides:
+        if not isinstance(override, str):
+            raise InputError(f'a positional argument must be an override such as "seed=1", got {override!r}')
+    notebook = Notebook()
+    with as_input_error():
+        call = Call([*implied, *overrides], settings, None if folder is None else Path(folder).expanduser())
+        call.plan.call = _as_typed(name, overrides, {**settings, "folder": folder and os.fspath(folder)})
+        with _tidy_if_refused(call), ActiveStudy(call.root, call.plan, notebook, Writer(), "same") as study:
+            call.start(study)
+            result = complete(study)
+    if study.plan.is_single and result.outcome == "failed":
+        raise TrialFailed(result.text())
+    failures = [f"{run.trial.name} {run.outcome}" for run in result.runs if run.outcome.state == "failed"]
+    summed = [f"{len(failures)} of {len(result.runs)} trials failed, such as {text}" for text in failures[:1]]
+    for text in [*notebook.warnings, *result.doubts, *summed, *study.undelivered]:
+        warnings.warn(text, stacklevel=3)
+    return result
+
+
+@contextlib.contextmanager
+def _tidy_if_refused(call: Call) -> Iterator[None]:
+    """A frame is copied before it can be checked, and a refusal should leave nothing behind."""
+    before = set(call.root.glob("*"))
+    made = [path for path in (call.root, *call.root.parents) if not path.exists()]
+    try:
+        yield
+    except Exception as error:
+        if not (call.root / "plan.json").exists() or "already holds" in str(error):
+            for copy in set(call.objects.copies) - before:
+                copy.unlink()
+            for path in made:
+                with contextlib.suppress(OSError):
+                    path.rmdir()
+        raise
+
+
+def _as_typed(name: str, overrides: Sequence[str], settings: Mapping[str, Any]) -> str:
+    brief = reprlib.Repr()
+    brief.maxlist = brief.maxtuple = brief.maxdict = 30
+    brief.maxstring = brief.maxother = 10_000
+    keywords = [f"{key}={brief.repr(value)}" for key, value in settings.items() if value is not None]
+    return f"runner.{name}({', '.join(map(without_password, [*map(repr, overrides), *keywords]))})"

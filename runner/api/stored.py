@@ -1,0 +1,26 @@
+"""Opens what earlier commands stored."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from runner.models.trained import Trained
+from runner.records.folder import Folder
+from runner.records.weights import load_weights
+
+if TYPE_CHECKING:
+    from runner.analysis.result import Result
+
+
+def results(folder: str | os.PathLike[str]) -> "Result":
+    """The result of the command that made this folder. Nothing is trained or written."""
+    from runner.tasks.base import read_result  # a program that only predicts does without Matplotlib
+
+    return read_result(Path(folder).expanduser())
+
+
+def load(path: str | os.PathLike[str]) -> Trained:
+    """The trained model in a run's folder or a weights.npz; of a sweep or a comparison, the leader's."""
+    path = Path(path).expanduser()
+    weights = Folder(path).weights_path if path.is_dir() else path
+    return results(path).model if not weights.exists() and (path / "plan.json").exists() else load_weights(weights)

@@ -1,0 +1,45 @@
+"""The commands that run a stored study's task again: `resume` and `report`."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from runner.cli.terminal import Terminal
+from runner.records.folder import is_held
+from runner.settings import InputError
+from runner.study.active import LOCK, ActiveStudy
+from runner.study.plan import Plan, adopt_definitions
+from runner.tasks.base import read_result
+from runner.tracking.address import Tracking, hide_password, resolve_uri
+from runner.tracking.writer import Writer
+
+
+def resume(folder: Path, tracking_uri: str | None) -> int:
+    with reopened(folder, tracking_uri, terminal := Terminal()) as study:
+        terminal.complete(study)
+    return terminal.status
+
+
+def report(folder: Path) -> int:
+    if is_held(folder / LOCK):
+        raise InputError(f"another process is working on {folder}, and makes the report when it has finished")
+    result = read_result(folder)
+    result.save()
+    Terminal().show(result)
+    return 0
+
+
+@contextlib.contextmanager
+def reopened(folder: Path, tracking_uri: str | None, terminal: Terminal) -> Iterator[ActiveStudy]:
+    """The study, at work again in the directory where it began: the user's modules and relative paths start there."""
+    plan = Plan.load(root := folder.resolve())
+    tracking = plan.shared["tracking"]
+    tracking["wait_seconds"] = max(tracking["wait_seconds"], Tracking.wait_seconds)
+    if tracking_uri:
+        tracking |= {"enabled": True, "uri": hide_password(resolve_uri(tracking_uri))}
+    sys.path.append(str(directory := Path(plan.directory).absolute()))
+    with contextlib.chdir(directory if directory.is_dir() else "."):
+        adopt_definitions(root)
+        with terminal.holding(ActiveStudy(root, plan, terminal, Writer(), "resumed")) as study:
+            yield study

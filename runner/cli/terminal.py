@@ -1,0 +1,80 @@
+"""Shows a study's progress and its result."""
+
+import contextlib
+import shlex
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from runner.study.observer import Observer, Progress
+from runner.tracking.address import UI_PORT, resolve_uri, ui_link, without_password
+
+if TYPE_CHECKING:
+    from runner.analysis.result import Result
+    from runner.study.active import ActiveStudy
+
+_BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left{postfix}"
+
+
+class Terminal(Observer):
+    def __init__(self) -> None:
+        self.status = 0
+        self._bar: Any = None
+
+    def say(self, text: str) -> None:
+        self._write(text, sys.stdout)
+
+    def warn(self, text: str) -> None:
+        self._write(f"Warning: {text}", sys.stderr)
+
+    def progress(self, progress: Progress | None) -> None:
+        from tqdm import tqdm
+
+        if progress is not None:
+            if self._bar is None:
+                self._bar = tqdm(desc=progress.label, total=progress.steps, bar_format=_BAR, disable=None, leave=False)
+            self._bar.set_postfix_str(progress.count, refresh=False)
+            self._bar.update(progress.steps_done - self._bar.n)
+        elif self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+    @contextlib.contextmanager
+    def holding(self, study: "ActiveStudy") -> Iterator["ActiveStudy"]:
+        """Close the study, however the command ends, and say where MLflow has it."""
+        try:
+            with study:
+                yield study
+        finally:
+            for text in study.undelivered:
+                self.warn(text)
+                self.status |= study.earlier == "resumed"
+            if study.delivery and not study.undelivered and study.delivery.experiment_id:
+                self.say(_directions(resolve_uri(study.tracking.uri), study.delivery.experiment_id, study.plan.id))
+
+    def complete(self, study: "ActiveStudy") -> None:
+        from runner.tasks.base import complete
+
+        self.show(result := complete(study))
+        self.status |= result.outcome in ("failed", "interrupted")
+
+    def show(self, result: "Result") -> None:
+        from runner.study.study import shown_path
+
+        self.say(result.text())
+        for doubt in result.doubts:
+            self.warn(doubt)
+        self.say(f"{result.opening[0]}: {shown_path(result.folder / result.opening[1])}")
+
+    def _write(self, text: str, file: Any) -> None:
+        with contextlib.nullcontext() if self._bar is None else self._bar.external_write_mode(file):
+            print(text, file=file, flush=True)
+
+
+def _directions(uri: str, experiment_id: str, sweep: str) -> str:
+    if uri.startswith("http"):
+        return f"MLflow: {ui_link(without_password(uri), experiment_id, sweep)}"
+    is_usual = uri == resolve_uri(None) == without_password(uri)
+    option = "" if is_usual else f" --tracking-uri {shlex.quote(without_password(uri))}"
+    link = ui_link(f"http://127.0.0.1:{UI_PORT}", experiment_id, sweep)
+    return f"MLflow: start `python -m runner ui{option}`, then open\n  {link}"

@@ -1,0 +1,107 @@
+"""From the keywords of a Python call to overrides."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from runner.backends.base import Backend
+from runner.data import Frame
+from runner.data.base import Source
+from runner.definitions import path_of
+from runner.models.base import Model
+from runner.optimizers import Optimizer
+from runner.overrides import as_text, flatten
+from runner.schedules import Momentum, Schedule
+from runner.settings import InputError, as_plain
+from runner.study.study import shown_path
+from runner.training.executors import Executor
+from runner.training.trial import PARTS
+
+KEYS = (*PARTS, "executor", "tracking", "experiment", "seed", "metric", "hydra")  # any other is a key of the task
+_GROUPS: dict[type, str] = {
+    Schedule: "schedule",
+    Optimizer: "optimizer",
+    Momentum: "momentum",
+    Model: "model",
+    Source: "data",
+    Frame: "data",
+    Backend: "backend",
+    Executor: "executor",
+}
+
+
+class Objects:
+    """Makes each object, or class, a choice of its group for the length of one call: `schedule=Sawtooth`."""
+
+    def __init__(self) -> None:
+        self._chosen: dict[tuple[str, str], Any] = {}
+        self.copies: list[Path] = []  # of frames
+
+    @property
+    def groups(self) -> list[str]:
+        return [group for group, _ in self._chosen]
+
+    def named(self, value: Any) -> Any:
+        """`value` as plain data, with a choice's name in place of each object."""
+        if isinstance(value, Mapping):
+            return {str(key): self.named(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(self.named, value))
+        if (group := _group(value)) is None:
+            return as_plain(value)
+        stem = (value if isinstance(value, type) else type(value)).__name__
+        names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
+        return next(name for name in names if self._chosen.setdefault((group, name), value) is value)
+
+    def overrides(self, key: str, value: Any, *, is_sweep: bool) -> Iterator[str]:
+        if _group(value) not in (None, key):
+            raise InputError(f"{key}= cannot be {value!r}, which belongs in {_group(value)}=")
+        plain = self.named(value)
+        if isinstance(plain, dict):
+            for path, item in flatten(plain).items():  # the keys of an inner mapping are the user's to choose
+                yield f"{'++' * ('.' in path)}{key}.{path}={as_text(item)}"
+        elif not isinstance(plain, list):
+            if plain is not None or key == "metric":
+                yield f"{key}={as_text(plain)}"
+        elif is_sweep and plain:
+            yield f"{key}={','.join(map(as_text, plain))}"
+        else:
+            raise InputError(f"{key}= takes one value, or in runner.sweep a list of one or more; got {value!r}")
+
+    def choices(self, root: Path, *, tunes_rate: bool) -> dict[str, list[str]]:
+        """What each choice stands for, in overrides. Frames are copied into `root`."""
+        follows = tunes_rate and "optimizer" in self.groups  # both objects must state a rate, and neither will be kept
+        choices = {}
+        for (group, name), value in self._chosen.items():
+            if isinstance(value, Frame):
+                self.copies.append(value.save(root))
+                node = as_plain({"path": shown_path(self.copies[-1]), **value.settings})
+                overrides = ["data=file", *(f"data.{key}={as_text(item)}" for key, item in node.items())]
+            else:
+                node = _class_node(value) if isinstance(value, type) else as_plain(value)
+                if group == "schedule":
+                    _tie_to_peak(node)
+                    node |= {"max_lr": "${optimizer.lr}"} if follows or isinstance(value, type) else {}
+                overrides = [f"~{group}", *(f"++{group}.{key}={as_text(item)}" for key, item in node.items())]
+            choices[f"{group}={as_text(name)}"] = overrides
+        return choices
+
+
+def _group(value: object) -> str | None:
+    kind = value if isinstance(value, type) else type(value)
+    return next((group for base, group in _GROUPS.items() if issubclass(kind, base)), None)
+
+
+def _class_node(kind: type) -> dict[str, Any]:
+    given = [field for field in dataclasses.fields(kind) if field.default is not dataclasses.MISSING]
+    return {"_target_": path_of(kind)} | {field.name: as_plain(field.default) for field in given}
+
+
+def _tie_to_peak(schedule: dict[str, Any]) -> None:
+    """A part of a sequence that has the whole's peak keeps it when the rate changes."""
+    for part in schedule.get("parts", ()):
+        if part["max_lr"] == schedule["max_lr"]:
+            _tie_to_peak(part)
+            part["max_lr"] = "${schedule.max_lr}"

@@ -1,0 +1,82 @@
+"""One command on its way from a composed config to a result, whether the shell or Python gave it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+from runner.config.arguments import parse
+from runner.config.compose import Composer, resolved
+from runner.config.sweep import PLUGIN
+from runner.overrides import key_of, with_values
+from runner.settings import InputError, build
+from runner.study.active import ActiveStudy
+from runner.study.plan import Plan
+from runner.tasks import Train
+from runner.tasks.base import task_of
+from runner.tracking.address import Tracking, hide_password, resolve_uri
+from runner.training.trial import SHARED, Trial
+
+
+def make_plan(config: DictConfig, hydra: Any, arguments: Sequence[str], *, is_sweep: bool) -> Plan:
+    """A plan without trials as yet."""
+    shared = resolved(config, SHARED)
+    uri = resolve_uri(build("tracking", config.get("tracking"), Tracking).uri)
+    folders = [source.path for source in hydra.runtime.config_sources if source.provider == "command-line"]
+    flags = [f"--config-name={hydra.job.config_name}"] * (hydra.job.config_name != "config")
+    flags += [f"--config-dir={folder}" for folder in folders]
+    flags += [text for text in hydra.overrides.hydra if key_of(text) == "hydra.searchpath"]
+    return Plan(shared | {"tracking": shared["tracking"] | {"uri": hide_password(uri)}}, is_sweep, flags, [*arguments])
+
+
+class Session:
+    def __init__(self, study: ActiveStudy, composer: Composer, typed: Sequence[str]) -> None:
+        self.study, self.composer, self.typed = study, composer, typed
+        self.task, self.hydra = task_of(study), composer.master.hydra
+
+    def plan_alone(self, trial: Trial) -> None:
+        self.study.add(self.task.plan(trial, self.compose))
+
+    def check_sweep(self) -> None:
+        is_ours = self.hydra.sweeper._target_.startswith(PLUGIN) and "stock" not in self.hydra.launcher
+        if not (isinstance(self.task, Train) or (self.task.can_sweep and is_ours)):
+            raise InputError(f"task={self.hydra.runtime.choices.task} cannot run as this sweep: leave out -m")
+        if OmegaConf.to_container(self.hydra.sweep)["subdir"] != "${hydra.job.num}":  # type: ignore[index,call-overload]
+            raise InputError("hydra.sweep.subdir cannot be changed: trials' folders are found by their numbers")
+        if str(self.hydra.sweeper.get("direction", "minimize")).removeprefix("Direction.") != "minimize":
+            raise InputError("hydra.sweeper.direction must be minimize: `metric` is signed so that lower is better")
+
+    def add(self, batch: Sequence[Sequence[str]], first: int) -> None:
+        """Compose and check those jobs of a sweep that are new."""
+        planned, shared = self.study.plan.trials, self.composer.shared
+        fixed = {override.key_or_group for override in map(parse, self.typed) if not override.is_sweep_override()}
+        new = enumerate(batch[len(planned) - first :], len(planned))
+        trials = [self.composer.trial(overrides, number, fixed) for number, overrides in new]
+        for key in SHARED:
+            if any(trial.config.get(key) != shared[key] for trial in trials):
+                raise InputError(f"{key} cannot be swept: it holds for the whole command")
+        self.study.add(trials)
+        if "direction" in self.hydra.sweeper and len({trial.metrics[0] for trial in planned}) > 1:
+            raise InputError("these trials have different objectives: set `metric` to a score that all of them have")
+
+    def objectives(self, first: int, count: int) -> list[float]:
+        """Train a batch of the sweep's jobs."""
+        if not isinstance(self.task, Train):
+            return []
+        return [run.objective for run in self.study.run(self.study.plan.trials[: first + count])[first:]]
+
+    def end_sweep(self) -> None:
+        if not (trials := self.study.plan.trials):
+            raise InputError("this sweep has no jobs")
+        if "direction" in self.hydra.sweeper and not any(run.completed for run in self.study.run(trials)):
+            (self.study.root / "optimization_results.yaml").unlink(missing_ok=True)  # Optuna names a best one even then
+
+    def compose(self, values: Mapping[str, Any]) -> Trial:
+        """The command's config for plain training, with `values` in place of what it gives for the same keys."""
+        overrides = with_values([text for text in self.typed if key_of(text).split(".")[0] != "task"], values)
+        trial = self.composer.trial(overrides)
+        if trial.choices.get("task") == "train":
+            return trial
+        overrides.append("task=train")  # an experiment chose the task, and may set its keys
+        keys = self.composer.trial(overrides).config["task"].keys() - {"_target_"}
+        return self.composer.trial([*overrides, *(f"~task.{key}" for key in sorted(keys))])

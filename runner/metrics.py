@@ -1,0 +1,31 @@
+"""What a run is scored by."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One kind of score. It is logged as `val` on the validation rows, and as `test` on the test rows."""
+
+    name: str
+    maximize: bool = False
+    when: Literal["evaluation", "end"] = "evaluation"  # a costly one is scored only once
+    note: str = ""  # shown beside a score
+
+    @property
+    def val(self) -> str:
+        return f"val/{self.name}"
+
+    @property
+    def test(self) -> str:
+        return f"test/{self.name}"
+
+    @property
+    def sign(self) -> int:
+        """The factor that turns a score into one of which less is better."""
+        return -1 if self.maximize else 1
+
+    @property
+    def direction(self) -> str:
+        return f"{'higher' if self.maximize else 'lower'} is better"

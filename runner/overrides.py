@@ -1,0 +1,72 @@
+"""Overrides as text. Above the config layer they are only carried, and changed through these functions."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+PEAK_KEYS = ("optimizer.lr", "schedule.max_lr")  # two names for the peak rate
+
+
+def key_of(override: str) -> str:
+    return override.lstrip("+~").partition("=")[0]
+
+
+def as_text(value: object) -> str:
+    r"""A plain value in Hydra's grammar.
+
+    >>> print(as_text([1e-5, None, True, "relu", "null", "a,b", 'say "hi"', {"k": 2}]))
+    [1e-05,null,true,relu,"null","a,b","say \"hi\"",{k:2}]
+    """
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{_escaped(str(key))}:{as_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(as_text, value))}]"
+    if not isinstance(value, str) or re.fullmatch(r"(?!(null|true|false|inf|nan)$)[a-z_/][\w./-]*", value, re.I | re.A):
+        return str(value)
+    return '"' + re.sub(r'(\\*)("|\Z)', lambda match: match[1] * 2 + (match[2] and r"\""), value) + '"'
+
+
+def _escaped(key: str) -> str:
+    return re.sub(r"[\\()\[\]{}:=, ]", r"\\\g<0>", key)
+
+
+def with_values(overrides: Sequence[str], values: Mapping[str, Any]) -> list[str]:
+    """The overrides, with `values` in place of any that set the same.
+
+    >>> with_values(["++seed=1", "schedule.max_lr=3", "model=rbm"], {"seed": 2, "optimizer.lr": 0.5})
+    ['model=rbm', 'seed=2', 'optimizer.lr=0.5']
+    """
+    replaced = set(map(key_of, values))
+    if not replaced.isdisjoint(PEAK_KEYS):
+        replaced |= set(PEAK_KEYS)
+    kept = [text for text in overrides if key_of(text) not in replaced or builds_node(text, overrides)]
+    return [*kept, *(f"{key}={as_text(value)}" for key, value in values.items())]
+
+
+def builds_node(text: str, overrides: Sequence[str]) -> bool:
+    """Whether `text` belongs to a node that is given whole, and so has no file to fall back on."""
+    return text.startswith("++") and f"~{key_of(text).partition('.')[0]}" in overrides
+
+
+def command(arguments: Sequence[str]) -> str:
+    return shlex.join(["python", "-m", "runner", *arguments])
+
+
+def flatten(node: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in node.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat
+
+
+def describe(settings: Mapping[str, str]) -> str:
+    return " ".join(f"{key}={shortened(value)}" for key, value in settings.items()) or "defaults"
+
+
+def shortened(value: str) -> str:
+    """A setting's value for display: a search such as Optuna's suggests numbers of 17 digits."""
+    return f"{float(value):.4g}" if re.fullmatch(r"-?\d+\.\d{10,}(e-?\d+)?", value) else value

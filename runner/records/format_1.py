@@ -1,0 +1,69 @@
+"""Reads format 1's records as today's. Nothing on disk is rewritten for that."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from runner.overrides import as_text, key_of
+
+_SCORES = ("loss", "accuracy", "rmse", "pseudo_likelihood", "log_likelihood", "log_likelihood_ais")
+NAMES = (  # one list served every points.bin
+    *("lr", "train/loss", "momentum", "train/grad_norm"),
+    *(f"{split}/{score}" for split in ("val", "test") for score in _SCORES),
+    *("ais/standard_error", "ais/effective_samples", "ais/shortfall"),
+)
+_METRICS: list[dict[str, Any]] = [  # most telling first
+    {"name": "loss"},
+    {"name": "accuracy", "maximize": True},
+    {"name": "rmse"},
+    {"name": "log_likelihood", "maximize": True, "when": "end", "note": "exact"},
+    {"name": "pseudo_likelihood", "maximize": True},
+    {"name": "log_likelihood_ais", "maximize": True, "when": "end", "note": "estimated"},
+]
+
+
+def trial(job: dict[str, Any]) -> dict[str, Any]:
+    """A source gains the settings under which it is read and split as it was."""
+    data = job["config"]["data"] | {"stratify": False}
+    job = job | {"config": job["config"] | {"data": data | {"rules": 1} if "missing" in data else data}}
+    return job | {"tuning": job["tags"].get("phase") in ("tuning", "range_test"), "facts": {}}
+
+
+def about(content: dict[str, Any]) -> dict[str, Any]:
+    facts = {"fingerprint": content["provenance"]["data_fingerprint"]}
+    return {"trial": trial(content["job"]) | {"facts": facts}, "provenance": content["provenance"]}
+
+
+def plan(content: dict[str, Any], begun: Sequence[tuple[dict[str, Any], dict[str, float]]]) -> dict[str, Any]:
+    """A plan had no facts about its trials. They come from the trials that have `begun`, each with its scores."""
+    trials = list(map(trial, content.pop("jobs")))
+    by_data = {repr(one["config"]["data"]): one["facts"] for one, _ in begun}
+    by_setup = {_setup(one): _facts(scores) for one, scores in sorted(begun, key=lambda item: len(item[1])) if scores}
+    for one in trials:
+        one["facts"] = by_data.get(repr(one["config"]["data"]), {}) | by_setup.get(_setup(one), {})
+    arguments = _arguments(content, trials)
+    return content | {"trials": trials, "arguments": arguments}
+
+
+def _setup(one: dict[str, Any]) -> str:
+    return repr([one["config"][key] for key in ("model", "data")])
+
+
+def _facts(scores: dict[str, float]) -> dict[str, Any]:
+    offered = [metric for metric in _METRICS if f"val/{metric['name']}" in scores]
+    return {"kind": "mlp" if "val/loss" in scores else "rbm", "offered": offered, "notes": [], "warnings": []}
+
+
+def _arguments(content: dict[str, Any], trials: Sequence[dict[str, Any]]) -> list[str]:
+    """The command was not stored. This one has the same trials, if they were a grid."""
+    values: dict[str, dict[str, None]] = {}
+    for one in trials:
+        for key, equals, value in (text.partition("=") for text in one["overrides"]):
+            values.setdefault(key + equals, {})[value] = None
+    task = dict(content["shared"]["task"])
+    name = {"Compare": "compare", "RangeTest": "range_test"}.get(task.pop("_target_").rpartition(".")[2])
+    if name is None:
+        return ["-m"] * content["is_sweep"] + [key + ",".join(each) for key, each in values.items()]
+    shared = [text for text in trials[0]["overrides"] if all(text in one["overrides"] for one in trials)]
+    own = [text for text in shared if key_of(text).partition(".")[0] not in ("task", "seed")]
+    own += [f"seed={seed}" for seed in [trials[0]["config"]["seed"]] if seed]
+    return [f"task={name}", *own, *(f"task.{key}={as_text(value)}" for key, value in task.items() if value)]

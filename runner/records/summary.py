@@ -1,0 +1,29 @@
+"""How a command ended. `ls`, `rm` and the writer read this, and so need not run its task again."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from runner.records.files import Damaged, read_json, write_json
+
+NAME = "summary.json"
+
+
+@dataclass(frozen=True)
+class Summary:
+    outcome: str
+    leader: str
+    files: list[str]  # that the result wrote
+    attached: list[str]  # those that MLflow keeps
+    run: str | None  # the folder of the run that they are kept with
+
+    def save(self, root: Path) -> None:
+        write_json(root / NAME, vars(self))
+
+    @classmethod
+    def load(cls, root: Path) -> Self | None:
+        with contextlib.suppress(Damaged):  # it says nothing that `resume` cannot work out again
+            if content := read_json(root / NAME):
+                return cls(**content)
+        return None

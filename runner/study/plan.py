@@ -1,0 +1,104 @@
+"""What a command set out to do, as plain data: enough to finish it without the config files."""
+
+import contextlib
+import json
+import pickle
+import re
+import time
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import cloudpickle
+
+from runner import definitions
+from runner.records import format_1
+from runner.records.files import FORMAT, Damaged, read_json, write_bytes, write_json
+from runner.records.folder import trial_folders
+from runner.settings import InputError
+from runner.training.trial import Trial
+
+NAME, DEFINITIONS = "plan.json", "definitions.pkl"
+
+
+@dataclass
+class Plan:
+    shared: dict[str, Any]  # the config's nodes that belong to the command, with the tracking URI settled
+    is_sweep: bool
+    flags: list[str]  # the arguments that lead Hydra to the user's own config files
+    arguments: list[str]  # all of them, as typed
+    call: str = ""  # the Python call, if it was one
+    objects: dict[str, list[str]] = field(default_factory=dict)  # see `Composer`
+    trials: list[Trial] = field(default_factory=list)
+    directory: str = field(default_factory=lambda: str(Path.cwd()))
+    id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
+    began: float = field(default_factory=time.time)
+
+    @property
+    def is_single(self) -> bool:
+        """Whether this is one run, whose files lie in the study's own folder."""
+        return not self.is_sweep and len(self.trials) == 1 and not self.trials[0].tags
+
+    @property
+    def has_users_code(self) -> bool:
+        configs = json.dumps([trial.config for trial in self.trials])
+        return bool(re.search(r'"(_target_|fn|scale_fn)": "(?!runner\.)', configs))
+
+    def repeats(self, other: "Plan") -> bool:
+        mine, theirs = ([(t.identity, t.name) for t in plan.trials] for plan in (self, other))
+        return mine == theirs and self.shared["task"] == other.shared["task"]
+
+    def save(self, root: Path) -> None:
+        if needed := definitions.needed_by([trial.config for trial in self.trials]):
+            with contextlib.suppress(pickle.PicklingError, TypeError):  # `resume` then says what it lacks
+                write_bytes(root / DEFINITIONS, cloudpickle.dumps({"format": FORMAT, "definitions": needed}))
+        trials = [trial.as_data() for trial in self.trials]
+        write_json(root / NAME, vars(self) | {"trials": trials, "root": str(root)})
+
+    @classmethod
+    def load(cls, root: Path) -> Self:
+        if (content := read_json(root / NAME)) is None:
+            hint = f"; it is one trial of {root.parent}, so name that" if (root.parent / NAME).exists() else ""
+            raise InputError(f"{root} holds no {NAME}, so it is not the folder of a command{hint}")
+        try:
+            if "jobs" in content:
+                content = format_1.plan(content, _begun(root)) | {"began": (root / NAME).stat().st_mtime}
+            _follow_move(content, Path(content.pop("root", root)), root)
+            return cls(**content | {"trials": list(map(Trial.from_data, content["trials"]))})
+        except (KeyError, TypeError) as error:
+            raise Damaged(f"{root / NAME} is damaged, or not one of runner's files ({error!r})") from None
+
+
+def adopt_definitions(root: Path) -> None:
+    """Take in the classes of the notebook or script that began this study. That runs its code, as training will."""
+    if (root / DEFINITIONS).exists():
+        definitions.adopt(pickle.loads((root / DEFINITIONS).read_bytes())["definitions"])
+
+
+def _begun(root: Path) -> list[tuple[dict[str, Any], dict[str, float]]]:
+    found = []
+    for folder in trial_folders(root):
+        with contextlib.suppress(Damaged):
+            if about := folder.about():
+                found.append((about.trial, folder.outcome().scores))
+    return found
+
+
+def _follow_move(content: dict[str, Any], old: Path, new: Path) -> None:
+    """A `Frame`'s copy moves with the study's folder. If the whole project has moved, so has all that lay in it."""
+    if old == new:
+        return
+    directory, moves = Path(content["directory"]), [(old, new)]
+    if old.is_relative_to(directory) and (inner := old.relative_to(directory).parts) == new.parts[-len(inner) :]:
+        moves.append((directory, new.parents[len(inner) - 1]))
+
+    def moved(path: str) -> str:
+        whole = directory / path
+        return next((str(to / whole.relative_to(was)) for was, to in moves if whole.is_relative_to(was)), path)
+
+    for data in (trial["config"]["data"] for trial in content["trials"]):
+        data |= {key: moved(data[key]) for key in ("path", "test_path", "dir") if data.get(key)}
+    if (uri := content["shared"]["tracking"]["uri"] or "").startswith("sqlite:///"):
+        content["shared"]["tracking"]["uri"] = f"sqlite:///{moved(uri.removeprefix('sqlite:///'))}"
+    content["directory"] = moved(str(directory))

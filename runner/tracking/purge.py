@@ -1,0 +1,39 @@
+"""Deletes a study's runs from a store, and gives their space back. `rm` runs this in a process of its own."""
+
+import contextlib
+import json
+import sqlite3
+import sys
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.cli import gc
+from mlflow.entities import ViewType
+
+from runner.tracking.address import is_served, sqlite_path
+
+
+def purge(uri: str, experiment: str, sweep: str, root: str) -> int:
+    """Returns how many runs there were. A server only marks them deleted, for its owner's `mlflow gc`."""
+    client, runs, token = MlflowClient(uri), [], None
+    if (found := client.get_experiment_by_name(experiment)) is None:
+        return 0
+    while token != "":
+        page = client.search_runs([found.experiment_id], f"tags.sweep = '{sweep}'", ViewType.ALL, page_token=token)
+        runs, token = runs + list(page), page.token or ""
+    # A copy of a folder has the same id. The runs are those of the original, for as long as that is there.
+    folders = {run.info.run_id: Path(run.data.tags.get("folder", root)) for run in runs}
+    ids = [run_id for run_id, folder in folders.items() if folder.is_relative_to(root) or not folder.exists()]
+    for run_id in ids:
+        client.delete_run(run_id)
+    if ids and not is_served(uri):
+        options = [f"--backend-store-uri={uri}", f"--tracking-uri={uri}", f"--run-ids={','.join(ids)}"]
+        gc.main(options, standalone_mode=False)
+    if ids and (database := sqlite_path(uri)):
+        with contextlib.closing(sqlite3.connect(database)) as connection, contextlib.suppress(sqlite3.OperationalError):
+            connection.execute("VACUUM")  # if the store is busy, later runs use the space instead
+    return len(ids)
+
+
+if __name__ == "__main__":
+    print(purge(**json.load(sys.stdin)))

@@ -1,0 +1,99 @@
+"""Worker processes that train cohorts.
+
+`multiprocessing` will not do: it runs the caller's script again in each worker, cannot send it a notebook's classes,
+and leaves a tracker process behind.
+"""
+
+import contextlib
+import multiprocessing.connection
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+
+import cloudpickle
+
+from runner.settings import InputError
+from runner.training.loop import train
+from runner.training.run import Run
+from runner.training.stop import Stop
+
+_PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from runner.training.workers import serve; serve(int(sys.argv[1]))"
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.connection, theirs = multiprocessing.connection.Pipe()
+        command = [sys.executable, "-c", _PROGRAM, str(theirs.fileno()), *map(str, sys.path)]
+        with theirs:
+            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()])
+
+    def train(self, runs: Sequence[Run]) -> None:
+        try:
+            message = cloudpickle.dumps(runs)
+        except (pickle.PicklingError, TypeError) as reason:
+            raise InputError(f"your code cannot be sent to a worker ({reason}): set executor.workers=1") from None
+        try:
+            self.connection.send_bytes(message)
+            error = self.connection.recv()
+        except (EOFError, ConnectionError):
+            raise ChildProcessError(
+                "a worker process died, perhaps for want of memory; executor.workers sets how many run at once"
+            ) from None
+        if error:
+            raise error
+
+    def close(self) -> None:
+        self.connection.close()
+        self.process.communicate()
+
+
+class Workers:
+    """As many processes as there are threads in `train` at once."""
+
+    def __init__(self, stop: Stop) -> None:
+        self.stop, self._lock = stop, threading.Lock()
+        self._all: set[Worker] = set()
+        self._idle: list[Worker] = []
+
+    def train(self, runs: Sequence[Run]) -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # workers inherit this; `interrupt` passes Ctrl-C on
+        with self._lock:
+            if self.stop:
+                return
+            worker = self._idle.pop() if self._idle else Worker()
+            self._all.add(worker)
+        worker.train(runs)
+        self._idle.append(worker)
+
+    def interrupt(self) -> None:
+        """Have those at work checkpoint and end."""
+        with self._lock:
+            self.stop.set()
+            for worker in self._all:
+                worker.process.terminate()
+
+    def close(self) -> None:
+        for worker in self._all:
+            worker.close()
+
+
+def serve(descriptor: int) -> None:
+    """A worker's life. It ends when its input closes, as that does when the caller is killed."""
+    threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
+    connection, stop = multiprocessing.connection.Connection(descriptor), Stop()
+    with contextlib.suppress(EOFError, ConnectionError):
+        while not stop:
+            message, error = connection.recv_bytes(), None
+            try:
+                with stop.on(signal.SIGTERM):
+                    train(cloudpickle.loads(message), stop)
+            except Exception as raised:
+                error = raised
+            sys.stdout.flush()
+            if not stop:
+                connection.send(error)
+    os._exit(0)
