@@ -13,14 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
+import runner
+from runner.analysis.range_result import losses_by_rate
 from runner.analysis.rate_range import smoothed
 from runner.analysis.stats import judge
 from runner.models import likelihood
-from runner.models.base import sign
 from runner.records.files import read_arrays
-from runner.records.plan import Plan
-from runner.tasks.range_test import losses_by_rate
-from runner.training.prepare import prepare
 from runner.training.run import Run
 
 
@@ -34,8 +32,7 @@ class Lab:
         self.root = root = self.folder / str(next(self.numbers))
         places = f"hydra.run.dir={root}", f"hydra.sweep.dir={root}", f"tracking.uri=sqlite:///{self.folder}/mlflow.db"
         subprocess.run([sys.executable, "-m", "runner", *arguments, *places], check=True, capture_output=True)
-        jobs = Plan.load(root).jobs
-        return [prepare(job, root / str(number) if len(jobs) > 1 else root) for number, job in enumerate(jobs)]
+        return list(runner.results(root).runs)
 
 
 def rbm(lab: Lab) -> None:
@@ -43,7 +40,7 @@ def rbm(lab: Lab) -> None:
     from sklearn.neural_network import BernoulliRBM
 
     runs = lab.command("-m", "experiment=fashion_rbm", *lab.fashion, "seed=range(5)")
-    print("ours, by seed:", [round(run.folder.result().scores["test/log_likelihood"], 1) for run in runs])
+    print("ours, by seed:", [round(run.folder.outcome().scores["test/log_likelihood"], 1) for run in runs])
     trial = runs[0].trial
     data = trial.data.load()
     for rate in (0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.3):
@@ -61,7 +58,7 @@ def ais(lab: Lab) -> None:
     """The error in log Z of the default AIS, on models trained with ten seeds and small enough to enumerate."""
     for name, arguments in ("64 × 16", ["model=rbm"]), ("784 × 16", ["experiment=fashion_rbm", *lab.fashion]):
         runs = lab.command("-m", *arguments, "seed=range(10)")
-        trial, saved = runs[0].trial, [read_arrays(run.folder.weights)[0] for run in runs]
+        trial, saved = runs[0].trial, [read_arrays(run.folder.weights_path)[0] for run in runs]
         weights = {key: np.stack([one[key] for one in saved]) for key in saved[0]}
         with trial.backend.active():
             stack = trial.model.stack(trial.backend, trial.data.load(), list(range(10)))
@@ -92,8 +89,8 @@ def range_test(lab: Lab) -> None:
         tried = [f"{rate:.2g}" for rate in (ours, steepest, *(ours * 2.0 ** np.array([-3, -2, -1, 1, 2, 3])))]
         runs = lab.command("-m", *setup, f"optimizer.lr={','.join(tried)}", "seed=10,11,12")
         metric = runs[0].trial.metrics[0]
-        scores = np.reshape([run.folder.result().scores.get(metric, np.nan) for run in runs], (-1, 3)).mean(axis=1)
-        best = np.nanargmin(sign(metric) * scores)
+        scores = np.reshape([run.folder.outcome().scores.get(metric.val, np.nan) for run in runs], (-1, 3)).mean(axis=1)
+        best = np.nanargmin(metric.sign * scores)
         cells = [f"{scores[index]:.4g} at {tried[index]}" for index in (best, 0, 1)]  # NaN if a seed diverged
         print(f"{source} {model} {optimizer}: tuned {cells[0]}; ours {cells[1]}; steepest {cells[2]}", flush=True)
 
@@ -101,7 +98,7 @@ def range_test(lab: Lab) -> None:
 def verdicts(lab: Lab) -> None:
     """False "better" verdicts among three candidates of real runs that differ only in their random streams."""
     runs = lab.command("-m", "seed=range(900)", "train.epochs=5")
-    gains = -np.array([run.folder.result().scores["test/loss"] for run in runs])
+    gains = -np.array([run.folder.outcome().scores["test/loss"] for run in runs])
     random = np.random.default_rng(0)
     for seeds in (3, 5, 10):
         draws = (dict(zip("abc", random.choice(gains, (3, seeds), replace=False), strict=True)) for _ in range(5000))

@@ -1,6 +1,6 @@
 """The models and data whose steps are timed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,9 @@ from runner.data.base import Raw, Source
 from runner.data.encoding import Encoding
 from runner.models import MLP, RBM
 from runner.optimizers import SGD
-from runner.schedules import Constant
-from runner.settings import Array
-from runner.training.cohort import Cohort, Member
+from runner.schedules import Constant, Momentum
+from runner.settings import Array, as_plain
+from runner.training.cohort import Cohort
 from runner.training.trial import Train, Trial
 
 CHUNK = 100  # steps between two reads of the losses
@@ -43,15 +43,16 @@ class Workload(NamedTuple):
     batch_size: int
 
     def cohort(self, backend: Backend, size: int) -> Cohort:
-        trial = Trial(
+        parts = dict(
             model=self.model,
             data=self.data,
             optimizer=SGD(lr=LR, momentum=MOMENTUM),
             schedule=Constant(max_lr=LR),
+            momentum=Momentum(),
             backend=backend,
             train=Train(steps=(1 + REPEATS) * CHUNK, batch_size=self.batch_size),
         )
-        return Cohort([Member.of(replace(trial, seed=seed)) for seed in range(size)])
+        return Cohort([Trial(as_plain(parts | {"seed": seed})) for seed in range(size)])
 
     def arrays(self, size: int) -> tuple[list[Array], Array, Array, Array, Array]:
         """For a peer: our first weights, stacked; x; y; and a chunk's batches (CHUNK, K, rows) and rates (CHUNK, K)."""

@@ -3,6 +3,8 @@
 import contextlib
 import csv
 import functools
+import importlib
+import io
 import os
 import sqlite3
 import subprocess
@@ -11,8 +13,11 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 
-from runner.records.run_folder import RunFolder
+from runner.records.files import read_arrays
+from runner.records.folder import Folder
+from runner.study.plan import Plan
 
 ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith(("MLFLOW_", "PYTHONDONTWRITE"))}
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # for the tests' own MLflow clients
@@ -30,8 +35,35 @@ class Project:
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(command, cwd=self.path, env=self.environment, **pipes | options)
 
-    def run(self, *arguments, status=0, **options):
-        """Run to the end, check the exit status, and return all that was printed."""
+    def run(self, *arguments, status=0):
+        """Run a command in this process, check its exit status, and return all that it printed."""
+        from runner.cli.main import execute
+
+        with self.entered(), contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(output):
+            ended = execute(list(map(str, arguments)))
+        assert ended == status, output.getvalue()
+        return output.getvalue()
+
+    def quick(self, *arguments, status=0):
+        """As `run`, without the seconds that MLflow takes to load."""
+        return self.run(*arguments, "tracking=none", status=status)
+
+    @contextlib.contextmanager
+    def entered(self):
+        """This process, as if it had been started in the project."""
+        with contextlib.chdir(self.path), pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sys, "path", [str(self.path), *sys.path])
+            patch.setattr(sys, "argv", ["runner"])
+            patch.setattr(os, "environ", dict(self.environment))
+            importlib.invalidate_caches()
+            try:
+                yield
+            finally:
+                for path in self.path.glob("*.py"):
+                    sys.modules.pop(path.stem, None)
+
+    def shell(self, *arguments, status=0, **options):
+        """As `run`, in a process of its own."""
         with self.start(*arguments, stderr=subprocess.STDOUT, **options) as process:
             try:
                 output = process.communicate(timeout=240)[0]
@@ -84,35 +116,37 @@ def make_store(path):
 
 def assert_mirrored(project, root):
     """Each trial under `root` is one ended run in MLflow, with exactly the points of its folder."""
-    from runner.records.plan import Plan
-    from runner.records.points import METRICS
 
     runs = project.runs(f"tags.sweep = '{Plan.load(root).id}'")
-    folders = [folder for folder in [RunFolder(root), *trial_folders(root)] if folder.about()]
+    folders = [folder for folder in [Folder(root), *trial_folders(root)] if folder.about()]
     assert sorted(run.data.tags["folder"] for run in runs) == sorted(str(folder.path) for folder in folders)
     for run in runs:
-        folder = RunFolder(Path(run.data.tags["folder"]))
+        folder = Folder(Path(run.data.tags["folder"]))
         assert run.info.status != "RUNNING"
-        assert run.data.tags["outcome"] == folder.result().outcome
+        assert run.data.tags["outcome"] == folder.outcome().state
         points = folder.points.read()
         values = np.nan_to_num(points["value"]).tolist()
-        wanted = zip(points["step"].tolist(), np.take(METRICS, points["metric"]).tolist(), values, strict=True)
+        wanted = zip(
+            points["step"].tolist(), np.take(folder.points.names(), points["metric"]).tolist(), values, strict=True
+        )
         assert sorted(project.points(run)) == sorted(wanted)
     return runs
 
 
 def trial_folders(root):
-    return [RunFolder(path) for path in sorted(root.glob("[0-9]*"), key=lambda path: int(path.name))]
+    return [Folder(path) for path in sorted(root.glob("[0-9]*"), key=lambda path: int(path.name))]
 
 
 def numbers(folder):
     """Everything that must be the same, bit for bit, however a trial was run."""
-    from runner.records.files import read_arrays
-
-    weights = read_arrays(folder.weights)[0] if folder.weights.exists() else {}
+    weights = read_arrays(folder.weights_path)[0] if folder.weights_path.exists() else {}
     points = folder.points.read()
-    curves = [points[field].tobytes() for field in ("step", "metric", "value")]
-    return folder.result(), curves, {name: values.tobytes() for name, values in weights.items()}
+    curves = [
+        points["step"].tobytes(),
+        np.take(folder.points.names(), points["metric"]).tolist(),
+        points["value"].tobytes(),
+    ]
+    return folder.outcome(), curves, {name: values.tobytes() for name, values in weights.items()}
 
 
 def read_csv(path):

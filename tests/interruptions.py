@@ -12,7 +12,7 @@ import tempfile
 
 import psutil
 
-from runner.records.run_folder import RunFolder
+from runner.records.folder import Folder
 from tests.commands import Project, assert_mirrored, numbers, trial_folders, wait_for
 
 OFTEN = "train.checkpoint_seconds=0.05"
@@ -39,7 +39,7 @@ COMMANDS = {
 
 
 def folders_of(root):
-    return trial_folders(root) or [RunFolder(root)]
+    return trial_folders(root) or [Folder(root)]
 
 
 def points_in(root):

@@ -12,8 +12,9 @@ from runner.data.base import Raw, Source
 from runner.data.encoding import Encoding
 from runner.models import MLP, RBM
 from runner.optimizers import SGD, Adagrad, Adam, AdamW, HeavyBall, Muon, RMSprop, ScheduleFreeAdamW, ScheduleFreeSGD
-from runner.schedules import Constant
-from runner.training.cohort import Cohort, Member
+from runner.schedules import Constant, Momentum
+from runner.settings import as_plain
+from runner.training.cohort import Cohort
 from runner.training.trial import Train, Trial
 
 OPTIMIZERS = [  # with each option that has state or a branch of its own
@@ -69,11 +70,12 @@ def make_trial(model=None, *, steps=30, batch_size=16, **settings):
         "backend": NumPyBackend(),
         "train": Train(steps=steps, batch_size=batch_size),
     }
-    return Trial(model=model, **defaults | settings)
+    tuning = settings.pop("tuning", False)
+    return Trial(as_plain({"model": model, "momentum": Momentum()} | defaults | settings), tuning=tuning)
 
 
 def make_cohort(*trials):
-    return Cohort([Member.of(trial) for trial in trials])
+    return Cohort(trials)
 
 
 def scaled(optimizer, factor):

@@ -37,10 +37,12 @@ COMMANDS = {
 @pytest.mark.parametrize("command", sorted(COMMANDS))
 def test_command(project, command):
     write_examples(project)
-    output = project.run(*shlex.split(command))
+    output = (project.shell if "--help" in command else project.quick)(*shlex.split(command))
     assert "Warning" not in output
     if "optimizer=lion" in command:
-        assert [folder.result().scores["test/accuracy"] > 0.9 for folder in trial_folders(project.latest)] == [True] * 2
+        assert [folder.outcome().scores["test/accuracy"] > 0.9 for folder in trial_folders(project.latest)] == [
+            True
+        ] * 2
 
 
 def test_the_examples_train_alike_on_every_backend(project, make_backend, monkeypatch):

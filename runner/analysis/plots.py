@@ -70,7 +70,8 @@ def extremes(values: Array, buckets: int = BUCKETS) -> Array:
 
 def draw(axes: Axes, steps: Array, values: Array, **style: Any) -> None:
     keep = extremes(values)
-    axes.plot(steps[keep], values[keep], marker="o" if len(keep) == 1 else "", **{"linewidth": 1.2} | style)
+    style.setdefault("linewidth", 1.2)
+    axes.plot(steps[keep], values[keep], marker="o" if len(keep) == 1 else "", **style)
 
 
 def draw_noisy(axes: Axes, steps: Array, values: Array, color: str, alpha: float, label: str | None = None) -> None:

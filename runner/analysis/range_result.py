@@ -44,7 +44,7 @@ class RangeResult(Result):
 
     def findings(self) -> list[Section]:
         figure = range_figure(self.rates, self.losses, self.found, self.runs[0].trial.running_metric)
-        code = {"To train at that rate": command for command in self._command()}
+        code = dict(zip(["To train at that rate"], self._command(), strict=False))
         return [Section("Score against rate", [self._sentence()], None, figure, "range_test", code)]
 
     def files(self) -> dict[str, bytes]:

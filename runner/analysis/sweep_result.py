@@ -81,17 +81,16 @@ class SweepResult(Result):
 
     def _sections(self, ranking: Ranking, number: int) -> list[Section]:
         sentences = [
-            "Each row is the mean of the seeds that completed, with its 95% t interval. A config that lost a seed ranks "
-            "below all that lost none. The test score plays no part in the ranking.",
+            "Each row is the mean of the seeds that completed, with its 95% t interval. A config that lost a seed "
+            "ranks below all that lost none. The test score plays no part in the ranking.",
             "The top score flatters its config, which was picked for it, and holds for this one split of the data. "
             "task=compare says whether a difference is real.",
         ]
         leaders = {row.name: row.completed for row in ranking.rows[:LEADERS] if row.completed}
-        code = {"To rerun the leader": self.study.command(run.trial.overrides) for run in ranking.rows[0].completed[:1]}
-        found, suffix = (
-            [Section(_heading(ranking), sentences, _ranking_table(ranking), code=code)],
-            f"_{number}" * (number > 1),
-        )
+        best = ranking.rows[0].completed
+        code = {"To rerun the leader": self.study.command(best[0].trial.overrides)} if best else {}
+        found = [Section(_heading(ranking), sentences, _ranking_table(ranking), code=code)]
+        suffix = f"_{number}" * (number > 1)
         if not leaders:
             return found
         note = "The rate and loss of the first seed, with every peak kept; the validation score is the mean of all."

@@ -53,7 +53,8 @@ def _call(
     with as_input_error():
         call = Call([*implied, *overrides], settings, None if folder is None else Path(folder).expanduser())
         call.plan.call = _as_typed(name, overrides, {**settings, "folder": folder and os.fspath(folder)})
-        with _tidy_if_refused(call), ActiveStudy(call.root, call.plan, notebook, Writer(), "same") as study:
+        study = ActiveStudy(call.root, call.plan, notebook, Writer(), "same")
+        with _tidy_if_refused(call, study), study:
             call.start(study)
             result = complete(study)
     if study.plan.is_single and result.outcome == "failed":
@@ -66,14 +67,14 @@ def _call(
 
 
 @contextlib.contextmanager
-def _tidy_if_refused(call: Call) -> Iterator[None]:
+def _tidy_if_refused(call: Call, study: ActiveStudy) -> Iterator[None]:
     """A frame is copied before it can be checked, and a refusal should leave nothing behind."""
     before = set(call.root.glob("*"))
     made = [path for path in (call.root, *call.root.parents) if not path.exists()]
     try:
         yield
-    except Exception as error:
-        if not (call.root / "plan.json").exists() or "already holds" in str(error):
+    except Exception:
+        if not study.is_claimed:
             for copy in set(call.objects.copies) - before:
                 copy.unlink()
             for path in made:

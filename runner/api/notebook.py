@@ -30,7 +30,7 @@ class Notebook(Observer):
         if progress is None and self._display:
             self._display.update({"text/html": "", "text/plain": ""}, raw=True)
         elif progress and self._has_kernel and time.monotonic() - self._drawn > SECONDS:
-            words = f"{progress.label} {progress.steps_done / progress.steps:.0%} {progress.count}"
+            words = f"{progress.label} {progress.steps_done / progress.steps:.0%} {progress.tally}"
             bar = f'<progress value="{progress.steps_done}" max="{progress.steps}"></progress> {html.escape(words)}'
             content = {"text/html": f"{bar}<br><small>{html.escape(self._news)}</small>", "text/plain": words}
             if self._display:

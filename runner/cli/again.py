@@ -39,7 +39,8 @@ def reopened(folder: Path, tracking_uri: str | None, terminal: Terminal) -> Iter
     if tracking_uri:
         tracking |= {"enabled": True, "uri": hide_password(resolve_uri(tracking_uri))}
     sys.path.append(str(directory := Path(plan.directory).absolute()))
+    study = ActiveStudy(root, plan, terminal, Writer(), "resumed")
     with contextlib.chdir(directory if directory.is_dir() else "."):
         adopt_definitions(root)
-        with terminal.holding(ActiveStudy(root, plan, terminal, Writer(), "resumed")) as study:
+        with terminal.holding(study):
             yield study

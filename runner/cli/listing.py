@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from runner.overrides import command
 from runner.records.files import read_json
@@ -65,7 +66,7 @@ def _row(root: Path) -> tuple[float, tuple[str, ...]] | None:
     return plan["began"], (str(root), outcome, size_of([root]), leader, typed)
 
 
-def _format_1(root: Path) -> tuple[dict[str, object], str, str]:
+def _format_1(root: Path) -> tuple[dict[str, Any], str, str]:
     """It stored neither its command nor its outcome, so they are worked out."""
     from runner.study.plan import Plan
     from runner.tasks.base import read_result

@@ -22,7 +22,8 @@ from runner.training.slurm import Queue
 
 # The folder may have been the user's before it was a study's, so only these go. docs/formats.md has them all.
 _OURS = re.compile(
-    r"""(config|multirun|optimization_results)\.yaml | (run|result|metrics|mlflow|summary|attachments|verdict|range_test)\.json
+    r"""(config|multirun|optimization_results)\.yaml
+    | (run|result|metrics|mlflow|summary|attachments|verdict|range_test)\.json
     | (weights|checkpoint)\.npz | points\.bin | definitions\.pkl | frame-\w{12}\.parquet | results\.csv | report\.html
     | (curves|filters|samples|range_test)\.png | \.(hydra|submitit|writer\.lock|training\.lock|.+\.partial)""",
     re.VERBOSE,

@@ -33,7 +33,7 @@ class Terminal(Observer):
         if progress is not None:
             if self._bar is None:
                 self._bar = tqdm(desc=progress.label, total=progress.steps, bar_format=_BAR, disable=None, leave=False)
-            self._bar.set_postfix_str(progress.count, refresh=False)
+            self._bar.set_postfix_str(progress.tally, refresh=False)
             self._bar.update(progress.steps_done - self._bar.n)
         elif self._bar is not None:
             self._bar.close()
@@ -59,12 +59,10 @@ class Terminal(Observer):
         self.status |= result.outcome in ("failed", "interrupted")
 
     def show(self, result: "Result") -> None:
-        from runner.study.study import shown_path
-
         self.say(result.text())
         for doubt in result.doubts:
             self.warn(doubt)
-        self.say(f"{result.opening[0]}: {shown_path(result.folder / result.opening[1])}")
+        self.say(f"{result.opening[0]}: {result.study.shown / result.opening[1]}")
 
     def _write(self, text: str, file: Any) -> None:
         with contextlib.nullcontext() if self._bar is None else self._bar.external_write_mode(file):

@@ -50,7 +50,7 @@ class GridSweeper(Sweeper):
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
         self.parser = OverridesParser.create(hydra_context.config_loader)
         launcher = Plugins.instance().instantiate_launcher(hydra_context, task_function, config)
-        self.launcher = cast(CohortLauncher, launcher)
+        self.cohorts = cast(CohortLauncher, launcher)
 
     def sweep(self, arguments: list[str]) -> None:
         parsed = self.parser.parse_overrides([*(f"{key}={value}" for key, value in self.params.items()), *arguments])
@@ -59,9 +59,9 @@ class GridSweeper(Sweeper):
             raise HydraException(f"this sweep has {count:,} jobs; a sweep needs from 1 to {MAX_JOBS:,}")
         axes = ([f"{key}={value}" for value in _values(override)] for key, override in overrides.items())
         jobs = [list(job) for job in itertools.product(*axes)]
-        self.launcher.session.add(jobs, 0)
+        self.cohorts.session.add(jobs, 0)
         for first in range(0, len(jobs), self.max_batch_size):
-            for job in self.launcher.launch(jobs[first : first + self.max_batch_size], first):
+            for job in self.cohorts.launch(jobs[first : first + self.max_batch_size], first):
                 _ = job.return_value  # raises what a stock launcher's job raised
 
 

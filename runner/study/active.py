@@ -50,7 +50,7 @@ class ActiveStudy(Study):
         self.executor = build("executor", plan.shared["executor"], Executor)
         self.tracking = build("tracking", plan.shared["tracking"], Tracking)
         self.delivery: Delivery | None = None  # what MLflow got, once the study is closed
-        self._is_claimed, self._saved, self._said = False, len(plan.trials), set[str]()
+        self.is_claimed, self._saved, self._said = False, len(plan.trials), set[str]()
         self._submit: Submit | None = None
         self._holdings, self._workers = contextlib.ExitStack(), contextlib.ExitStack()
         if not (self.root / plans.NAME).exists():
@@ -71,7 +71,7 @@ class ActiveStudy(Study):
 
     def claim(self) -> None:
         """Hold the folder, and save the plan as it now stands."""
-        if not self._is_claimed:
+        if not self.is_claimed:
             self.root.mkdir(parents=True, exist_ok=True)
             try:
                 self._holdings.enter_context(FileLock(self.root / LOCK, timeout=0))
@@ -83,7 +83,7 @@ class ActiveStudy(Study):
             (self.root / summary.NAME).unlink(missing_ok=True)
         if self._saved != len(self.plan.trials):
             self.save_plan()
-        self._is_claimed = True
+        self.is_claimed = True
 
     def save_plan(self) -> None:
         self.plan.save(self.root)
@@ -144,7 +144,7 @@ class ActiveStudy(Study):
             self.writer.dismiss()
         if self._is_deleted:
             raise FileNotFoundError(f"{self.root} was deleted while its trials trained, so their results are lost")
-        if self._is_claimed and error is not None and not isinstance(error, InputError):
+        if self.is_claimed and error is not None and not isinstance(error, InputError):
             error.add_note(f"Stopped before the end. To finish: {self.resume_command}")
 
     @cached_property
@@ -153,7 +153,7 @@ class ActiveStudy(Study):
 
     @property
     def _is_deleted(self) -> bool:
-        return self._is_claimed and not (self.root / plans.NAME).exists()
+        return self.is_claimed and not (self.root / plans.NAME).exists()
 
     def _take_over(self, earlier: Plan) -> None:
         """Finished work of the user's own code is not reused, since that code may have changed."""

@@ -11,7 +11,7 @@ class Progress(NamedTuple):
     trials: int
 
     @property
-    def count(self) -> str:
+    def tally(self) -> str:
         return f"{self.trials_done:,} of {self.trials:,} trials done" if self.trials > 1 else ""
 
 

@@ -65,7 +65,7 @@ class Plan:
             if "jobs" in content:
                 content = format_1.plan(content, _begun(root)) | {"began": (root / NAME).stat().st_mtime}
             _follow_move(content, Path(content.pop("root", root)), root)
-            return cls(**content | {"trials": list(map(Trial.from_data, content["trials"]))})
+            return cls(trials=list(map(Trial.from_data, content.pop("trials"))), **content)
         except (KeyError, TypeError) as error:
             raise Damaged(f"{root / NAME} is damaged, or not one of runner's files ({error!r})") from None
 

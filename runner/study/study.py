@@ -20,7 +20,7 @@ class Study:
     """It needs neither the data nor the user's code. `ActiveStudy` also trains what it lacks."""
 
     def __init__(self, root: Path, plan: Plan) -> None:
-        self.root, self.plan = root, plan
+        self.root, self.plan, self.shown = root, plan, shown_path(root)
 
     @cached_property
     def shelf(self) -> Shelf:
@@ -46,12 +46,9 @@ class Study:
 
     @property
     def resume_command(self) -> str:
-        return command(["resume", shown_path(self.root)])
+        return command(["resume", str(self.shown)])
 
 
-def shown_path(path: Path) -> str:
-    """Relative, if it lies under the directory that this process started in."""
-    return str(path.relative_to(_START) if path.is_relative_to(_START) and Path.cwd() == _START else path)
-
-
-_START = Path.cwd()
+def shown_path(path: Path) -> Path:
+    """Relative, if it lies under the working directory."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

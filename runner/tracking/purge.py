@@ -8,14 +8,14 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.cli import gc
-from mlflow.entities import ViewType
+from mlflow.entities import Run, ViewType
 
 from runner.tracking.address import is_served, sqlite_path
 
 
 def purge(uri: str, experiment: str, sweep: str, root: str) -> int:
     """Returns how many runs there were. A server only marks them deleted, for its owner's `mlflow gc`."""
-    client, runs, token = MlflowClient(uri), [], None
+    client, runs, token = MlflowClient(uri), list[Run](), None
     if (found := client.get_experiment_by_name(experiment)) is None:
         return 0
     while token != "":

@@ -40,10 +40,8 @@ def train(runs: Sequence[Run], stop: Stop) -> None:
 def _train_apart(runs: Sequence[Run], stop: Stop) -> None:
     """Keep one trial's exception, such as from a user's schedule or optimizer, from ending the others."""
     by_step = collections.defaultdict[int, list[tuple[Run, State | None]]](list)
-    for run in runs:
-        if (
-            not run.folder.is_finished
-        ):  # a kill between two checkpoints of a cohort leaves its trials at different steps
+    for run in runs:  # a kill between two checkpoints of a cohort leaves its trials at different steps
+        if not run.folder.is_finished:
             state = run.folder.checkpoint()
             by_step[int(state["step"]) if state else 0].append((run, state))
     for group in by_step.values():

@@ -3,8 +3,8 @@
 import numpy as np
 
 from runner.analysis.plots import extremes, png, schedules_figure
-from runner.analysis.report import Section, write_report
-from runner.analysis.table import Table
+from runner.analysis.report import Section, render
+from runner.analysis.tables import as_csv, frame
 from tests.commands import read_csv
 
 
@@ -19,16 +19,15 @@ def test_thinning_keeps_the_peaks_that_even_sampling_misses():
 
 def test_a_spreadsheet_takes_text_for_text_and_numbers_for_numbers(tmp_path):
     cells = ["=1+1", "@SUM(A1)", " +cmd", "-2+3", "-0.5", -1.25, 'a,"b"\nc', float("nan")]
-    Table(["=name"], [[cell] for cell in cells]).write_csv(tmp_path / "out.csv")
+    (tmp_path / "out.csv").write_bytes(as_csv(frame({"=name": cells})))
     read = [row["'=name"] for row in read_csv(tmp_path / "out.csv")]
     assert read == ["'=1+1", "'@SUM(A1)", "' +cmd", "'-2+3", "-0.5", "-1.25", 'a,"b"\nc', ""]
 
 
-def test_a_report_and_a_plot_take_markup_for_text(tmp_path):
+def test_a_report_and_a_plot_take_markup_for_text():
     text = '<script>"$\\nonsense{$'
     figure = schedules_figure([(text, {"lr": np.ones(3)})])
     assert png(figure).startswith(b"\x89PNG")
-    write_report(tmp_path / "r.html", text, [Section(text, [text], Table([text], [[text]]), figure, text)])
-    page = (tmp_path / "r.html").read_text()
+    page = render(text, [Section(text, [text], frame({text: [text]}), figure, "name", {text: text})])
     assert "<script>" not in page
-    assert page.count("&lt;script&gt;&#34;") == 8
+    assert page.count("&lt;script&gt;&#34;") == 9

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from runner.records.plan import Plan
+from runner.study.plan import Plan
 from runner.tracking.address import without_password
 from tests.cluster.checks import (
     HELD,
@@ -76,7 +76,7 @@ def test_an_interrupted_stock_sweep_has_planned_every_job(project, closed_store)
         process.terminate()
         assert "To finish: python -m runner resume" in finish(process, 1)
     assert [bool(folder.checkpoint()) for folder in trial_folders(project.latest)] == [True]
-    assert [job.name for job in Plan.load(project.latest).jobs] == ["seed=0", "seed=1"]
+    assert [trial.name for trial in Plan.load(project.latest).trials] == ["seed=0", "seed=1"]
     assert not files_with("hunter2", project.latest)
 
 

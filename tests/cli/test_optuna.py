@@ -10,13 +10,13 @@ def test_a_search_outlives_divergence_and_has_one_report(tmp_path):
     project = Project(tmp_path)
     project.run(*SEARCH, "metric=val/accuracy", "optimizer.lr=tag(log,interval(0.01,1e5))", "executor.workers=1")
     folders = trial_folders(project.latest)
-    results = [folder.result() for folder in folders]
-    assert {result.outcome for result in results[:4]} == {"completed", "diverged"}
+    results = [folder.outcome() for folder in folders]
+    assert {result.state for result in results[:4]} == {"completed", "diverged"}
 
     starts = [int(folder.points.read(0, 1)["time"][0]) for folder in folders]
     assert starts == [start for start in sorted(set(starts)) for _ in range(4)]  # a cohort shares its timestamps
 
-    best = max(result.scores["val/accuracy"] for result in results if result.outcome == "completed")
+    best = max(result.scores["val/accuracy"] for result in results if result.state == "completed")
     assert yaml.safe_load((project.latest / "optimization_results.yaml").read_text())["best_value"] == -best
     rows = read_csv(project.latest / "results.csv")
     assert (len(rows), float(rows[0]["mean"])) == (12, pytest.approx(best))

@@ -1,12 +1,9 @@
 """Bad input exits 2 before any training, with a message that names the cause, and leaves nothing behind."""
 
 import shlex
-import sys
 
 import pytest
 
-from runner.cli import app, errors
-from runner.tracking.writer import Writer
 from tests.commands import Project
 
 OVERLAY = "# @package _global_\n"
@@ -68,23 +65,18 @@ FILES = {
         ("task=range_test task.min_lr=1 task.max_lr=0.1", "task.min_lr must be below"),
     ],
 )
-def test_refusal(command, words, tmp_path, monkeypatch, capsys):
+def test_refusal(command, words, tmp_path):
     for name, text in FILES.items():
         Project(tmp_path).write(name, text)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", ["runner"])
-    with pytest.raises(SystemExit) as exit_, errors.as_exit_status():
-        app.run(shlex.split(command), Writer())
-    message = capsys.readouterr().err
-    assert exit_.value.code == 2
+    message = Project(tmp_path).quick(*shlex.split(command), status=2)
     assert words in message
-    assert message.startswith("Error: ")
+    assert message.splitlines()[0].startswith(("Error: ", "Data: "))
     assert not list(tmp_path.glob("outputs/*/*"))
 
 
 def test_a_refusal_from_the_real_command_has_no_traceback(tmp_path):
     assert (
-        Project(tmp_path).run("optimizer.lr=abc", status=2)
+        Project(tmp_path).shell("optimizer.lr=abc", status=2)
         == "Error: optimizer.lr must be a number above 0, got 'abc'\n"
     )
     assert "no store" in Project(tmp_path).run("ui", status=2)

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from runner.records.run_folder import RunFolder
+from runner.records.folder import Folder
 from tests.commands import Project, assert_mirrored, numbers, wait_for
 from tests.interruptions import COMMANDS, break_and_resume, interrupt
 
@@ -37,7 +37,7 @@ def test_resume_refuses_a_busy_folder_changed_data_and_a_newer_format(project):
     arguments = ["data=file", "data.path=table.npz", "data.target=y", "train.steps=5e6", "train.eval_every=1e6"]
     with project.start(*arguments, "hydra.run.dir=run", "tracking.wait_seconds=0") as process:
         try:
-            wait_for(RunFolder(root).points.__len__)
+            wait_for(Folder(root).points.__len__)
             process.send_signal(signal.SIGSTOP)
             assert "another process" in project.run("resume", root, status=2)
         finally:
@@ -46,9 +46,9 @@ def test_resume_refuses_a_busy_folder_changed_data_and_a_newer_format(project):
     assert "already holds a run" in project.run("hydra.run.dir=run", status=2)
     np.savez(project.path / "table.npz", x=x, y=x.prod(axis=1))
     assert "the data has changed" in project.run("resume", root, status=2)
-    (root / "plan.json").write_text(json.dumps(json.loads((root / "plan.json").read_text()) | {"format": 2}))
-    assert "has format 2" in project.run("resume", root, status=2)
-    assert "nothing to resume" in project.run("resume", project.path, status=2)
+    (root / "plan.json").write_text(json.dumps(json.loads((root / "plan.json").read_text()) | {"format": 3}))
+    assert "has format 3" in project.run("resume", root, status=2)
+    assert "holds no plan.json" in project.run("resume", project.path, status=2)
 
 
 def test_training_finishes_while_the_store_is_locked(project):
@@ -66,7 +66,7 @@ def test_training_finishes_while_the_store_is_locked(project):
 def test_training_finishes_when_the_writer_dies(project):
     root = project.path / "run"
     with project.start("train.steps=20000", "hydra.run.dir=run") as process:
-        wait_for(RunFolder(root).points.__len__)
+        wait_for(Folder(root).points.__len__)
         process.send_signal(signal.SIGSTOP)  # so that the writer dies with part of the run delivered
         try:
             wait_for(lambda: (root / "mlflow.json").exists() and "points" in (root / "mlflow.json").read_text())
@@ -88,14 +88,14 @@ def test_a_full_disk_gives_a_clear_error_and_leaves_the_checkpoint_usable(projec
     interrupt(project, [*arguments, "hydra.run.dir=run"], root, signal.SIGTERM, points=1)
     checkpoint = (root / "checkpoint.npz").read_bytes()
     full = len(checkpoint) + 1000  # a limit on the size of files fails writes as a full disk does
-    output = project.run(
+    output = project.shell(
         "resume", root, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (full, full))
     )
     assert "File too large" in output
     assert "Traceback" not in output
     assert (root / "checkpoint.npz").read_bytes() == checkpoint
     project.run("resume", root)
-    assert numbers(RunFolder(root)) == numbers(RunFolder(project.latest))
+    assert numbers(Folder(root)) == numbers(Folder(project.latest))
     assert_mirrored(project, root)
 
 

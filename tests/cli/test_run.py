@@ -12,7 +12,7 @@ import yaml
 from sklearn.datasets import load_digits
 
 import runner
-from runner.records.run_folder import RunFolder
+from runner.records.folder import Folder
 from tests.commands import Project, assert_mirrored, read_csv
 
 
@@ -21,7 +21,7 @@ def test_a_run_stores_every_step_its_config_and_a_model_that_loads(tmp_path):
     git = ["git", "-C", tmp_path, "-c", "user.name=test", "-c", "user.email=test@example.com"]
     subprocess.run([*git, "init", "-q"], check=True)
     subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "start"], check=True)
-    output = project.run("schedule=triangular2", "optimizer.momentum=0.9", "schedule.max_lr=0.04")
+    output = project.shell("schedule=triangular2", "optimizer.momentum=0.9", "schedule.max_lr=0.04")
     (run,) = assert_mirrored(project, project.latest)
 
     assert run.data.metrics["test/accuracy"] >= 0.95
@@ -62,10 +62,10 @@ def test_an_rbm_learns_and_shows_its_filters_and_samples(project):
 
 
 def test_a_poor_estimate_is_called_an_estimate_and_distrusted(project):
-    output = project.run("experiment=rbm_cd", "model.hidden=32", "model.ais_temperatures=2")
+    output = project.quick("experiment=rbm_cd", "model.hidden=32", "model.ais_temperatures=2")
     assert "(estimated)" in output
     assert "cannot be trusted" in output
-    assert "test/log_likelihood" not in RunFolder(project.latest).result().scores
+    assert "test/log_likelihood" not in Folder(project.latest).outcome().scores
 
 
 def test_divergence_is_a_result_with_its_step(project):
@@ -91,7 +91,7 @@ def test_preview_writes_exact_rates_and_touches_no_store(tmp_path):
 
 
 def test_help_lists_the_choices(tmp_path):
-    output = Project(tmp_path).run("--help")
+    output = Project(tmp_path).shell("--help")
     assert all(word in output for word in ("triangular2", "schedule_free_adamw", "fashion_mlp", "range_test", "resume"))
     assert not list(tmp_path.iterdir())
 

@@ -3,9 +3,10 @@
 import tempfile
 from pathlib import Path
 
-from runner.records.plan import Plan
+from runner.records.folder import Folder
+from runner.study.plan import Plan
 from runner.training.loop import train
-from runner.training.prepare import prepare
+from runner.training.run import Run
 from runner.training.stop import Stop
 from tests.commands import assert_mirrored, numbers, trial_folders, wait_for
 
@@ -42,9 +43,9 @@ def all_numbers(root):
 def numbers_alone(root):
     """The numbers of a sweep's jobs when each trains alone in this process, with the stock SGD."""
     with tempfile.TemporaryDirectory() as scratch:
-        for number, job in enumerate(Plan.load(root).jobs):
-            job.config["optimizer"]["_target_"] = "runner.optimizers.SGD"
-            train([prepare(job, Path(scratch, str(number)))], Stop())
+        for number, trial in enumerate(Plan.load(root).trials):
+            trial.config["optimizer"]["_target_"] = "runner.optimizers.SGD"
+            train([Run(trial, Folder(Path(scratch, str(number))))], Stop())
         return all_numbers(Path(scratch))
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from runner.records.run_folder import RunFolder
+from runner.records.folder import Folder
 from tests.cluster.checks import (
     HELD,
     MINE,
@@ -161,7 +161,7 @@ def test_a_dead_task_is_an_error_and_a_single_run_resumes(project, local):
     assert "Traceback" not in output
     (project.path / "die").unlink()
     assert "Completed 1,000 steps" in project.run("resume", project.latest)
-    assert numbers(RunFolder(project.latest)) == all_numbers(local)[0]
+    assert numbers(Folder(project.latest)) == all_numbers(local)[0]
 
 
 def test_what_the_cluster_lacks_is_named(project):

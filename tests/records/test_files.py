@@ -6,18 +6,20 @@ from runner.records.files import read_arrays, read_json, replacing, write_json
 from runner.records.points import POINT, Points
 from runner.settings import InputError
 
+NAMES = ["lr", "train/loss"]
+
 
 def points(*pairs, time):
     return np.array([(step, metric, 0.5, time) for step, metric in pairs], POINT)
 
 
 def test_a_replay_adds_only_new_points_and_mends_a_torn_end(tmp_path):
-    curve = Points(tmp_path / "points.bin")
-    curve.append(points((0, 0), (0, 1), (1, 0), time=1))
+    curve = Points(tmp_path)
+    curve.append(points((0, 0), (0, 1), (1, 0), time=1), NAMES)
     with curve.path.open("ab") as file:
         file.write(b"torn")
     assert curve.steps_done() == 2
-    curve.append(points((0, 1), (1, 0), (1, 1), (2, 0), time=2))
+    curve.append(points((0, 1), (1, 0), (1, 1), (2, 0), time=2), NAMES)
     assert curve.read()[["step", "metric", "time"]].tolist() == [(0, 0, 1), (0, 1, 1), (1, 0, 1), (1, 1, 2), (2, 0, 2)]
 
 

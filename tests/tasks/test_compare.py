@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from runner.records.run_folder import RunFolder
+from runner.records.folder import Folder
 from tests.commands import assert_mirrored, trial_folders
 
 QUICK = "task=compare", "train.steps=120", "task.tuning_seeds=1", "task.rates=3"
@@ -38,7 +38,7 @@ def test_a_comparison_tunes_evenly_retests_on_fresh_seeds_and_judges(project):
     assert {"report.html", "verdict.json"} <= project.artifacts(winner)
 
     project.run(*shlex.split(verdict["command"])[3:])
-    assert RunFolder(project.latest).result().scores["test/loss"] == verdict["candidates"][0]["scores"][0]
+    assert Folder(project.latest).outcome().scores["test/loss"] == verdict["candidates"][0]["scores"][0]
 
 
 def test_a_diverged_seed_scores_as_the_untrained_model_and_a_stuck_search_says_so(project):

@@ -1,7 +1,7 @@
 import json
 import shlex
 
-from runner.records.run_folder import RunFolder
+from runner.records.folder import Folder
 from tests.commands import assert_mirrored
 
 
@@ -12,5 +12,5 @@ def test_the_suggested_command_trains_well_though_the_given_rate_would_not(proje
     assert len(runs) == 5
     assert any("range_test.png" in project.artifacts(run) for run in runs)
     assert found["low"] < found["suggested"] < found["high"] < 0.5
-    project.run(*shlex.split(found["command"])[3:])
-    assert RunFolder(project.latest).result().scores["test/log_likelihood"] > -19
+    project.quick(*shlex.split(found["command"])[3:])
+    assert Folder(project.latest).outcome().scores["test/log_likelihood"] > -19

@@ -29,7 +29,7 @@ def test_the_bulk_path_equals_log_batch(store):
         store.bulk = bulk
         run_id = store.client.create_run(store.experiment_id).info.run_id
         for part in (points[:600], points[:0], points[400:], points[:100]):  # with replays
-            store.log([Batch(run_id, part, {}, {})])
+            store.log([Batch(run_id, part, ["lr", "train/loss"], {}, {})])
         histories = [store.client.get_metric_history(run_id, key) for key in ("lr", "train/loss")]
         summary = store.client.get_run(run_id).data.metrics
         seen.append(([sorted((p.step, p.timestamp, repr(p.value)) for p in h) for h in histories], repr(summary)))

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from runner.models import MLP, RBM
 from runner.optimizers import SGD
-from runner.schedules import Constant, Cyclical, InverseMomentum, OneCycle, Plateau, RampMomentum
-from runner.training.cohort import Cohort, Member
+from runner.schedules import Cyclical, InverseMomentum, OneCycle, Plateau, RampMomentum
+from runner.training.cohort import Cohort
 from runner.training.trial import Train
 from tests.support import Blobs, assert_all_close, every_optimizer, from_stack, make_cohort, make_trial, scaled
 
@@ -80,13 +80,13 @@ def train(cohort, chunks, between=lambda cohort: cohort):
     rows |= {name: [values] for name, values in cohort.final_scores().items()}
     return [
         {name: np.array(values)[:, k] for name, values in rows.items()} | from_stack(cohort.backend, cohort.weights, k)
-        for k in range(len(cohort.members))
+        for k in range(len(cohort.trials))
     ]
 
 
 def rebuilt(cohort):
     states = copy.deepcopy(cohort.states())
-    return Cohort([Member.of(old.trial, state) for old, state in zip(cohort.members, states, strict=True)], states)
+    return Cohort(cohort.trials, states)
 
 
 @either_model
@@ -163,7 +163,7 @@ def test_plateau_is_shown_its_metric_with_lower_as_better(backend, model, metric
     cohort = make_cohort(make_trial(model, backend=backend, metric=metric, schedule=Plateau(max_lr=0.05)))
     cohort.advance(3)
     score = cohort.evaluate()[followed][0]
-    assert cohort.members[0].history == [(3, sign * score)]
+    assert cohort.histories[0] == [(3, sign * score)]
 
 
 @pytest.mark.parametrize(
@@ -193,5 +193,4 @@ def test_a_tuning_trial_never_sees_the_test_data(model, tuning, want):
     ids=lambda change: next(iter(change)),
 )
 def test_trials_that_cannot_be_stacked_have_different_keys(change):
-    trial = make_trial(schedule=Constant(max_lr=0.05))
-    assert replace(trial, **change).cohort_key != trial.cohort_key
+    assert make_trial(**change).cohort_key != make_trial().cohort_key

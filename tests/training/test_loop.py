@@ -1,8 +1,7 @@
 import signal
 
 from runner.models import RBM, likelihood
-from runner.records.plan import Job
-from runner.records.run_folder import RunFolder
+from runner.records.folder import Folder
 from runner.training.loop import train
 from runner.training.run import Run
 from runner.training.stop import Stop
@@ -12,8 +11,7 @@ from tests.support import make_trial
 
 def test_a_signal_during_the_final_scoring_checkpoints_the_finished_training(tmp_path, monkeypatch):
     trial, stop = make_trial(RBM(hidden=4, persistent=True)), Stop()
-    provenance = {"data_fingerprint": trial.data.load().fingerprint}
-    whole, broken = (Run(trial, Job({}, {}, [], {}), RunFolder(tmp_path / name), provenance) for name in "ab")
+    whole, broken = (Run(trial, Folder(tmp_path / name)) for name in "ab")
     train([whole], Stop())
     enumerate_states = likelihood.exact_log_partition
 
@@ -24,6 +22,6 @@ def test_a_signal_during_the_final_scoring_checkpoints_the_finished_training(tmp
     with monkeypatch.context() as patch:
         patch.setattr(likelihood, "exact_log_partition", signalled)
         train([broken], stop)
-    assert (broken.folder.result().outcome, broken.folder.checkpoint()["step"]) == ("interrupted", 30)
+    assert (broken.folder.outcome().state, broken.folder.checkpoint()["step"]) == ("interrupted", 30)
     train([broken], Stop())
     assert numbers(broken.folder) == numbers(whole.folder)

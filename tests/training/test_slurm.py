@@ -12,10 +12,10 @@ import submitit
 
 from runner.backends import CuPyBackend, NumPyBackend
 from runner.models import MLP
-from runner.records.plan import Job
-from runner.records.run_folder import RunFolder
+from runner.records.folder import Folder
 from runner.settings import InputError
-from runner.tasks.progress import watch
+from runner.study.observer import Observer
+from runner.study.progress import watch
 from runner.training.loop import train
 from runner.training.run import Run
 from runner.training.slurm import Queue, Slurm
@@ -67,27 +67,26 @@ def make_runs(root, count=2, **settings):
     root.mkdir(exist_ok=True)
     optimizer = Held(lr=0.05, momentum=0.9)
     trials = [make_trial(seed=seed, steps=300, optimizer=optimizer, **settings) for seed in range(count)]
-    provenance = {"data_fingerprint": trials[0].data.load().fingerprint}
-    return [Run(trial, Job({}, {}, [], {}), RunFolder(root / str(trial.seed)), provenance) for trial in trials]
+    return [Run(trial, Folder(root / str(trial.seed))) for trial in trials]
 
 
 def test_a_task_that_is_cancelled_and_then_preempted_ends_with_the_same_numbers(project):
     runs, stop = make_runs(project.path), Stop()
     hold(project)
-    with contextlib.suppress(Interrupted), LocalSlurm().open(project.path, stop) as submit:
+    with contextlib.suppress(Interrupted), LocalSlurm().open(project.path, print) as submit:
         submit([runs])
         (first,) = wait_for_held(project, 1)
         raise Interrupted
     cancelled_at = runs[1].folder.checkpoint()["step"]
 
-    with LocalSlurm().open(project.path, stop) as submit:
+    with LocalSlurm().open(project.path, print) as submit:
         tasks = submit([runs])
         (second,) = set(wait_for_held(project, 2)) - {first}
         os.kill(second, signal.SIGUSR2)
         wait_for(lambda: runs[1].folder.checkpoint()["step"] > cancelled_at)
         assert not runs[1].folder.is_finished
         release(project)
-        watch([runs], tasks, stop, "Training")
+        list(watch([runs], tasks, Observer(), "Training"))
     assert "Requeued" in tasks[0].job.stdout()
     assert tasks[0].queue.questions < 20
 
@@ -99,8 +98,8 @@ def test_a_node_without_a_card_is_reported_by_the_task(project):
     executor, runs = LocalSlurm(), make_runs(project.path, backend=CuPyBackend())
     cohorts = executor.cohorts(runs)  # which needs no card here; submitit hides any from the task
     error = pytest.raises(ChildProcessError, match=r"ended before its trials did: .*backend=cupy .*\nIts log: ")
-    with error, executor.open(project.path, Stop()) as submit:
-        watch(cohorts, submit(cohorts), Stop(), "Training")
+    with error, executor.open(project.path, print) as submit:
+        list(watch(cohorts, submit(cohorts), Observer(), "Training"))
 
 
 @pytest.mark.parametrize(("workers", "sizes"), [(None, [12]), (3, [4, 4, 4])])

@@ -11,15 +11,15 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
-from runner.cli.app import CONF
-from runner.cli.compose import Composer, make_job, resolved
+from runner.config.compose import Composer, make_trial, resolved
+from runner.config.environment import CONF, borrowed
 from runner.settings import imported
-from runner.training.prepare import build_trial
+from runner.training.checks import check
 
 
 @pytest.fixture
 def composer():
-    with initialize_config_dir(str(CONF), version_base="1.3"):
+    with borrowed(), initialize_config_dir(str(CONF), version_base="1.3"):
         yield Composer(GlobalHydra.instance().config_loader(), compose("config", return_hydra_config=True))
 
 
@@ -46,36 +46,36 @@ def test_hydra_composes_once_for_jobs_that_differ_in_values_alone(composer):
 
 
 def test_a_typed_peak_wins_over_one_in_a_file(composer):
-    job = composer.job(["experiment=rbm_cd", "schedule.max_lr=0.7"])
+    job = composer.trial(["experiment=rbm_cd", "schedule.max_lr=0.7"])
     assert (job.config["optimizer"]["lr"], job.config["schedule"]["max_lr"]) == (0.7, 0.7)
     config = compose(
         "config", ["schedule=sequence", "schedule.max_lr=0.5", "optimizer.lr=0.7"], return_hydra_config=True
     )
-    schedule = make_job(config, config.hydra, ["optimizer.lr=0.7"]).config["schedule"]  # as if a file had set max_lr
+    schedule = make_trial(config, config.hydra, ["optimizer.lr=0.7"]).config["schedule"]  # as if a file had set max_lr
     assert (schedule["max_lr"], schedule["parts"][0]["max_lr"]) == (0.7, 0.7)
 
 
 def test_plateaus_patience_follows_the_number_of_evaluations(composer):
-    trial = build_trial(composer.job(["schedule=plateau", "train.steps=100", "train.eval_every=1"]))
+    trial = check(composer.trial(["schedule=plateau", "train.steps=100", "train.eval_every=1"]))
     stalled = dataclasses.replace(trial.horizon, scores=tuple((step, 1.0) for step in range(1, 20)))
     assert trial.rates(np.array([11, 12]), stalled) == pytest.approx([0.05, 0.005])
 
 
 def test_each_job_sees_its_own_number(composer):
-    jobs = [composer.job(["seed=${hydra:job.num}"], number) for number in range(3)]
+    jobs = [composer.trial(["seed=${hydra:job.num}"], number) for number in range(3)]
     assert [job.config["seed"] for job in jobs] == [0, 1, 2]
 
 
 @pytest.mark.parametrize("group", ["schedule", "optimizer", "momentum", "model"])
 def test_every_choice_builds_as_hydra_would_instantiate_it(composer, group):
     for path in (CONF / group).glob("*.yaml"):
-        job = composer.job([f"{group}={path.stem}"])
-        assert getattr(build_trial(job), group) == instantiate(job.config[group], _convert_="all")
+        job = composer.trial([f"{group}={path.stem}"])
+        assert getattr(check(job), group) == instantiate(job.config[group], _convert_="all")
 
 
 @pytest.mark.parametrize("path", sorted(CONF.glob("experiment/*.yaml")), ids=lambda path: path.stem)
 def test_every_experiment_builds(composer, path):
-    trial = build_trial(composer.job([f"experiment={path.stem}", "data=digits"]))
+    trial = check(composer.trial([f"experiment={path.stem}", "data=digits"]))
     assert trial.optimizer.lr == trial.schedule.max_lr
 
 
