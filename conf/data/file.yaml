@@ -1,22 +1,25 @@
-# Your own table: CSV or TSV (gzipped too), Parquet or NPZ. docs/data.md has the details.
-#   python -m runner data=file data.path=sales.csv data.target=price 'data.exclude=[id]'
+# Your own table: CSV or TSV (gzipped too), Excel, ARFF, LIBSVM, Parquet or NPZ. docs/data.md has the details.
+#   python -m runner data=file data.path=sales.csv data.target=price
 _target_: runner.data.File
 path: null          # the file; required
 target: null        # the column to predict; an RBM needs none
 test_path: null     # a second file with the same columns; null: test on test_fraction of the first
 task: null          # classification or regression; null: classes if the target is text or up to 20 whole numbers
 exclude: []         # columns to leave out
-categorical: []     # columns whose values are labels, though they look like numbers, dates or identifiers
-missing: refuse     # refuse, drop (the row) or fill (with the training rows' median, or with no category)
+categorical: []     # columns whose values are labels as written, though they look like numbers, dates or identifiers
+max_categories: 100 # a column keeps its commonest categories, and the rest are pooled
+missing: fill       # fill (with the training rows' median, or with no category), drop (the row) or refuse
 rules: 2            # 1: understand columns as version 0.1 did, which its stored runs need
 
-# How a text file is written
+# How the file is written. null: found from the file, which is refused if it could be read in two ways
 encoding: utf-8     # any that Python knows, such as cp1252 or utf-16
-delimiter: null     # comma, semicolon, tab, pipe or space; null: found from the file
-decimal: point      # point (1.5) or comma (1,5)
-thousands: false    # true: digits may be grouped in threes, as in 1,500 or 1 500 (1.500 with decimal=comma)
-header: true        # false: there are no names, and the columns are column1, column2, ...
+delimiter: null     # comma, semicolon, tab, pipe or space
+decimal: null       # point (1.5) or comma (1,5)
+thousands: null     # true: digits may be grouped in threes, as in 1,500 or 1 500 (1.500 with decimal=comma)
+day_first: null     # true: 01/02/2024 is in February; false: in January
+header: null        # false: there are no names, and the columns are column1, column2, ...
 skip_rows: null     # lines above the header; null: skip a title if there is one
+sheet: null         # the name of a workbook's sheet; null: the longest
 
 val_fraction: 0.15  # share of the rows of `path`
 test_fraction: 0.2  # likewise; unused with test_path

@@ -5,18 +5,20 @@ import hashlib
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, fields, replace
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache, cached
 
+from runner.data.checks import check_split
 from runner.data.encoding import Encoding
+from runner.data.messages import joined
 from runner.data.splits import Rows, Splitter
 from runner.settings import Array
 
-CACHE_BYTES = 1 << 29  # for the splits. The latest two stay whatever their size, and never more than 64
+CACHE_BYTES = 1 << 29  # for what was read, and as much again for its splits
 
 
 class Raw(NamedTuple):
@@ -29,6 +31,7 @@ class Raw(NamedTuple):
     notes: tuple[str, ...] = ()  # what the source understood, for the user to check
     groups: Array | None = None  # (rows,): whole numbers. A group is never cut by a split
     times: Array | None = None  # (rows,): numbers. The latest rows validate and test
+    warnings: tuple[str, ...] = ()  # why a score may mean nothing, whatever the split
 
 
 class Split(NamedTuple):
@@ -47,7 +50,12 @@ class Dataset:
     notes: tuple[str, ...]
     rows: Rows  # each split's row numbers in the source
     units: Array  # for each test row, the number of its group or else of itself: what an interval counts as independent
-    warnings: tuple[str, ...] = ()
+    raw: Raw = field(repr=False)
+
+    @functools.cached_property
+    def warnings(self) -> tuple[str, ...]:
+        """Why a score may mean nothing. The split is checked only when this is first asked for."""
+        return *self.raw.warnings, *check_split(self.raw, self.rows)
 
     @functools.cached_property
     def feature_means(self) -> Array:
@@ -64,7 +72,13 @@ class Dataset:
         task = (
             f"classification ({len(classes)} classes)" if classes else "regression" if self.has_target else "no target"
         )
-        return "\n  ".join([f"{rows}; {self.encoding.features} features; {task}", *self.notes])
+        lines = [f"{rows}; {self.encoding.features} features; {task}", *self.notes]
+        if classes and self.encoding.columns:
+            splits = self.train, self.val, self.test
+            counts = [np.bincount(split.y[:, 0].astype(np.intp), minlength=len(classes)) for split in splits]
+            shares = [f"{label!r} {a:,}/{b:,}/{c:,}" for label, a, b, c in zip(classes, *counts, strict=True)]
+            lines.insert(2, f"classes (train/validation/test rows): {joined(shares)}")
+        return "\n  ".join(lines)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,8 +100,8 @@ class Source(Splitter, ABC):
 
     def reading(self) -> Hashable:
         """The settings that `read` depends on."""
-        splitting = {field.name for field in fields(Splitter)}
-        return type(self), *(getattr(self, field.name) for field in fields(self) if field.name not in splitting)
+        splitting = {each.name for each in fields(Splitter)}
+        return type(self), *(getattr(self, each.name) for each in fields(self) if each.name not in splitting)
 
     def load(self) -> Dataset:
         """The data set, shared with other callers: do not write to it."""
@@ -102,7 +116,12 @@ def _stamp(path: str | os.PathLike[str]) -> Hashable:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
-@cached(LRUCache(4), key=lambda source, stamps: (source.reading(), stamps), lock=threading.Lock())
+def _cache(size: Callable[[Any], int]) -> LRUCache[Any, Any]:
+    """The latest two stay whatever their size, and never more than 64."""
+    return LRUCache(CACHE_BYTES, lambda value: min(max(size(value), CACHE_BYTES // 64), CACHE_BYTES // 2))
+
+
+@cached(_cache(lambda read: read[0].x.nbytes), lambda source, stamps: (source.reading(), stamps), threading.Lock())
 def _read(source: Source, stamps: Hashable) -> tuple[Raw, str]:
     """What the source holds, and its fingerprint."""
     raw = source.read()
@@ -116,17 +135,12 @@ def _read(source: Source, stamps: Hashable) -> tuple[Raw, str]:
     return raw, digest.hexdigest()
 
 
-def _cost(data: Dataset) -> int:
-    size = sum(split.x.nbytes for split in (data.train, data.val, data.test))
-    return min(max(size, CACHE_BYTES // 64), CACHE_BYTES // 2)
-
-
-@cached(LRUCache(CACHE_BYTES, _cost), key=lambda *arguments: arguments, lock=threading.Lock())
+@cached(_cache(lambda data: 4 * data.raw.x.size), lambda source, stamps: (source, stamps), threading.Lock())
 def _load(source: Source, stamps: Hashable) -> Dataset:
     raw, fingerprint = _read(source, stamps)
     labels = raw.y if raw.encoding.classes else None
     rows = source.divide(len(raw.x), raw.test_rows, labels, raw.groups, raw.times)
-    xs = [raw.x[each].astype(np.float32, copy=False) for each in rows]
+    xs = [raw.x.take(each, axis=0).astype(np.float32, copy=False) for each in rows]
     encoding = replace(raw.encoding, binarize=source.binarize).with_fills(xs[0])
     xs = [encoding.fill(x) for x in xs]
     if source.standardize:
@@ -138,4 +152,4 @@ def _load(source: Source, stamps: Hashable) -> Dataset:
     y = ((y - encoding.target_mean) / encoding.target_std).astype(np.float32)
     train, val, test = (Split(encoding.scale(x), y[each, None]) for x, each in zip(xs, rows, strict=True))
     units = rows.test if raw.groups is None else raw.groups[rows.test]
-    return Dataset(train, val, test, encoding, raw.y is not None, fingerprint, raw.notes, rows, units)
+    return Dataset(train, val, test, encoding, raw.y is not None, fingerprint, raw.notes, rows, units, raw)

@@ -1,16 +1,41 @@
 """From raw rows to a model's inputs, and from its outputs back to labels or units. Saved with the weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NotRequired, Self, TypedDict
 
 import numpy as np
 
-from runner.data.formats import open_rows
-from runner.data.sheets import Dialect
-from runner.data.table import Column, Table, width
+from runner.data.dialect import Dialect
+from runner.data.messages import listed
 from runner.settings import Array, InputError
 
 BLOCK_ROWS = 8192  # statistics are summed in float64, a block at a time, so as not to copy the table
+
+
+class Spelling(TypedDict, total=False):
+    """How training's file wrote a column, where not plainly. It settles what a few new rows leave in doubt."""
+
+    decimal: str
+    thousands: bool
+    unit: str
+    day_first: bool
+
+
+class Column(TypedDict):
+    """How one column of a table becomes features: a number less `offset`, or a 0 or 1 for each category."""
+
+    name: str
+    categories: list[Any] | None
+    offset: float  # taken off in float64: float32 cannot tell 1700000001 from 1700000002
+    fill: float | None  # stands in for a missing number; None: the mean. A missing category is none of them
+    part: NotRequired[str]  # of a date or time, which has a Column for each of its features
+    pooled: NotRequired[bool]  # there were rarer categories, which are none of these
+    spelling: NotRequired[Spelling]
+
+
+def width(column: Column) -> int:
+    return len(column["categories"] or [None])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,9 +56,30 @@ class Encoding:
 
     def inputs(self, rows: Any) -> Array:
         """Raw rows, or images, as a new (rows, features) array. A table's rows may go by name, or be a file."""
-        if self.columns:
-            with open_rows(rows, [column["name"] for column in self.columns], Dialect(**self.dialect or {})) as sheet:
-                return self.scale(Table(sheet).encode(self.columns, len(self.columns))[0])
+        return self.read(rows)[0]
+
+    def read(self, rows: Any) -> tuple[Array, list[str]]:
+        """`inputs`, and notes for the user: gaps filled, categories that are new, and a scale unlike training's."""
+        if not self.columns:
+            x = self._array(rows)
+            notes = self._strange_pixels(x)
+            return self.scale(x), notes
+        from runner.data.tables.prediction import read_rows
+
+        x, notes = read_rows(rows, self.columns, self._dialect())
+        x = self.scale(self.fill(x))
+        return x, notes + self._strange_columns(x)
+
+    def texts(self, rows: Any, names: Sequence[str]) -> dict[str, list[str]]:
+        """Any columns of a table's `rows` as text, under the table's own names, row for row with `inputs`."""
+        from runner.data.tables.prediction import read_texts
+
+        return read_texts(rows, names, self.columns or [], self._dialect())
+
+    def _dialect(self) -> Dialect:
+        return replace(Dialect(rules=1), **self.dialect) if self.dialect else Dialect()  # the first rules went unsaved
+
+    def _array(self, rows: Any) -> Array:
         try:
             x = np.array(rows, dtype=np.float32, ndmin=2)
         except (TypeError, ValueError) as error:
@@ -44,7 +90,24 @@ class Encoding:
             raise InputError(f"expected rows of {self.features} values, got the shape {x.shape}")
         if not np.isfinite(x).all():
             raise InputError(f"row {np.argwhere(~np.isfinite(x))[0, 0] + 1} has a missing or infinite value")
-        return self.scale(x.reshape(len(x), -1))
+        return x.reshape(len(x), -1)
+
+    def _strange_pixels(self, raw: Array) -> list[str]:
+        low, high = raw.min(), raw.max()
+        if self.full_scale == 1 or (low >= 0 and (high == 0 or 1 < high <= self.full_scale)):
+            return []
+        return [f"the scale is far from training's: pixels run from {low:g} to {high:g}, not 0 to {self.full_scale:g}"]
+
+    def _strange_columns(self, x: Array) -> list[str]:
+        """Standardised numbers that mostly lie far out, or that huddle away from the mean, as after a division."""
+        if self.mean is None:
+            return []
+        x = x[:: len(x) // BLOCK_ROWS + 1]
+        spread, centre = x.std(axis=0), np.median(np.abs(x), axis=0)
+        strange = (centre > 8) | ((len(x) >= 10) & (spread > 1e-6) & (spread < 0.02) & (centre > 0.5))
+        columns = [column for column, is_so in zip(self._column_of_each_feature(), strange, strict=True) if is_so]
+        names = [column["name"] for column in columns if not column["categories"] and "part" not in column]
+        return [f"the scale of {listed(names)} is far from training's: are the units the same?"] if names else []
 
     def scale(self, x: Array) -> Array:
         """Turn a float32 array of raw values into inputs, in place."""
@@ -75,7 +138,8 @@ class Encoding:
     def fill(self, x: Array) -> Array:
         """Fill the gaps in an array of raw values, in place."""
         if self.columns and np.isnan(x.min()):
-            fills = [(column["fill"] or 0) - column["offset"] for column in self._column_of_each_feature()]
+            columns = zip(self._column_of_each_feature(), self.mean or [0.0] * self.features, strict=True)
+            fills = [mean if column["fill"] is None else column["fill"] - column["offset"] for column, mean in columns]
             np.copyto(x, np.array(fills, x.dtype), where=np.isnan(x))
         return x
 

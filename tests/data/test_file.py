@@ -45,7 +45,22 @@ def npz(**arrays):
     return out.getvalue()
 
 
+def workbook(**sheets):
+    out = io.BytesIO()
+    with pd.ExcelWriter(out, engine="openpyxl") as writer:
+        for name, rows in sheets.items():
+            pd.DataFrame(rows).to_excel(writer, sheet_name=name, header=False, index=False)
+    return out.getvalue()
+
+
 CLEAN = text()
+ARFF = """% Drinks
+@relation drinks
+@attribute size numeric
+@attribute 'net weight' integer
+@attribute région {NA,'south west',Île}
+@attribute kind {tea,café}
+@data"""
 PARQUET = pd.DataFrame(COLUMNS).to_parquet()
 
 
@@ -94,6 +109,23 @@ def test_the_yaml_holds_the_defaults():
             text([[str(a).replace(".", ","), f"{b:,}".replace(",", "."), *rest] for a, b, *rest in ROWS]),
             {"decimal": "comma", "thousands": True},
         ),
+        "decimal commas, unasked": (text([[str(a).replace(".", ","), *rest] for a, *rest in ROWS], delimiter=";"), {}),
+        "thousands with spaces": (changed("net weight", [f"{b:,}".replace(",", " ") for _, b, *_ in ROWS]), {}),
+        "currency": (changed("size", [f"${a}".replace("$-", "-$") for a, *_ in ROWS]), {}),
+        "units": (changed("net weight", [f"{b} kg" for _, b, *_ in ROWS]), {}),
+        "single quotes": (text(quotechar="'", quoting=csv.QUOTE_NONNUMERIC), {}),
+        "aligned": ("".join("{:>8}  {:>12}  {:<12}  {}\n".format(*row) for row in [NAMES, *ROWS]), {}),
+        "aligned and quoted": ("".join('{:<6} "{}"\t"{}"  {}\n'.format(*row) for row in [NAMES, *ROWS]), {}),
+        "letter case": (changed("kind", {0: "CAFÉ", 1: "Tea"}).replace("south west", "South  West", 1), {}),
+        "totals": (CLEAN + "Total,34212,,tea\n", {}),
+        "no label": (CLEAN + "1,2,NA,\n1,2,NA,?\n1,2,NA,NA\n", {}),
+        "empty column": (changed("notes", [""] * 24), {}),
+        "identifier": (changed("ref", [f"u{n}" for n in range(24)]), {}),
+        "numbered identifier": (changed("OrderID", [7 * n for n in range(24)]), {}),
+        "tickets": (changed("ticket", [f"{'PC ' * (n % 3 == 0)}{1700 + n}" for n in range(24)]), {}),
+        "workbook": (workbook(Notes=[["see Sales"]], Sales=[["Sales"], [], NAMES, *ROWS]), {"name": "a.xlsx"}),
+        "a named sheet": (workbook(a=[NAMES, *ROWS * 2], b=[NAMES, *ROWS]), {"name": "a.xlsx", "sheet": "b"}),
+        "arff": (ARFF + text(names=[], quotechar="'", quoting=csv.QUOTE_NONNUMERIC), {"name": "a.arff"}),
         "excluded": (changed("Order_ID", [f'a,"\n{n}' for n in range(24)]), {"exclude": ["order id"]}),
         "dropped": (CLEAN + "NA,1,north,milk\n1,1,,tea\n1,1,NA,\n", {"missing": "drop"}),
         "parquet": (PARQUET, {"name": "table.parquet"}),
@@ -125,7 +157,11 @@ def test_the_fingerprint_follows_values_and_not_form(source):
         "cut parquet": (PARQUET[:-30], {"name": "a.parquet"}, "cut off"),
         "cut npz": (npz(x=X)[:-30], {"name": "a.npz"}, "cut off"),
         "long rows": (CLEAN + "1,2,NA,tea,5\n" * 2, {}, "row 25 .* 4 cells"),
-        "spreadsheet": (b"PK", {"name": "a.xlsx"}, "Save the table as CSV"),
+        "cut workbook": (b"PK", {"name": "a.xlsx"}, "cut off"),
+        "cut arff": ("@relation r\n@attribute a real\n@attribute b real\n@data\n1", {"name": "a.arff"}, "cut off"),
+        "cut libsvm": ("1 1:2 3:4\n0 2:", {"name": "a.svm"}, "as LIBSVM"),
+        "json": ("[]", {"name": "a.json"}, "Save the table as CSV"),
+        "utf-16": (CLEAN.encode("utf-16"), {}, "data.encoding=utf-16"),
         "uneven arrays": (npz(x=X, kind=[1, 2]), {"name": "a.npz"}, r"one length.*\(24, 5\)"),
         "cp1252": (CLEAN.encode("cp1252"), {}, "data.encoding"),
         "unknown encoding": (CLEAN, {"encoding": "ansi2"}, "encoding must be"),
@@ -137,19 +173,30 @@ def test_the_fingerprint_follows_values_and_not_form(source):
         "twin names": (text(names=["a", "a", "b", "kind"]), {}, "several columns called 'a'"),
         "one class": (CLEAN.replace("café", "tea"), {}, "only one class, 'tea'"),
         "text for regression": (CLEAN, {"task": "regression"}, "'kind' in row 1 .* not a number"),
-        "no label": (changed("kind", {2: ""}), {}, "'kind' in row 3 .* no value"),
-        "missing": (changed("size", {2: "N/A"}), {}, "'size' in row 3 .* data.missing=drop"),
-        "empty column": (changed("notes", [""] * 24), {"missing": "fill"}, "'notes' .* no values"),
+        "no label": (changed("kind", {2: ""}), {"missing": "refuse"}, "'kind' in row 3 .* no value"),
+        "missing": (changed("size", {2: "N/A"}), {"missing": "refuse"}, "'size' in row 3 .* data.missing=drop"),
         "nothing complete": (changed("notes", [""] * 24), {"missing": "drop"}, "'notes' lacks 24"),
         "infinity": (changed("size", {2: "-inf"}), {}, "'size' in row 3 .* finite"),
         "overflow": (changed("size", {2: 1e39}), {}, "'size' in row 3 .* finite"),
         "stray word": (changed("size", {2: "big"}), {"missing": "drop"}, "'size' in row 3 .* 'big', not a number"),
         "underscore": (changed("size", {2: "1_2"}), {}, "'1_2', not a number"),
-        "decimal commas": (changed("size", ["1,5", "2,5"] * 12), {}, "'size' in row 1 .* data.decimal=comma"),
+        "decimal commas": (
+            changed("size", ["1,5", "2,5"] * 12),
+            {"decimal": "point"},
+            "'size' in row 1 .* data.decimal",
+        ),
         "points after all": (CLEAN, {"decimal": "comma"}, "'size' .* data.thousands"),
-        "prices": (changed("size", ["$5", "$7"] * 12), {}, "'size' .* not a number"),
-        "dates": (changed("day", ["01/02/2024", "02/02/2024"] * 12), {}, "'day' .* a date.* data.exclude"),
-        "identifier": (changed("id", [f"u{n}" for n in range(24)]), {}, "'id' .* identifier.* data.exclude"),
+        "thousands or decimals": (changed("size", ["1,500", "2"] * 12), {}, "thousands=true if that is 1500"),
+        "points beside commas": ("a;b;kind\n" + "1,5;1.500;x\n2;2.250;y\n" * 9, {}, "decimal commas"),
+        "mixed units": (changed("size", [f"{n} {'kg' if n % 2 else 'g'}" for n in range(24)]), {}, "not a number"),
+        "day or month": (changed("day", ["01/02/2024", "02/02/2024"] * 12), {}, "'01/02/2024'.* data.day_first"),
+        "no such date": (
+            changed("day", [f"2024-02-{n}" for n in range(10, 34)]),
+            {},
+            "row 21 .*'2024-02-30', not a date",
+        ),
+        "order by text": (CLEAN, {"order_by": "région"}, "order_by needs numbers or dates"),
+        "group and order": (CLEAN, {"order_by": "size", "group": "région"}, "null with data.order_by"),
         "identifier target": (changed("kind", [f"u{n}" for n in range(24)]), {}, "'kind' .* identifier"),
         "binarize": (changed("size", [0.5] * 24), {"binarize": True}, "0 to 1, but column 'net weight'"),
     },
@@ -242,20 +289,21 @@ def test_a_test_file_is_matched_by_name(source, save):
     np.testing.assert_array_equal(data.test.x, X[:5])
     assert len(data.train.x) + len(data.val.x) == 24
     with pytest.raises(InputError, match=r"'size' in row 2 of .*test\.csv"):
-        source(test_path=save(changed("size", {1: ""}), "test.csv")).load()
+        source(test_path=save(changed("size", {1: ""}), "test.csv"), missing="refuse").load()
 
 
 def test_the_description_says_what_was_understood(source):
     file = source("Sales\n" + changed("n", range(24)) + ",,,tea,\n", exclude=["size"], missing="drop")
+    cafe, tea = ("/".join(str((rows % 2 == kind).sum()) for rows in file.load().rows) for kind in (0, 1))
     assert file.load().describe().split("\n  ") == [
         "15 train, 4 validation and 5 test rows; 5 features; classification (2 classes)",
-        "target: 'kind', with the classes 'café', 'tea'",
+        "target: 'kind'",
+        f"classes (train/validation/test rows): 'café' {cafe}, 'tea' {tea}",
         "numbers: 'net weight', 'n'",
         "categorical: 'région' (3)",
         "left out: 'size'",
         f"skipped 1 row(s) above the data in {file.path}",
         "dropped 1 of 25 rows for missing values",
-        "'n' counts the rows: if it is an identifier, list it in data.exclude",
     ]
 
 
@@ -269,8 +317,7 @@ def test_parquet_types(source, tmp_path):
     path = str(tmp_path / "typed.parquet")
     duckdb.sql("SELECT n % 2 = 1 a, (n / 4)::DECIMAL(9, 2) b, DATE '2024-01-01' d FROM range(9) t(n)").to_parquet(path)
     assert File(path=path, exclude=["d"]).read().x.tolist() == [[n % 2, n / 4] for n in range(9)]
-    with pytest.raises(InputError, match=r"'d' in row 1 .* a date"):
-        File(path=path).read()
+    assert File(path=path, standardize=False).read().x[0, 2] == 54 * 365 + 13  # days since 1970
 
 
 class TestRawRows:
@@ -305,8 +352,8 @@ class TestRawRows:
     @pytest.mark.parametrize(
         ("rows", "message"),
         [
-            ([[1, 2, "east"]], "'région' in row 1 .* 'east', which training never saw"),
-            ([[1, 2, "NA"], [None, 2, "NA"]], "'size' in row 2 .* no value"),
+            ([["1x2", 2, "NA"]], "'size' in row 1 .* not a number"),
+            ([["1 kg", 2, "NA"]], "in 'kg', which it was not in training"),
             ([[1, np.inf, "NA"]], "finite"),
             ([{"size": 1}], "no column 'net weight'"),
             ({"size": [1, 2], "net weight": [1]}, "one length"),

@@ -29,6 +29,18 @@ def test_a_saved_frame_is_the_same_data_set(tmp_path):
     assert list(tmp_path.iterdir()) == [Frame(before).save(tmp_path)] != [Frame(before[1:]).save(tmp_path)]
 
 
+def test_times_categories_and_the_index():
+    when = pd.date_range("2024-03-01", periods=30, freq="h", tz="Asia/Tokyo", name="when")
+    table = pd.DataFrame(
+        {"at": when, "zone": pd.Categorical(N % 3 * 10), "wait": pd.to_timedelta(N, "min")}, index=when
+    )
+    data = Frame(table[::-1], order_by="when", exclude=["when"], standardize=False).load()
+    assert data.rows.test.tolist() == [5, 4, 3, 2, 1, 0]
+    # The first row is 15:00 on 29 February in UTC.
+    np.testing.assert_allclose(data.train.x[0], [19782.625, -(0.5**0.5), -(0.5**0.5), 1, 0, 0, 0], rtol=1e-6)
+    assert data.train.x[1, -1] == 60
+
+
 @pytest.mark.parametrize(
     ("table", "names"),
     [
@@ -46,8 +58,8 @@ def test_column_names(table, names):
     [
         ([1, 2], {}, "DataFrame or a mapping"),
         ({"a": [1, 2], "b": [1]}, {}, "one length"),
-        ({"a": 1}, {}, "a value for each row"),
-        (pd.DataFrame(), {}, "some rows"),
+        ({"a": 1, "b": N}, {}, "one length"),
+        (pd.DataFrame(), {}, "no rows"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), {}, "several columns called 'a'"),
         ({"a": N}, {"exlude": []}, "Did you mean exclude"),
         ({"a": N}, {"missing": "skip"}, "missing must be"),

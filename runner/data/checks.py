@@ -1,0 +1,62 @@
+"""Why the scores of one split may mean nothing."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from runner.backends.noise import permutation
+from runner.data.encoding import BLOCK_ROWS, width
+from runner.data.messages import listed
+from runner.data.splits import SHUFFLE, Rows
+from runner.settings import Array
+
+if TYPE_CHECKING:
+    from runner.data.base import Raw
+
+FEWEST_ROWS = 20
+WORDS = ("training", "validation", "test")
+
+
+def check_split(raw: "Raw", rows: Rows) -> Iterator[str]:
+    if len(rows.train) == len(raw.x):
+        yield "data.all_rows trains on the validation and test rows too, so these scores are not held out"
+        return
+    yield from _repeats(raw, rows)
+    for word, each in zip(WORDS, rows, strict=True):
+        if raw.y is not None and (classes := raw.encoding.classes):
+            counts = np.bincount(raw.y[each].astype(np.intp), minlength=len(classes))
+            if lacking := [classes[code] for code in np.flatnonzero(counts == 0)]:
+                yield f"no {word} row has the class {listed(lacking)}"
+    if small := [
+        f"{len(each)} {word}" for word, each in zip(WORDS[1:], rows[1:], strict=True) if len(each) < FEWEST_ROWS
+    ]:
+        yield f"{' and '.join(small)} rows are too few to score on: one row can decide the result"
+
+
+def _repeats(raw: "Raw", rows: Rows) -> Iterator[str]:
+    """A table of a few categories repeats itself by chance, and that is no fault: so would new rows."""
+
+    def count(keys: Array) -> int:
+        return int(np.isin(keys[rows.test], keys[rows.train]).sum())
+
+    repeats = count(_keys(raw.x))
+    if repeats < 0.01 * len(rows.test):
+        return
+    widths = [width(column) for column in raw.encoding.columns or ()] or [1] * raw.x.shape[1]
+    shuffled = np.zeros(len(raw.x), np.uint64)
+    for index, block in enumerate(np.split(raw.x, np.cumsum(widths[:-1], dtype=int), axis=1)):
+        shuffled += _keys(block, index)[permutation(0, SHUFFLE, index, len(raw.x))]
+    by_chance = count(shuffled)
+    if repeats > 3 * by_chance + (8 if by_chance else 1):
+        yield (
+            f"{repeats:,} of the {len(rows.test):,} test rows also occur in training, so the scores reward memory. "
+            "Drop the repeats, or name what they share in data.group"
+        )
+
+
+def _keys(x: Array, seed: int = 0) -> Array:
+    """A 64-bit hash of each row."""
+    weights = np.random.default_rng(seed).integers(2**63, size=x.shape[1], dtype=np.uint64)
+    blocks = (x[start : start + BLOCK_ROWS].astype(np.float32) for start in range(0, len(x), BLOCK_ROWS))
+    return np.concatenate([block.view(np.uint32) @ weights for block in blocks])

@@ -1,0 +1,75 @@
+"""Wording: short lists, overrides that can be pasted, and one refusal for many faults."""
+
+import contextlib
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from runner.settings import InputError, Settings
+
+
+class Doubt(InputError):
+    """A fault in a table, with the likeliest settings that would mend it. A list adds to what its setting holds."""
+
+    def __init__(self, problem: str, **remedy: Any) -> None:
+        super().__init__(problem)
+        self.remedy = remedy
+
+
+class Doubts(list[InputError]):
+    """Faults are gathered so that the user meets them all at once, not one at each try."""
+
+    @contextlib.contextmanager
+    def gathered(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.append(error)
+
+    def refuse(self, settings: Settings | None = None) -> None:
+        """Raise if there are any. With `settings`, end with the overrides to paste."""
+        if not self:
+            return
+        problems = list(dict.fromkeys(map(str, self)))
+        lines = problems
+        if len(problems) > 1:
+            lines = [f"{len(problems)} things must be settled:", *(f"  - {problem}" for problem in problems[:20])]
+        remedies: dict[str, Any] = {}
+        for doubt in self if settings else ():
+            for key, value in getattr(doubt, "remedy", {}).items():
+                held = remedies.get(key, getattr(settings, key))
+                remedies[key] = list(dict.fromkeys([*held, *value])) if isinstance(value, list) else value
+        if remedies:
+            overrides = " ".join(override(key, value) for key, value in remedies.items())
+            lines += ["If the first remedy of each is right, add:", f"  {overrides}"]
+        raise InputError("\n".join(lines))
+
+
+def override(key: str, value: Any) -> str:
+    """One word for the shell, in Hydra's grammar.
+
+    >>> print(override("exclude", ["id", "NO2(GT)"]), override("header", False))
+    'data.exclude=[id,"NO2(GT)"]' data.header=false
+    """
+    return shlex.quote(f"data.{key}={_spelled(value)}")
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_spelled, value))}]"
+    if not isinstance(value, str):
+        return str(value).lower()
+    if re.fullmatch(r"(?!(true|false|null|inf|nan)$)[a-z_][\w-]*", value, re.ASCII | re.IGNORECASE):
+        return value
+    # Backslashes are literal except before an interpolation or a quote.
+    value = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
+    return '"' + re.sub(r'(\\*)("|\Z)', lambda found: 2 * found[1] + (found[2] and '\\"'), value) + '"'
+
+
+def listed(items: Sequence[object], most: int = 12) -> str:
+    return joined([repr(item) for item in items], most)
+
+
+def joined(items: Sequence[str], most: int = 12) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")

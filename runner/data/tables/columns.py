@@ -1,0 +1,212 @@
+"""What a column is taken for: numbers, times, categories, classes, or nothing to learn from."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from runner.data.encoding import BLOCK_ROWS, Column, width
+from runner.data.file import File
+from runner.data.messages import Doubt, listed
+from runner.data.tables.cells import Cells, folded
+from runner.data.tables.sheets import require_memory
+from runner.data.tables.times import part, parts_of
+from runner.settings import Array
+
+FEW = 20  # so many distinct values can be classes, and are never an identifier
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)|^(index|idx|row|no|nr|unnamed: \d+))$|[a-z]I[dD]$|^(?i:id)[\W_]")
+QUANTITY = re.compile(r"(?!\d+ ?[-–] ?\d+$)\W*\d[\d\W]*(\s\w+|[eE][-+]?\d+)?")  # 1,5 or $1,200 or 12 kg, but not 18-25
+NO_LABEL = {"na", "n/a", "#n/a", "nan", "null", "?", "\\n"}
+
+
+class Feature(NamedTuple):
+    column: Column
+    values: Array  # float32: numbers less the offset, or indices into the categories, of which pooled ones lie beyond
+
+
+@dataclass
+class Account:
+    """What was done with each column, for the user to check."""
+
+    kinds: dict[str, list[str]] = field(
+        default_factory=lambda: {kind: [] for kind in ("target", "numbers", "times", "categorical", "left out")}
+    )
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, kind: str, name: str, detail: object = None) -> None:
+        self.kinds[kind].append(f"{name!r} ({detail})" if detail else repr(name))
+
+
+def read_target(cells: Cells, file: File, declared: bool) -> tuple[Array, list[Any] | None]:
+    """Numbers, or indices into the classes, and those classes. NaN where a row has neither."""
+    task = file.task or ("classification" if declared else None)
+    if task == "regression" or (task is None and cells.words and not _are_labels(cells)):
+        for word in cells.words[:1]:
+            raise Doubt(f"{cells.cell_with(word)}, not a number. Mend the cell, or set data.task=classification")
+    elif task or cells.words or _are_classes(cells.finite()):
+        as_written = declared or file.rules == 1
+        codes, classes = cells.labels(as_written=as_written)
+        real = [label for label in classes if str(label).casefold() not in NO_LABEL]
+        if as_written or real == classes or all(re.fullmatch("[A-Z]{2,4}", label) for label in classes):
+            return codes, classes  # NA among EU and APAC is a region
+        return recoded(codes, classes, real), real
+    return cells.finite(), None
+
+
+def read_features(cells: Cells, file: File, declared: bool, account: Account) -> list[Feature]:
+    """The features of one column. There are none if it is left out."""
+    name = cells.name
+    if declared or (file.rules == 1 and cells.words):
+        return _categories(cells, file, account, as_written=True)
+    if not cells.words and np.isnan(cells.numbers).all():
+        account.add("left out", name, "empty")
+        return []
+    if cells.words and cells.times is not None:
+        parts, known = parts_of(cells.times), cells.times[~np.isnan(cells.times)]
+        span = " to ".join(str(np.datetime64(int(end), "s").astype("M8[D]")) for end in (known.min(), known.max()))
+        places = [f"time of {each.split()[0]}" for each in parts if each.endswith("sin")]
+        account.add("times", name, ", ".join([span] * ("time" in parts) + places))
+        _count_gaps(cells, cells.times, file, account)
+        return [_number(cells, part(cells.times, each), file, each) for each in parts]
+    if cells.words and not _are_gaps(cells, file):
+        if _are_labels(cells) or _are_codes(cells):
+            return _categories(cells, file, account, as_written=False)
+        raise cells.unreadable(cells.words[0])
+
+    values = cells.finite()
+    if file.rules > 1 and ID_NAME.search(name) and are_distinct_whole_numbers(values):
+        account.add("left out", name, "an identifier")
+        return []
+    if cells.words:
+        account.warnings.append(
+            f"the words {listed(cells.words, 4)} among the numbers of {name!r} were taken for missing values. "
+            "If they mean something, mend them, or list the column in data.categorical"
+        )
+    spelled = {"decimal commas": cells.spelling.get("decimal") == "comma", "thousands": cells.spelling.get("thousands")}
+    account.add("numbers", name, ", ".join(filter(None, [*filter(spelled.get, spelled), cells.spelling.get("unit")])))
+    _count_gaps(cells, values, file, account)
+    return [_number(cells, values, file)]
+
+
+def _number(cells: Cells, values: Array, file: File, time_part: str | None = None) -> Feature:
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    offset = low if file.standardize and not file.binarize and abs(low) > 100 * (high - low) else 0.0
+    column = Column(name=cells.name, categories=None, offset=offset, fill=np.nan)
+    if cells.spelling:
+        column["spelling"] = cells.spelling
+    if time_part:
+        column["part"] = time_part
+    compact = (values - offset if offset else values).astype(np.float32)
+    compact[np.isnan(compact)] = np.nan  # one of NaN's many bit patterns, for the fingerprint's sake
+    return Feature(column, compact)
+
+
+def _categories(cells: Cells, file: File, account: Account, *, as_written: bool) -> list[Feature]:
+    name = cells.name
+    codes, labels = cells.labels(as_written=as_written)
+    counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=len(labels))
+    is_prose = len(labels) > FEW and np.median([str(label).count(" ") for label in labels[:1000]]) >= 5
+    if not labels or (file.rules > 1 and not as_written and (is_prose or identifies(len(labels), counts.sum()))):
+        account.add("left out", name, "free text" if is_prose else "an identifier" if labels else "empty")
+        return []
+    _count_gaps(cells, codes, file, account)
+    note_merged(cells, labels, account)
+    column = Column(name=name, categories=labels, offset=0.0, fill=-1.0)
+    if file.rules > 1 and len(labels) > file.max_categories:
+        common, rare = map(np.sort, np.split(np.argsort(-counts, kind="stable"), [file.max_categories]))
+        codes = recoded(codes, labels, [labels[code] for code in (*common, *rare)])
+        column["categories"], column["pooled"] = [labels[code] for code in common], True
+        account.notes.append(
+            f"pooled the {len(rare):,} rarest categories of {name!r}, in {counts[rare].sum():,} rows, "
+            f"to keep within data.max_categories={file.max_categories}"
+        )
+    account.add("categorical", name, width(column))
+    return [Feature(column, codes.astype(np.float32))]
+
+
+def note_merged(cells: Cells, labels: list[Any], account: Account) -> None:
+    if isinstance(labels[0], str):
+        keys = set(map(folded, labels))
+        if merged := sorted(text for text in set(cells.texts[1]) - set(labels) if folded(text) in keys):
+            account.notes.append(
+                f"merged {listed(merged, 4)} in {cells.name!r} with the same in another letter case or spacing; "
+                "data.categorical keeps a column as written"
+            )
+
+
+def _count_gaps(cells: Cells, values: Array, file: File, account: Account) -> None:
+    if file.missing == "refuse":
+        refuse_gaps(cells, values)
+    if gaps := np.isnan(values).sum():
+        account.notes.append(f"filled {gaps:,} missing value(s) in {cells.name!r}")
+
+
+def refuse_gaps(cells: Cells, values: Array) -> None:
+    if len(rows := np.flatnonzero(np.isnan(values))):
+        raise Doubt(
+            f"{cells.cell(rows[0])} has no value ({len(rows):,} missing in this column). "
+            "Train with data.missing=fill to fill them in, or data.missing=drop to leave such rows out",
+            missing="fill",
+        )
+
+
+def _are_gaps(cells: Cells, file: File) -> bool:
+    """Whether the words among numbers, such as 'unknown', stand for missing values."""
+    if file.missing != "fill" or len(cells.words) > 3 or re.search(r"\d", "".join(cells.words)):
+        return False
+    known = cells.numbers[~np.isnan(cells.numbers)]
+    return len(known) >= 0.9 * len(cells.numbers) or len(np.unique(known)) > FEW
+
+
+def _are_labels(cells: Cells) -> bool:
+    """Whether a column with words in it is text: it has few values, or no number and little that resembles one."""
+    some = cells.words[:: len(cells.words) // 1000 + 1]
+    known = cells.numbers[~np.isnan(cells.numbers)]
+    if not len(known) and 2 * sum(bool(QUANTITY.fullmatch(word)) for word in some) < len(some):
+        return True
+    is_few = len(cells.words) + len(np.unique(known)) <= min(FEW, len(cells.numbers) / 2)
+    return is_few and len(known) < 0.9 * len(cells.numbers) and not any(re.search(r"\d[.,]\d+$", w) for w in some)
+
+
+def _are_codes(cells: Cells) -> bool:
+    """Whether a column mixes whole numbers with many words, or is digits in groups, as tickets and telephones are."""
+    known, some = cells.numbers[~np.isnan(cells.numbers)], cells.words[:1000]
+    codes = [word for word in some if not QUANTITY.fullmatch(word) or re.search(r"\d[-/)] ?\d|(\.\d+){2}", word)]
+    return len(some) > 3 and 2 * len(codes) > len(some) and bool((known == known.round()).all())
+
+
+def _are_classes(values: Array) -> bool:
+    known = values[~np.isnan(values)]
+    distinct = np.unique(known)
+    return len(distinct) <= min(FEW, len(known) / 2) and bool((distinct == distinct.round()).all())
+
+
+def identifies(distinct: int, rows: int) -> bool:
+    return distinct == rows or distinct > max(FEW, rows / 2)
+
+
+def are_distinct_whole_numbers(values: Array) -> bool:
+    known = values[~np.isnan(values)]
+    return all((some == some.round()).all() and len(np.unique(some)) == len(some) for some in (known[:1000], known))
+
+
+def recoded(codes: Array, old: list[Any], new: list[Any]) -> Array:
+    """Indices into `old` as indices into `new`, with NaN for a label that it lacks."""
+    code_of = {label: code for code, label in enumerate(new)}
+    new_codes = np.array([*(code_of.get(label, np.nan) for label in old), np.nan])
+    return np.asarray(new_codes[np.nan_to_num(codes, nan=-1).astype(np.intp)])
+
+
+def assemble(origin: str, features: list[Feature]) -> Array:
+    """(rows, features) float32, with a 0 or 1 for each category. A gap among numbers stays NaN."""
+    rows, widths = len(features[0].values), [width(feature.column) for feature in features]
+    require_memory(origin, rows, sum(widths))
+    x = np.empty((rows, sum(widths)), np.float32)
+    places = [slice(end - count, end) for end, count in zip(np.cumsum(widths).tolist(), widths, strict=True)]
+    for start in range(0, rows, BLOCK_ROWS):  # a block stays in the cache while its columns are written
+        for (column, values), place in zip(features, places, strict=True):
+            block = values[start : start + BLOCK_ROWS, None]
+            x[start : start + BLOCK_ROWS, place] = block == np.arange(width(column)) if column["categories"] else block
+    return x

@@ -1,0 +1,127 @@
+"""Columns and rows of a table that would make a good score hollow, whatever the split."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from runner.backends.noise import permutation
+from runner.data.dialect import Name
+from runner.data.file import File
+from runner.data.messages import listed, override
+from runner.data.splits import SHUFFLE
+from runner.data.tables.columns import FEW, ID_NAME, Feature, are_distinct_whole_numbers
+from runner.settings import Array
+
+SAMPLE_ROWS = 5000
+CODE_NAME = re.compile(r"(^|[\W_])(zip|(zip|post)?code)$", re.IGNORECASE)
+
+
+def find(file: File, features: list[Feature], target: str | None, y: Array | None, classes: Any) -> Iterator[str]:
+    plain = [each for each in features if not each.column["categories"] and "part" not in each.column]
+    numbers = {column["name"]: values for column, values in plain}
+    excluded = list(file.exclude)  # grows, since an override replaces the list and each must hold those before it
+    yield from _identifiers(file, numbers, excluded)
+    yield from _totals([*numbers.values(), *([] if y is None or classes else [y])])
+    if y is None:
+        return
+    if not classes and file.task is None:
+        yield from _class_codes(target, y)
+    rows = permutation(0, SHUFFLE, 0, len(y))[:SAMPLE_ROWS]
+    likeness, telling = _Likeness(y[rows], bool(classes)), []
+    for column, values in features:
+        name, verdict = column["name"], likeness.judge(values[rows], bool(column["categories"]))
+        if verdict == "groups" and file.group is None:
+            yield (
+                f"rows with the same {name!r} have the same target, so a model can score by recognising them. "
+                f"To test on new ones, add {override('group', name)}"
+            )
+        elif verdict == "tells" and name not in telling:
+            telling.append(name)
+    if telling:
+        yield _gives_away(excluded, telling, "each give" if len(telling) > 1 else "alone gives")
+    elif not classes and (terms := _terms({name: values[rows] for name, values in numbers.items()}, y[rows])):
+        yield _gives_away(excluded, terms, "in a weighted sum give")
+
+
+def _gives_away(excluded: list[Name], names: list[str], verb: str) -> str:
+    remedy = override("exclude", list(dict.fromkeys([*excluded, *names])))
+    return f"{listed(names)} {verb} the target away. If that is not known beforehand, add {remedy}"
+
+
+def _identifiers(file: File, numbers: dict[str, Array], excluded: list[Name]) -> Iterator[str]:
+    for name, values in numbers.items():
+        if len(values) > FEW and are_distinct_whole_numbers(values) and np.ptp(values) < 1.5 * len(values):
+            excluded.append(name)
+            yield f"{name!r} counts the rows. If it is an identifier, add {override('exclude', excluded)}"
+        elif (ID_NAME.search(name) or CODE_NAME.search(name)) and not (values % 1 > 0).any() and np.nanmax(values) > 1:
+            yield (
+                f"{name!r} is named like an identifier or a code, but is used as a quantity. "
+                f"Add {override('categorical', [*file.categorical, name])}, or list it in data.exclude or data.group"
+            )
+
+
+def _totals(numbers: list[Array]) -> Iterator[str]:
+    """A row that is the sum of the others in two columns, or the last row if it is in one."""
+    rows = []
+    for values in numbers:
+        row, total = int(np.nanargmax(np.abs(values))), np.nansum(values, dtype=np.float64)
+        if abs(2 * float(values[row]) - total) < 1e-4 * abs(total) and (values * np.sign(total) > 0).sum() > 5:
+            rows += [row] * (2 if row == len(values) - 1 and (values * np.sign(total) < 0).mean() < 0.1 else 1)
+    for row in [row for row in set(rows) if rows.count(row) > 1]:
+        yield f"row {row + 1:,} holds the sums of the other rows. If it is a row of totals, delete it"
+
+
+def _class_codes(target: str | None, y: Array) -> Iterator[str]:
+    """Counts and ages thin out towards their ends, where codes do not."""
+    values, counts = np.unique(y, return_counts=True)
+    are_numbered = values[0] in (0, 1) and (values % 1 == 0).all() and values[-1] <= 1.2 * len(values)
+    if are_numbered and len(y) >= 5 * len(values) and 10 * np.quantile(counts, 0.1) >= counts.max():
+        yield (
+            f"the target {target!r} has {len(values)} whole numbers that look like class codes, and is taken for a "
+            "quantity. Add data.task=classification, or data.task=regression if that is right"
+        )
+
+
+class _Likeness:
+    """How far the targets of two rows differ if they are neighbours in a column, as a share of any two rows'."""
+
+    def __init__(self, y: Array, has_classes: bool) -> None:
+        self.has_classes = has_classes
+        self.y = y if has_classes else np.searchsorted(np.sort(y), y).astype(float)  # ranks, which outliers leave be
+        shares = np.unique(y, return_counts=True)[1] / len(y)
+        self.chance = 1 - shares @ shares if has_classes else 2 * self.y.var()
+        self.unavoidable = self._differences(np.sort(self.y)).sum()
+        self.is_enough = len(y) > FEW and len(y) * (1 - shares.max()) >= 3
+
+    def _differences(self, y: Array) -> Array:
+        return np.asarray(np.diff(y) != 0 if self.has_classes else np.diff(y) ** 2)
+
+    def judge(self, values: Array, are_categories: bool) -> str | None:
+        if not self.is_enough:
+            return None
+        order = np.argsort(values, kind="stable")
+        differences, tied = self._differences(self.y[order]), np.diff(values[order]) == 0
+        limit = (0.03 if self.has_classes else 3e-4) * self.chance
+        if not are_categories and differences.sum() - self.unavoidable <= limit * len(tied):
+            return "tells"
+        if tied.sum() < FEW or tied.all() or (self.has_classes and tied.sum() * self.chance < 8):
+            return None
+        within, levels = differences[tied].mean(), len(values) - tied.sum()
+        if levels >= max(10, 2 * len(np.unique(self.y)) * self.has_classes) and within <= 0.05 * self.chance:
+            is_jumbled = not (values % 1 > 0).any() and differences[~tied].mean() > self.chance / 2
+            return "groups" if (are_categories and (levels > FEW or within <= limit)) or is_jumbled else None
+        return "tells" if within <= limit and 2 * tied.sum() > len(tied) else None
+
+
+def _terms(numbers: dict[str, Array], y: Array) -> list[str]:
+    """The columns of which the target is a linear function, if it is one."""
+    if not 0 < len(numbers) <= min(200, len(y) / 3):
+        return []
+    x = np.column_stack([*numbers.values(), y])
+    x = np.nan_to_num(x[~np.isnan(x).any(axis=1)] if np.isnan(x).any(axis=1).mean() < 0.5 else x)
+    x = (x - x.mean(axis=0)) / np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
+    weights = np.linalg.lstsq(x[:, :-1], x[:, -1], rcond=1e-6)[0]
+    is_exact = len(x) > 2 * len(numbers) and (x[:, :-1] @ weights - x[:, -1]).std() < 1e-3
+    return [name for name, weight in zip(numbers, weights, strict=True) if is_exact and abs(weight) > 2e-3]

@@ -1,0 +1,216 @@
+"""From `data=file`'s settings to raw arrays: the role of each column, and which rows count."""
+
+import contextlib
+import re
+from collections import Counter
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from runner.data.base import Raw
+from runner.data.dialect import Dialect, Name
+from runner.data.encoding import Encoding
+from runner.data.file import File
+from runner.data.messages import Doubt, Doubts, joined, listed
+from runner.data.tables import columns, giveaways
+from runner.data.tables.cells import Cells
+from runner.data.tables.columns import Account, Feature
+from runner.data.tables.formats import open_file
+from runner.data.tables.sheets import Sheet, require_memory
+from runner.settings import Array, InputError
+
+TOTAL = re.compile(r"\s*(grand )?(totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
+
+
+def read_file(file: File) -> Raw:
+    with contextlib.ExitStack() as stack:
+        paths, exclude = filter(None, (file.path, file.test_path)), [str(name) for name in file.exclude]
+        return _Reader(file, [stack.enter_context(open_file(path, file, exclude)) for path in paths]).read()
+
+
+class _Reader:
+    def __init__(self, file: File, sheets: list[Sheet]) -> None:
+        self.file, self.sheets, self.origin = file, sheets, sheets[0].origin
+        self.doubts = Doubts(doubt for sheet in sheets for doubt in sheet.doubts)
+        self.account = Account(notes=[note for sheet in sheets for note in sheet.notes])
+        self.kept = np.ones(sum(sheet.rows for sheet in sheets), bool)
+        self.target, self.group, self.order_by = (
+            next(iter(self._named(key, getattr(file, key))), None) for key in ("target", "group", "order_by")
+        )
+        self.declared, self.excluded = (
+            self._named("categorical", *file.categorical),
+            self._named("exclude", *file.exclude),
+        )
+
+    def read(self) -> Raw:
+        names = self._feature_names()
+        require_memory(self.origin, len(self.kept), len(names))
+        if self.file.rules > 1:
+            self._drop_totals()
+        self._drop_incomplete(names)
+        test_rows = int(self.kept[self.sheets[0].rows :].sum())
+        if self.file.test_path and not test_rows:
+            self.doubts.append(InputError(f"every row of {self.file.test_path} has a missing value"))
+
+        y = classes = groups = times = None
+        with self.doubts.gathered():
+            y, classes = self._target(self.target, test_rows) if self.target else (None, None)
+        with self.doubts.gathered():
+            groups = self._groups(self.group, test_rows) if self.group else None
+        with self.doubts.gathered():
+            times = self._times(self.order_by, test_rows) if self.order_by else None
+        features: list[Feature] = []
+        for name in names:
+            with self.doubts.gathered():
+                cells = self._cells(name)
+                features += columns.read_features(cells, self.file, self._is_declared(cells), self.account)
+        self.doubts.refuse(self.file)
+        if not features:
+            left_out = joined(self.account.kinds["left out"])
+            raise InputError(f"{self.origin} has no columns left to learn from; left out: {left_out or 'none'}")
+        if self.file.rules == 1:
+            rows = self.file.divide(len(features[0].values), test_rows, y if classes else None, groups, times)
+            self._fill_now(features, rows.train)
+
+        warnings = *self.account.warnings, *giveaways.find(self.file, features, self.target, y, classes)
+        x = columns.assemble(self.origin, features)
+        encoding = Encoding(
+            features=x.shape[1], classes=classes, columns=[each.column for each in features], dialect=self._dialect()
+        )
+        kinds = self.account.kinds.items()
+        facts = [f"{kind}: {joined(names, 12 if kind == 'numbers' else 40)}" for kind, names in kinds if names]
+        return Raw(x, y, encoding, test_rows, (*facts, *self.account.notes), groups, times, warnings)
+
+    def _cells(self, name: str) -> Cells:
+        return Cells(self.sheets, name, None if self.kept.all() else self.kept)
+
+    def _is_declared(self, cells: Cells) -> bool:
+        return cells.name in self.declared or (cells.is_marked_categorical and self.file.rules > 1)
+
+    def _named(self, key: str, *names: Name | None) -> list[str]:
+        """The names that the setting `key` holds, as the file spells them."""
+        found, sheet = [], self.sheets[0]
+        lacks_header = any("header" in doubt.remedy for doubt in sheet.doubts)
+        for name in [str(name) for name in names if name is not None]:
+            try:
+                found.append(sheet.find(name))
+            except InputError as error:
+                first = [str(sheet.fetch(n)[0]).strip() for n in range(len(sheet.names))] if lacks_header else []
+                if key == "target" and name in first:
+                    column = sheet.names[first.index(name)]
+                    self.doubts.append(Doubt(f"data.target: {name!r} is a value of {column}", target=column))
+                else:
+                    advice = ". If these are not its column names, set data.delimiter, data.skip_rows or data.header"
+                    self.doubts.append(InputError(f"data.{key}: {error}{'' if lacks_header else advice}"))
+        return found
+
+    def _feature_names(self) -> list[str]:
+        names = self.sheets[0].names
+        if self.target and self.target in (self.group, *self.excluded):
+            key = "group" if self.target == self.group else "exclude"
+            raise InputError(f"data.target and data.{key} both name {self.target!r}")
+        used = [name for name in names if name and name not in self.excluded]
+        for name in [name for name, count in Counter(used).items() if count > 1]:
+            problem = f"{self.origin} has several columns called {name!r}: set data.exclude, or rename them"
+            self.doubts.append(Doubt(problem, exclude=[name]))
+        self.account.kinds["left out"] += map(repr, self.excluded)
+        self.account.kinds["left out"] += [f"unnamed column {n}" for n, name in enumerate(names, 1) if not name]
+        return [name for name in used if name not in (self.target, self.group)]
+
+    def _drop_totals(self) -> None:
+        """A last row whose first cell, and no other of that column, says Total."""
+        for sheet, end in zip(self.sheets, np.cumsum([sheet.rows for sheet in self.sheets]), strict=True):
+            first = sheet.fetch(0)
+            if TOTAL.fullmatch(label := str(first[-1])) and first.to_pylist().count(label) == 1:
+                self.kept[end - 1] = False
+                self.account.warnings.append(f"the last row of {sheet.origin} is a row of totals, and was left out")
+
+    def _drop_incomplete(self, features: list[str]) -> None:
+        """Rows with no target, group or time cannot be filled in. Under missing=drop, none are."""
+        if self.file.missing == "refuse":
+            return
+        complete, rows = np.ones(self.kept.sum(), bool), self.kept.sum()
+        for name in filter(None, [self.target, self.group, self.order_by, *features * (self.file.missing == "drop")]):
+            with contextlib.suppress(Doubt):  # which is met again when the column is read
+                cells = self._cells(name)
+                if name == self.target:
+                    values = columns.read_target(cells, self.file, self._is_declared(cells))[0]
+                elif cells.words and self.file.rules > 1 and cells.times is not None:
+                    values = cells.times
+                else:
+                    values = cells.labels(as_written=True, as_text=True)[0] if cells.words else cells.numbers
+                complete &= ~np.isnan(values)
+                if not complete.any():
+                    gaps = np.isnan(values).sum()
+                    raise InputError(f"no row of {self.origin} is complete: column {name!r} lacks {gaps:,} values")
+        self.kept[self.kept] = complete
+        if dropped := rows - complete.sum():
+            self.account.notes.append(f"dropped {dropped:,} of {rows:,} rows for missing values")
+
+    def _target(self, name: str, test_rows: int) -> tuple[Array, list[Any] | None]:
+        cells = self._cells(name)
+        declared = self._is_declared(cells)
+        y, classes = columns.read_target(cells, self.file, declared)
+        columns.refuse_gaps(cells, y)
+        if y.min() == y.max():
+            only = f"one class, {classes[0]!r}" if classes else f"one value, {y[0]:g}"
+            raise InputError(f"the target {name!r} has only {only}, so there is nothing to learn")
+        self.account.add("target", name)
+        if not classes:
+            return y, None
+        if not (self.file.task or declared) and columns.identifies(len(classes), len(y)):
+            raise InputError(
+                f"the target {name!r} has {len(classes):,} labels in {len(y):,} rows, like an identifier. "
+                "Check data.target, or set data.task=classification if these are the classes"
+            )
+        trained, tested = np.split(y.astype(int), [len(y) - test_rows])
+        if test_rows and self.file.rules > 1 and len(unseen := np.setdiff1d(tested, trained)):
+            raise InputError(
+                f"the labels {listed([classes[code] for code in unseen])} of {self.file.test_path} occur in no "
+                f"training row. {self.origin} has {listed([classes[code] for code in np.unique(trained)])}"
+            )
+        columns.note_merged(cells, classes, self.account)
+        return y, classes
+
+    def _groups(self, name: str, test_rows: int) -> Array:
+        cells = self._cells(name)
+        codes, labels = cells.labels(as_written=self._is_declared(cells))
+        columns.refuse_gaps(cells, codes)
+        groups = codes.astype(np.int64)
+        if test_rows and len(shared := np.intersect1d(groups[:-test_rows], groups[-test_rows:])):
+            raise InputError(
+                f"data.group: {listed([labels[code] for code in shared], 4)} of {name!r} occur in both {self.origin} "
+                f"and {self.file.test_path}, so these groups cannot stay whole"
+            )
+        self.account.notes.append(f"each of the {len(labels):,} groups of {name!r} stays whole")
+        return groups
+
+    def _times(self, name: str, test_rows: int) -> Array:
+        cells = self._cells(name)
+        times = cells.times if cells.words else cells.finite()
+        if times is None:
+            raise InputError(f"data.order_by needs numbers or dates, but {cells.where} holds {cells.words[0][:60]!r}")
+        columns.refuse_gaps(cells, times)
+        if test_rows and times[:-test_rows].max() > times[-test_rows:].min():
+            raise InputError(
+                f"data.order_by: {self.origin} has rows later in {name!r} than some of {self.file.test_path}"
+            )
+        self.account.notes.append(f"validation and test rows are the latest by {name!r}")
+        return times
+
+    def _fill_now(self, features: list[Feature], train: Array) -> None:
+        """The first rules fill gaps before the fingerprint is taken, from medians in float64, and only if asked."""
+        for column, values in features:
+            if self.file.missing != "fill":
+                column["fill"] = None
+            elif not column["categories"]:
+                known = self._cells(column["name"]).numbers[train]
+                column["fill"] = fill = float(np.nanmedian(known)) if not np.isnan(known).all() else column["offset"]
+                values[np.isnan(values)] = fill - column["offset"]
+
+    def _dialect(self) -> dict[str, Any]:
+        """How rows to predict from are read."""
+        unsaved = ("sheet", "rules", "day_first") if self.file.rules == 1 else ("sheet",)
+        dialect = {each.name: getattr(self.file, each.name) for each in fields(Dialect) if each.name not in unsaved}
+        return dialect | {"header": self.file.header is not False}

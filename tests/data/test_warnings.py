@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+
+from runner.data import Digits, Frame
+
+
+def clean(seed, rows=300):
+    """Numbers, counts and categories, with a noisy target: a number, or 2 to 4 classes."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(rows, 4))
+    signal = x @ random.normal(size=4) + random.normal(size=rows) * random.uniform(0.3, 1)
+    classes = np.searchsorted(np.quantile(signal, np.arange(1, seed % 4 + 1) / (seed % 4 + 1)), signal)
+    return {
+        "x": x.round(3),
+        "income": random.lognormal(10, 1, rows).round(),
+        "age": random.integers(18, 80, rows),
+        "town": random.choice([f"t{n}" for n in range(random.integers(2, 30))], rows),
+        "y": classes if seed % 4 else signal,
+    }
+
+
+def warnings(table, **settings):
+    return "\n".join(Frame(table, "y", **settings).load().warnings)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_clean_table_gets_none(seed):
+    assert warnings(clean(seed)) == ""
+
+
+def test_digits_get_none():
+    assert Digits().load().warnings == Digits(binarize=True, replicate=3).load().warnings == ()
+
+
+def test_a_few_categories_may_repeat_by_chance():
+    assert warnings({"x": np.random.default_rng(0).integers(3, size=(300, 4)), "y": clean(1)["y"]}) == ""
+
+
+NUMBER, CLASSES, N = clean(0), clean(1), np.arange(300)
+PATIENTS = CLASSES | {"y": CLASSES["y"][N // 10]}
+CASES = {
+    "repeats": (
+        {key: value[N % 30] for key, value in CLASSES.items() if key == "x" or key == "y"},
+        "60 of the 60 test rows also occur",
+    ),
+    "a copy in words": (
+        CLASSES | {"leak": np.array(["no", "yes"])[CLASSES["y"]]},
+        "'leak' alone gives the target away",
+    ),
+    "a refund": (CLASSES | {"leak": CLASSES["y"] * NUMBER["income"]}, "'leak' alone gives"),
+    "a function": (NUMBER | {"leak": np.exp(NUMBER["y"])}, "'leak' alone gives"),
+    "a sum": (NUMBER | {"leak": NUMBER["y"] - NUMBER["age"] / 50}, "'age', 'leak' in a weighted sum"),
+    "patients": (PATIENTS | {"patient": [f"P{n}" for n in N // 10]}, "add data.group=patient"),
+    "numbered patients": (PATIENTS | {"patient": N // 10}, "add data.group=patient"),
+    "a counter": (
+        NUMBER | {"instant": N + 1},
+        "'instant' counts the rows. If it is an identifier, add 'data.exclude=[instant]'",
+    ),
+    "an id": (NUMBER | {"store_id": N % 9}, "'store_id' is named like an identifier"),
+    "totals": (
+        {key: np.append(NUMBER[name], NUMBER[name].sum()) for key, name in [("a", "age"), ("y", "income")]},
+        "row 301 holds the sums",
+    ),
+    "a lone class": (CLASSES | {"y": np.append(CLASSES["y"][1:], 7)}, "no test row has the class 7"),
+    "few rows": ({key: value[:60] for key, value in NUMBER.items()}, "9 validation and 12 test rows are too few"),
+    "class codes": (NUMBER | {"y": N % 26 + 1}, "26 whole numbers that look like class codes"),
+}
+
+
+@pytest.mark.parametrize(("table", "message"), CASES.values(), ids=CASES)
+def test_a_hollow_score_is_called_out(table, message):
+    assert message in warnings(table)
+
+
+def test_all_rows_train_and_the_scores_are_said_not_to_be_held_out():
+    data = Frame(CLASSES, "y", all_rows=True).load()
+    assert sorted(data.rows.train) == list(N)
+    assert ["not held out" in warning for warning in data.warnings] == [True]
