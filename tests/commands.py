@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -51,10 +52,10 @@ class Project:
     @contextlib.contextmanager
     def entered(self):
         """This process, as if it had been started in the project."""
-        with contextlib.chdir(self.path), pytest.MonkeyPatch.context() as patch:
+        environment = mock.patch.dict(os.environ, self.environment, clear=True)
+        with contextlib.chdir(self.path), environment, pytest.MonkeyPatch.context() as patch:
             patch.setattr(sys, "path", [str(self.path), *sys.path])
             patch.setattr(sys, "argv", ["runner"])
-            patch.setattr(os, "environ", dict(self.environment))
             importlib.invalidate_caches()
             try:
                 yield
