@@ -3,6 +3,7 @@
 _target_: runner.schedules.Geometric
 max_lr: ${optimizer.lr} # the peak
 warmup_steps: 0 # a straight rise to the first rate
+warmup_fraction: 0.0 # or that rise as a share of the run
 unit: epoch # of the times and lengths below: step or epoch
 gamma: null # the factor at each change; null: the last change reaches a hundredth of the peak
 step_size: null # between changes; null: a quarter of the run

@@ -1,11 +1,11 @@
 """What every schedule shares: the run's horizon, the peak, warm-up and the unit of time."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
-from runner.settings import Array, Positive, SettingError, Settings, Whole
+from runner.settings import Array, BelowOne, Positive, SettingError, Settings, Whole
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,13 @@ class Horizon:
 class Schedule(Settings):
     """A pure function from steps to rates. A subclass writes `shape`.
 
-    Warm-up comes first: step t < W = warmup_steps runs at (t + 1) / W of the shape's first rate.
-    The shape then starts from its own time 0 and fills the rest of the run.
+    Warm-up comes first: step t < W runs at (t + 1) / W of the shape's first rate, where W is `warmup_steps` or the
+    share `warmup_fraction` of the run. The shape then starts from its own time 0 and fills the rest of the run.
     """
 
     max_lr: Positive
     warmup_steps: Whole = 0
+    warmup_fraction: BelowOne = 0.0
     unit: Literal["step", "epoch"] = "step"
 
     def shape(self, t: Array, length: int) -> Array:
@@ -45,11 +46,23 @@ class Schedule(Settings):
 
     def __call__(self, steps: Array, horizon: Horizon) -> Array:
         """The rate of each of `steps`, which count updates from 0."""
+        if (settled := self.settled(horizon)) is not self:
+            return Schedule.__call__(settled, steps, horizon)
         steps = np.asarray(steps, dtype=np.int64)
         if self.warmup_steps >= horizon.total_steps:
             raise SettingError("warmup_steps", self.warmup_steps, f"less than the run's {horizon.total_steps} steps")
         rates = self.after_warmup(np.maximum(steps - self.warmup_steps, 0), horizon.window(self.warmup_steps))
         return np.asarray(rates * np.minimum((steps + 1) / max(self.warmup_steps, 1), 1))
+
+    def settled(self, horizon: Horizon) -> Self:
+        """The same schedule with its warm-up in steps. A subclass's own `warmup_fraction` is left to that class."""
+        name = "warmup_fraction"
+        if not self.warmup_fraction or self.__dataclass_fields__[name] is not Schedule.__dataclass_fields__[name]:
+            return self
+        if self.warmup_steps:
+            raise SettingError(name, self.warmup_fraction, f"0 while warmup_steps is {self.warmup_steps}")
+        steps = min(round(self.warmup_fraction * horizon.total_steps), horizon.total_steps - 1)
+        return replace(self, warmup_steps=steps, warmup_fraction=0)
 
     def after_warmup(self, steps: Array, horizon: Horizon) -> Array:
         """The rates as if there were no warm-up. Override this where `shape` would know too little of the run."""
@@ -73,7 +86,7 @@ class Schedule(Settings):
         return 0
 
     def warnings(self, horizon: Horizon) -> list[str]:
-        length = self.length(horizon.window(self.warmup_steps))
+        length = self.length(horizon.window(self.settled(horizon).warmup_steps))
         if (cycle := self.first_cycle(length)) <= length:
             return []
         return [f"the schedule's first cycle takes {cycle:,} {self.unit}s and will not finish in the run's {length:,}"]

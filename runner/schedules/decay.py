@@ -86,7 +86,7 @@ class MultiStep(Schedule):
 class InverseSqrt(Schedule):
     """rate(t) = max_lr / √(1 + t / timescale).
 
-    Unset, the timescale is `warmup_steps`, as in Vaswani et al. (2017), or without warm-up in steps a
+    Unset, the timescale is the warm-up's steps, as in Vaswani et al. (2017), or without warm-up or by epoch a
     twentieth of the run.
     """
 

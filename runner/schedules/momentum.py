@@ -28,7 +28,7 @@ class InverseMomentum(Momentum):
 
     def __call__(self, top: float, schedule: Schedule, horizon: Horizon) -> Array:
         low = _low(self.low, top, default=max(top - 0.1, 0))
-        return top - (top - low) * schedule.heights(horizon)
+        return top - (top - low) * schedule.settled(horizon).heights(horizon)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """Every YAML choice against values worked out by hand, and what must hold for all of them."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -98,6 +98,32 @@ def test_warmup_rises_to_the_first_rate_and_the_shape_fills_the_rest(name):
 @pytest.mark.parametrize("name", sorted(set(NAMES) - {"sequence"}))  # whose parts have units of their own
 def test_by_epoch_each_rate_holds_for_an_epoch_and_a_part_epoch_counts(name):
     assert_array_equal(run(choose(name, unit="epoch"), 47, 3), np.repeat(run(choose(name), 16), 3)[:47])
+
+
+@every_schedule
+def test_a_share_of_the_run_warms_up_as_its_steps_do(name):
+    share, steps, horizon = choose(name, warmup_fraction=0.1), choose(name, warmup_steps=4), Horizon(42, 5)
+    assert_array_equal(run(share, 42, 5), run(steps, 42, 5))
+    assert_array_equal(InverseMomentum()(0.9, share, horizon), InverseMomentum()(0.9, steps, horizon))
+    with pytest.raises(SettingError, match="warmup_fraction must be 0 while warmup_steps is 4"):
+        run(replace(share, warmup_steps=4), 42)
+
+
+def test_a_part_warms_up_for_a_share_of_its_own_stretch_and_a_step_is_always_left():
+    parts = [Constant(max_lr=1), Constant(max_lr=8, warmup_fraction=0.5)]
+    assert_allclose(run(Sequence(max_lr=8, parts=parts, warmup_fraction=0.2), 10), [0.5, 1, 1, 1, 1, 1, 4, 8, 8, 8])
+    assert_allclose(run(Constant(max_lr=8, warmup_fraction=0.99), 3), [4, 8, 8])
+
+
+def test_a_subclass_that_has_a_warmup_fraction_of_its_own_is_not_warmed_up_twice():
+    @dataclass(frozen=True, kw_only=True)
+    class Own(Schedule):
+        warmup_fraction: float = 0.5
+
+        def shape(self, t, length):
+            return self.max_lr * np.minimum(t / (self.warmup_fraction * length), 1)
+
+    assert_allclose(run(Own(max_lr=8), 4), [0, 4, 8, 8])
 
 
 def test_warmup_counts_steps_even_by_epoch():
@@ -236,6 +262,7 @@ OPTIONS = {
     **dict.fromkeys(["base_lr", "initial_lr", "min_lr"], FLOORS),
     **dict.fromkeys(["three_phase", "interpolate"], (False, True)),
     **dict.fromkeys(["warmup_steps", "cooldown"], (0, 0, 1, 2)),
+    "warmup_fraction": [0, 0, 0, 0.3, 0.99],
     "unit": ["step", "epoch"],
     "curve": ["linear", "cosine"],
     "anneal_strategy": ["cos", "linear"],
