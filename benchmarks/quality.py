@@ -50,8 +50,8 @@ def rbm(lab: Lab) -> None:
             "visible_bias": peer.intercept_visible_[None, None],
             "hidden_bias": peer.intercept_hidden_[None, None],
         }
-        scores = trial.model.stack(trial.backend, data, [0]).final_scores(weights, {"test": data.test})
-        print(f"scikit-learn at the rate {rate}: {scores['test/log_likelihood'][0]:.1f}", flush=True)
+        scores = trial.model.stack(trial.backend, data, [0]).rows(weights, {"test": data.test})
+        print(f"scikit-learn at the rate {rate}: {scores['test/log_likelihood'].mean():.1f}", flush=True)
 
 
 def ais(lab: Lab) -> None:

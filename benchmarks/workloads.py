@@ -43,15 +43,15 @@ class Workload(NamedTuple):
     batch_size: int
 
     def cohort(self, backend: Backend, size: int) -> Cohort:
-        parts = dict(
-            model=self.model,
-            data=self.data,
-            optimizer=SGD(lr=LR, momentum=MOMENTUM),
-            schedule=Constant(max_lr=LR),
-            momentum=Momentum(),
-            backend=backend,
-            train=Train(steps=(1 + REPEATS) * CHUNK, batch_size=self.batch_size),
-        )
+        parts = {
+            "model": self.model,
+            "data": self.data,
+            "optimizer": SGD(lr=LR, momentum=MOMENTUM),
+            "schedule": Constant(max_lr=LR),
+            "momentum": Momentum(),
+            "backend": backend,
+            "train": Train(steps=(1 + REPEATS) * CHUNK, batch_size=self.batch_size),
+        }
         return Cohort([Trial(as_plain(parts | {"seed": seed})) for seed in range(size)])
 
     def arrays(self, size: int) -> tuple[list[Array], Array, Array, Array, Array]:

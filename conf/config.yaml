@@ -24,6 +24,8 @@ train:
   epochs: 30
   steps: null # updates; where given, wins over epochs
   batch_size: 32
+  short_batch: scaled # an epoch's last batch, if under half full, takes a step that much shorter; full: a whole one
+  keep: last # the weights to test and save; best: those of the evaluation with the best validation score
   eval_every: null # steps between validation scores; null: an epoch
   log_grad_norm: false # log train/grad_norm, before clipping, at every step
   checkpoint_seconds: 30

@@ -10,8 +10,9 @@ class Metric:
 
     name: str
     maximize: bool = False
-    when: Literal["evaluation", "end"] = "evaluation"  # a costly one is scored only once
+    when: Literal["evaluation", "ranking", "end"] = "evaluation"  # ranking: at each evaluation only if it ranks
     note: str = ""  # shown beside a score
+    other_side: str = ""  # the name of a score that estimates the same quantity, and errs the other way
 
     @property
     def val(self) -> str:

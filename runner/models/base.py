@@ -1,7 +1,7 @@
 """A model is settings; its `Stack` computes for K trials at once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
@@ -13,6 +13,7 @@ from runner.settings import Array, Settings
 
 Weights: TypeAlias = Mapping[str, Array]  # in a stack, each is (K, rows, columns); the name of a bias ends in "bias"
 Scores: TypeAlias = dict[str, Array]  # each is (K,), on the host
+RowScores: TypeAlias = dict[str, Array]  # each is (K, rows), on the host, and its mean over the rows is the score
 
 EVAL_ROWS = 512  # scored at a time
 
@@ -26,8 +27,10 @@ def random_matrix(seed: int, layer: int, shape: tuple[int, int], deviation: floa
 class Stack(ABC):
     """The working memory of K trials. `state` is whatever a model carries from step to step; it is checkpointed."""
 
-    def __init__(self, backend: Backend, data: Dataset, seeds: list[int]) -> None:
-        self.backend, self.data, self.size = backend, data, len(seeds)
+    def __init__(self, backend: Backend, data: Dataset | Sequence[Dataset], seeds: list[int]) -> None:
+        """A stack that only trains may have a split of the data for each trial. One that scores has one for all."""
+        self.datasets = [data] * len(seeds) if isinstance(data, Dataset) else list(data)
+        self.backend, self.data, self.size = backend, self.datasets[0], len(seeds)
         self.seeds = backend.array(seeds, "uint64")
         self.state: dict[str, Array] = {}
         self.pause: Callable[[], None] = lambda: None  # long scoring calls this often; it may raise
@@ -60,13 +63,13 @@ class Stack(ABC):
     def scores(self, weights: Weights, split: Split) -> Scores:
         """The scores that are cheap enough for every evaluation."""
 
+    @abstractmethod
+    def rows(self, weights: Weights, splits: Mapping[str, Split]) -> RowScores:
+        """Every metric on each of `splits`, under its full name. What is no score of rows has one column."""
+
     def plain(self, weights: Weights) -> Weights:
         """The weights to score and save, where a model trains them in another form."""
         return weights
-
-    def final_scores(self, weights: Weights, splits: Mapping[str, Split]) -> Scores:
-        """The scores worked out only at the end, under their full names."""
-        return {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,11 +85,15 @@ class Model(Settings, ABC):
         """One trial's first weights."""
 
     @abstractmethod
-    def stack(self, backend: Backend, data: Dataset, seeds: list[int]) -> Stack: ...
+    def stack(self, backend: Backend, data: Dataset | Sequence[Dataset], seeds: list[int]) -> Stack: ...
 
     @abstractmethod
     def metrics(self, data: Dataset) -> tuple[Metric, ...]:
         """What can rank trials, most telling first."""
+
+    @abstractmethod
+    def baseline(self, data: Dataset, split: Split) -> dict[str, float]:
+        """The scores of the trivial model, which a trained one must beat to have learnt anything."""
 
     def doubts(self, scores: Mapping[str, float]) -> list[str]:
         """Reasons not to trust one trial's final scores."""

@@ -27,18 +27,16 @@ def can_enumerate(visible: int, hidden: int) -> bool:
     return min(visible, hidden) <= MAX_ENUMERATED_UNITS
 
 
-def mean_log_weight(stack: GibbsStack, weights: Weights, split: Split) -> Array:
-    """The mean over rows of log Σ_h exp(−E(v, h)) = b·v + Σ softplus(v W + c): minus the free energy."""
+def log_weight(stack: GibbsStack, weights: Weights, split: Split) -> Array:
+    """For each row, log Σ_h exp(−E(v, h)) = b·v + Σ softplus(v W + c): minus the free energy."""
     xp = stack.backend.xp
     w, b, c = (part.astype(np.float64) for part in (weights["weight"], *stack.biases(weights)))
-    total = xp.zeros(stack.size)
-    for _, x, _ in stack.blocks(split):
-        total += _log_weights((x > 0.5).astype(np.float64), w, b, c, xp).sum(axis=1)
-    return stack.backend.host(total) / len(split.x)
+    blocks = [_log_weights((x > 0.5).astype(np.float64), w, b, c, xp) for _, x, _ in stack.blocks(split)]
+    return stack.backend.host(xp.concatenate(blocks, axis=1))
 
 
 def pseudo_likelihood(stack: GibbsStack, weights: Weights, split: Split) -> Array:
-    """The mean over rows of Σ_i log p(v_i | the other bits).
+    """For each row, Σ_i log p(v_i | the other bits).
 
     Each row tests FLIPS / rows of its bits, taken in turn, and the sum is scaled up to all of them. The
     choice is fixed, so trials and evaluations are compared on the same bits; on few rows it is exact.
@@ -46,7 +44,7 @@ def pseudo_likelihood(stack: GibbsStack, weights: Weights, split: Split) -> Arra
     backend, xp, (rows, bits) = stack.backend, stack.backend.xp, split.x.shape
     per_row = min(-(-FLIPS // rows), bits)
     w, (b, c) = weights["weight"], stack.biases(weights)
-    total = xp.zeros(stack.size)
+    total = xp.zeros((stack.size, rows))
     for start, x, _ in stack.blocks(split):
         v, row = (x > 0.5).astype(x.dtype), xp.arange(x.shape[1])
         field = stack.product("field", v, w) + c
@@ -56,8 +54,8 @@ def pseudo_likelihood(stack: GibbsStack, weights: Weights, split: Split) -> Arra
             change = 1 - 2 * v[0, row, bit]
             flipped = softplus(field + change[:, None] * w.take(bit, axis=1), xp)
             gain = change * b[:, 0].take(bit, axis=1) + (flipped - unflipped).sum(axis=2)
-            total -= softplus(gain, xp).sum(axis=1)
-    return backend.host(total * bits / (per_row * rows))
+            total[:, start : start + x.shape[1]] -= softplus(gain, xp)
+    return backend.host(total * bits / per_row)
 
 
 def exact_log_partition(stack: GibbsStack, weights: Weights) -> Array:

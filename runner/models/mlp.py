@@ -1,6 +1,7 @@
 """A multilayer perceptron, for classification or regression."""
 
 import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -9,7 +10,8 @@ import numpy as np
 from runner.backends.base import Activation, Backend, Noise, Purpose
 from runner.data.base import Dataset, Split
 from runner.metrics import Metric
-from runner.models.base import Model, Scores, Stack, Weights, random_matrix
+from runner.models import scoring
+from runner.models.base import Model, RowScores, Scores, Stack, Weights, random_matrix
 from runner.settings import Array, BelowOne, Count, InputError
 
 
@@ -44,15 +46,29 @@ class MLP(Model):
             weights[f"{layer}.weight"] = random_matrix(seed, layer, (inputs, outputs), (gain / inputs) ** 0.5)
         return weights
 
-    def stack(self, backend: Backend, data: Dataset, seeds: list[int]) -> "MLPStack":
+    def stack(self, backend: Backend, data: Dataset | Sequence[Dataset], seeds: list[int]) -> "MLPStack":
         return MLPStack(self, backend, data, seeds)
 
     def metrics(self, data: Dataset) -> tuple[Metric, ...]:
-        return Metric("loss"), Metric("accuracy", maximize=True) if data.encoding.classes else Metric("rmse")
+        return scoring.FOR_CLASSES if data.encoding.classes else scoring.FOR_NUMBERS
+
+    def baseline(self, data: Dataset, split: Split) -> dict[str, float]:
+        """It gives every row the training rows' class shares, and so the commonest class, or their mean."""
+        output = np.zeros(1)
+        if classes := data.encoding.classes:
+            output = np.log(np.maximum(np.bincount(data.train.y[:, 0].astype(np.intp), minlength=len(classes)), 0.5))
+        rows = _row_scores(np.tile(output, (1, len(split.y), 1)), split, data)
+        return {name: float(values.mean()) for name, values in rows.items()}
+
+
+def _row_scores(outputs: Array, split: Split, data: Dataset) -> RowScores:
+    if data.encoding.classes:
+        return scoring.of_classes(outputs, split.y[:, 0].astype(np.intp))
+    return scoring.of_numbers(outputs[:, :, 0], split.y[:, 0], data.encoding.target_std)
 
 
 class MLPStack(Stack):
-    def __init__(self, model: MLP, backend: Backend, data: Dataset, seeds: list[int]) -> None:
+    def __init__(self, model: MLP, backend: Backend, data: Dataset | Sequence[Dataset], seeds: list[int]) -> None:
         super().__init__(backend, data, seeds)
         self.dropout = model.dropout
         activations = [Activation[model.activation.upper()]] * len(model.hidden) + [Activation.IDENTITY]
@@ -94,6 +110,14 @@ class MLPStack(Stack):
         if self.data.encoding.classes:
             return {"loss": mean_loss, "accuracy": accuracy}
         return {"loss": mean_loss, "rmse": np.sqrt(mean_loss) * self.data.encoding.target_std}
+
+    def rows(self, weights: Weights, splits: Mapping[str, Split]) -> RowScores:
+        found: RowScores = {}
+        for prefix, split in splits.items():
+            blocks = [self.backend.host(self.forward(weights, x)[-1][1]).copy() for _, x, _ in self.blocks(split)]
+            scores = _row_scores(np.concatenate(blocks, axis=1), split, self.data)
+            found |= {f"{prefix}/{name}": values for name, values in scores.items()}
+        return found
 
     def _loss(self, output: Array, y: Array, loss: Array) -> Array:
         """Write the loss, and turn `output` into its gradient."""

@@ -1,6 +1,6 @@
 """A restricted Boltzmann machine with binary units, whose gradient is contrastive divergence."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,7 +10,7 @@ from runner.backends.base import Activation, Backend, Noise, Purpose
 from runner.data.base import Dataset, Split
 from runner.metrics import Metric
 from runner.models import likelihood
-from runner.models.base import Model, Scores, Weights, random_matrix
+from runner.models.base import Model, RowScores, Scores, Weights, random_matrix
 from runner.models.gibbs import GibbsStack, base_rate_bias
 from runner.settings import Array, Count, InputError, SettingError, Whole
 
@@ -75,13 +75,19 @@ class RBM(Model):
         }
         return {name: weights[name] for name in shapes}
 
-    def stack(self, backend: Backend, data: Dataset, seeds: list[int]) -> "RBMStack":
+    def stack(self, backend: Backend, data: Dataset | Sequence[Dataset], seeds: list[int]) -> "RBMStack":
         return RBMStack(self, backend, data, seeds)
 
     def metrics(self, data: Dataset) -> tuple[Metric, ...]:
         if likelihood.can_enumerate(data.encoding.features, self.hidden):
             return EXACT, PSEUDO
         return (PSEUDO, ESTIMATED) if self.ais_temperatures else (PSEUDO,)
+
+    def baseline(self, data: Dataset, split: Split) -> dict[str, float]:
+        """It has no hidden units, so its inputs are independent and all its likelihoods are one."""
+        bias = base_rate_bias(data)
+        score = (split.x > 0.5).mean(axis=0) @ bias - np.logaddexp(0, bias).sum()
+        return dict.fromkeys((metric.name for metric in self.metrics(data)), float(score))
 
     def doubts(self, scores: Mapping[str, float]) -> list[str]:
         if "ais/shortfall" not in scores:
@@ -96,11 +102,11 @@ class RBM(Model):
 
 
 class RBMStack(GibbsStack):
-    def __init__(self, model: RBM, backend: Backend, data: Dataset, seeds: list[int]) -> None:
+    def __init__(self, model: RBM, backend: Backend, data: Dataset | Sequence[Dataset], seeds: list[int]) -> None:
         super().__init__(backend, data, seeds)
-        self.model, self.binary_data = model, data.encoding.binarize
+        self.model, self.binary_data = model, self.data.encoding.binarize
         self.centered = model.visible_bias and model.hidden_bias if model.centered is None else model.centered
-        self.visible_offset = backend.array(data.feature_means[None, None])
+        self.visible_offset = backend.array([each.feature_means[None] for each in self.datasets])
         self.state["hidden_offset"] = backend.zeros(self.size, 1, model.hidden) + 0.5 * self.centered
 
     def gradients(self, weights: Weights, x: Array, y: Array, step: int, out: Weights, loss: Array) -> None:
@@ -165,25 +171,28 @@ class RBMStack(GibbsStack):
             weight -= xp.multiply(self.visible_offset.swapaxes(1, 2), out["hidden_bias"], out=outer)
 
     def scores(self, weights: Weights, split: Split) -> Scores:
-        return {PSEUDO.name: likelihood.pseudo_likelihood(self, weights, split)}
+        return {PSEUDO.name: likelihood.pseudo_likelihood(self, weights, split).mean(axis=1)}
 
-    def final_scores(self, weights: Weights, splits: Mapping[str, Split]) -> Scores:
-        scores: Scores = {}
+    def rows(self, weights: Weights, splits: Mapping[str, Split]) -> RowScores:
+        scores = {
+            f"{prefix}/{PSEUDO.name}": likelihood.pseudo_likelihood(self, weights, split)
+            for prefix, split in splits.items()
+        }
         if likelihood.can_enumerate(*weights["weight"].shape[1:]):
             name, log_z = EXACT.name, likelihood.exact_log_partition(self, weights)
         elif self.model.ais_temperatures:
             estimate = likelihood.anneal(self, weights, self.model.ais_chains, self.model.ais_temperatures)
             floor = likelihood.log_partition_floor(self, weights)
             name, log_z = ESTIMATED.name, np.maximum(estimate.log_partition, floor)
-            scores = {
-                "ais/standard_error": estimate.standard_error,
-                "ais/effective_samples": estimate.effective_samples,
-                "ais/shortfall": log_z - estimate.log_partition,
+            scores |= {
+                "ais/standard_error": estimate.standard_error[:, None],
+                "ais/effective_samples": estimate.effective_samples[:, None],
+                "ais/shortfall": (log_z - estimate.log_partition)[:, None],
             }
         else:
             return scores
         for prefix, split in splits.items():
-            scores[f"{prefix}/{name}"] = likelihood.mean_log_weight(self, weights, split) - log_z
+            scores[f"{prefix}/{name}"] = likelihood.log_weight(self, weights, split) - log_z[:, None]
         return scores
 
     def _up(self, name: str, weights: Weights, v: Array, noise: Noise | None, binary: bool) -> tuple[Array, Array]:

@@ -13,6 +13,7 @@ import numpy as np
 from runner.settings import Array, InputError
 
 FORMAT = 2
+SCRATCH = ".tuning"  # in a study's folder, holds the folders of trials of which only the scores may be wanted
 
 
 class Damaged(InputError):
@@ -39,11 +40,17 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         with storing():
             with partial.open("wb") as file:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
+                sync(file, path)
             partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def sync(file: IO[bytes], path: Path) -> None:
+    """A scratch folder's files are not waited for: there are thousands, and one that is damaged is made again."""
+    if path.parent.parent.name != SCRATCH:
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import yaml
 from filelock import BaseFileLock, FileLock, Timeout
 
@@ -24,6 +25,7 @@ class Outcome:
     error: str = ""  # a failure's traceback
     warnings: list[str] = field(default_factory=list)  # about the scores
     seconds: float = field(default=0.0, compare=False)  # its share of its cohort's time, since the last resume
+    baseline: dict[str, float] = field(default_factory=dict, compare=False)  # the trivial model's test scores
 
     def __str__(self) -> str:
         if self.state == "failed":
@@ -41,6 +43,7 @@ class Folder:
         self.path, self.points = path, Points(path)
         self.about_path, self.result_path = path / "run.json", path / "result.json"
         self.weights_path, self.checkpoint_path = path / "weights.npz", path / "checkpoint.npz"
+        self.rows_path = path / "rows.npz"
 
     def begin(self, trial: Mapping[str, Any], provenance: Mapping[str, str]) -> None:
         """Write whose folder this is. Each call starts a new attempt, which MLflow holds in place of any earlier."""
@@ -69,6 +72,14 @@ class Folder:
 
     def checkpoint(self) -> dict[str, Array] | None:
         return read_arrays(self.checkpoint_path)[0] if self.checkpoint_path.exists() else None
+
+    def save_rows(self, rows: Array, units: Array, scores: Mapping[str, Array]) -> None:
+        """Each test row's number in the source, its group's or else its own again, and its value of each score."""
+        numbers = {"rows": rows.astype(np.uint32), "units": units.astype(np.uint32)}
+        write_arrays(self.rows_path, numbers | {name: x.astype(np.float32) for name, x in scores.items()}, {})
+
+    def rows(self) -> dict[str, Array]:
+        return read_arrays(self.rows_path)[0] if self.rows_path.exists() else {}
 
     def finish(self, outcome: Outcome) -> None:
         """A trial that failed keeps its checkpoint, since `resume` tries it again."""

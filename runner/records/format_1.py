@@ -22,10 +22,11 @@ _METRICS: list[dict[str, Any]] = [  # most telling first
 
 
 def trial(job: dict[str, Any]) -> dict[str, Any]:
-    """A source gains the settings under which it is read and split as it was."""
+    """It gains the settings under which its data is read, split and batched as it was."""
     data = job["config"]["data"] | {"stratify": False}
-    job = job | {"config": job["config"] | {"data": data | {"rules": 1} if "missing" in data else data}}
-    return job | {"tuning": job["tags"].get("phase") in ("tuning", "range_test"), "facts": {}}
+    pinned = {"data": data | {"rules": 1} if "missing" in data else data}
+    job = job | {"config": job["config"] | pinned | {"train": job["config"]["train"] | {"short_batch": "full"}}}
+    return job | {"tuning": job["tags"].get("phase") in ("tuning", "range_test"), "only": list(NAMES), "facts": {}}
 
 
 def about(content: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from runner.records import format_1
-from runner.records.files import read_json, storing, write_json
+from runner.records.files import read_json, storing, sync, write_json
 from runner.settings import Array
 
 POINT = np.dtype([("step", "<u4"), ("metric", "<u2"), ("value", "<f8"), ("time", "<i8")])
@@ -70,4 +70,4 @@ class Points:
 
     def sync(self) -> None:
         with storing(), self.path.open("ab") as file:
-            os.fsync(file.fileno())
+            sync(file, self.path)

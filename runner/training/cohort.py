@@ -8,10 +8,12 @@ import numpy as np
 
 from runner.backends.base import Purpose
 from runner.backends.noise import permutation
+from runner.data.base import Dataset
 from runner.models.base import Scores, Weights
 from runner.optimizers import Parameter, Step
 from runner.schedules import Momentum
 from runner.settings import Array
+from runner.training.scorer import Scorer
 from runner.training.trial import Trial
 
 State: TypeAlias = dict[str, Array]  # all that a trial needs to go on, on the host
@@ -29,14 +31,20 @@ class Cohort:
         ]
         self.trial = trial = trials[0]  # speaks for all in what they share
         self.backend = backend = trial.backend
-        self.data = trial.data.load()
-        self.inputs, self.targets = map(backend.array, self.data.train)
-        self.stack = trial.model.stack(backend, self.data, [one.seed for one in trials])
+        loaded = {source: source.load() for source in {one.data for one in trials}}
+        self.datasets, seeds = [loaded[one.data] for one in trials], [one.seed for one in trials]
+        self.data = self.datasets[0]  # the others split the same source, and have as many training rows
+        splits = list(dict.fromkeys(self.datasets))
+        self.inputs, self.targets = (backend.array(_end_to_end(splits, part)) for part in range(2))
+        self._first_rows = np.array([[splits.index(data) * len(data.train.x)] for data in self.datasets])
+        self.stack = trial.model.stack(backend, self.datasets, seeds)
+        self.scorer = Scorer(trial.model, backend, self.datasets, seeds)
+        self.best: dict[str, Array] = {}  # with train.keep=best: the weights, and their "score" and "step"
         self.optimizer = type(trial.optimizer).stack([one.optimizer for one in trials], backend)
         self.step = int(states[0]["step"]) if states else 0
         self._order: tuple[range, Array] | None = None
 
-        starts = states or [_prefixed("weights", trial.model.initial(self.data, one.seed)) for one in trials]
+        starts = states or [_prefixed("weights", first) for first in map(trial.model.initial, self.datasets, seeds)]
         self.parameters: dict[str, Parameter] = {}
         for key in sorted(starts[0].keys() - {"step", "history"}, reverse=True):  # weights come first
             values = backend.array(np.stack([start[key] for start in starts]))
@@ -47,10 +55,12 @@ class Cohort:
                     self.parameters[name].state[slot] = values
                 case "model", name:
                     self.stack.state[name] = values
+                case "best", name:
+                    self.best[name] = values
 
     def states(self) -> list[State]:
         """Each trial's state. A cohort made from any of them goes on exactly as this one would."""
-        stacked = _prefixed("model", self.stack.state)
+        stacked = _prefixed("model", self.stack.state) | _prefixed("best", self.best)
         for name, parameter in self.parameters.items():
             stacked |= {f"weights/{name}": parameter.value} | _prefixed(f"optimizer/{name}", parameter.state)
         stacked = {key: self.backend.host(values) for key, values in stacked.items()}
@@ -80,7 +90,8 @@ class Cohort:
         lr, momentum = backend.array(rates[..., None, None]), backend.array(momenta[..., None, None])
         losses, norms = backend.zeros(count, size), backend.zeros(count, size)
         epochs, order = self._batch_order(start, start + count)
-        (rows, features), batch_size = self.inputs.shape, self.trial.train.batch_size
+        (rows, features), batch_size = self.data.train.x.shape, self.trial.train.batch_size
+        half = min(batch_size, rows) / 2 if self.trial.train.short_batch == "scaled" else 0
         weights = {name: parameter.value for name, parameter in self.parameters.items()}
         gradients = {name: parameter.gradient for name, parameter in self.parameters.items()}
         measure = self.trial.train.log_grad_norm or self.trial.optimizer.clip_norm is not None
@@ -93,6 +104,9 @@ class Cohort:
             backend.gather(self.inputs, order, first, x)
             backend.gather(self.targets, order, first, y)
             stack.gradients(weights, x, y, start + i, gradients, losses[i])
+            if batch_rows < half:  # so that no row weighs more than twice what it would in a full batch
+                for gradient in gradients.values():
+                    gradient *= batch_rows / half
             if measure:
                 norms[i] = self._clip(gradients)
             step = Step(start + i, lr[i], momentum[i], backend)
@@ -108,22 +122,40 @@ class Cohort:
         return curves
 
     def evaluate(self) -> Scores:
-        """Score on the validation data, and show the score to schedules that read it."""
-        scores = _prefixed("val", self.stack.scores(self.weights, self.data.val))
-        metric = self.trial.running_metric
+        """Score on the validation data, and show the score to schedules that read it and to train.keep."""
+        metric, weights = self.trial.running_metric, self.weights
+        scores = self.scorer.scores(weights, "val", metric)
         for trial, history, score in zip(self.trials, self.histories, scores[metric.val].tolist(), strict=True):
             if trial.schedule.reads_scores:
                 history.append((self.step, metric.sign * score))
+        if self.trial.train.keep == "best":
+            self._keep_best(weights, metric.sign * scores[metric.val])
         return scores
 
+    @property
+    def kept(self) -> Weights:
+        """The weights to test and save."""
+        return {name: self.best.get(name, values) for name, values in self.weights.items()}
+
     def final_scores(self) -> Scores:
-        """What the end of a run adds to its last evaluation: the test scores, and the costly ones."""
-        if not self.trial.tuning:
-            costly = self.stack.final_scores(self.weights, {"val": self.data.val, "test": self.data.test})
-            return _prefixed("test", self.stack.scores(self.weights, self.data.test)) | costly
-        if self.trial.metrics[0].when == "end":
-            return self.stack.final_scores(self.weights, {"val": self.data.val})
-        return {}
+        """What the end of a run adds to its last evaluation, or puts in its place if other weights are kept."""
+        trial, weights = self.trial, self.kept
+        splits = ["val"] if trial.tuning else ["val", "test"]
+        is_wanted = not trial.tuning or trial.metrics[0].when == "end"
+        scores = self.scorer.final_scores(weights, splits) if is_wanted else {}
+        for metric in trial.offered:  # the last evaluation has those
+            if metric.when == "evaluation":
+                scores.pop(metric.val, None)
+        for split in splits if self.best else splits[1:]:
+            scores |= self.scorer.scores(weights, split, trial.running_metric)
+        scores = {name: values for name, values in scores.items() if name in (trial.only or scores)}
+        return scores | ({"best/step": self.backend.host(self.best["step"]).ravel()} if self.best else {})
+
+    def _keep_best(self, weights: Weights, losses: Array) -> None:
+        marks = {"score": losses, "step": np.full(len(losses), self.step - 1)}
+        latest = {**weights, **{name: self.backend.array(values[:, None, None]) for name, values in marks.items()}}
+        is_better = ~(latest["score"] >= self.best.get("score", np.nan))
+        self.best = {name: self.backend.xp.where(is_better, x, self.best.get(name, x)) for name, x in latest.items()}
 
     def _rates(self, k: int, start: int, stop: int) -> Array:
         if not (trial := self.trials[k]).schedule.reads_scores:
@@ -132,7 +164,7 @@ class Cohort:
 
     def _batch_order(self, start: int, stop: int) -> tuple[range, Array]:
         """The epochs that these steps fall in, and each trial's shuffles of the rows for them, end to end."""
-        per_epoch, rows = self.trial.horizon.steps_per_epoch, len(self.inputs)
+        per_epoch, rows = self.trial.horizon.steps_per_epoch, len(self.data.train.x)
         epochs = range(start // per_epoch, (stop - 1) // per_epoch + 1)
         if self._order is None or self._order[0] != epochs:
             seeds = [trial.seed for trial in self.trials]
@@ -140,7 +172,10 @@ class Cohort:
                 seed: np.concatenate([permutation(seed, Purpose.ORDER.stream(), epoch, rows) for epoch in epochs])
                 for seed in set(seeds)
             }
-            self._order = epochs, self.backend.array(np.stack([shuffles[seed] for seed in seeds]), "int32")
+            self._order = (
+                epochs,
+                self.backend.array(np.stack([shuffles[seed] for seed in seeds]) + self._first_rows, "int32"),
+            )
         return self._order
 
     def _clip(self, gradients: Weights) -> Array:
@@ -152,6 +187,11 @@ class Cohort:
             for gradient in gradients.values():
                 gradient *= scale
         return norm
+
+
+def _end_to_end(datasets: Sequence[Dataset], part: int) -> Array:
+    arrays = [data.train[part] for data in datasets]
+    return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
 
 
 def _prefixed(prefix: str, arrays: Weights) -> dict[str, Array]:

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from runner.models.base import Scores
+from runner.data.base import Dataset
+from runner.models.base import Model, Scores
 from runner.records.files import StorageError
 from runner.records.folder import Outcome
 from runner.records.weights import save_weights
@@ -80,8 +81,7 @@ class _Loop:
                 if self.folders and self.cohort.step % every == 0 and self.cohort.step < total:
                     self._note(self.cohort.evaluate())
             if self.folders:
-                self.cohort.stack.pause = self._pause  # a likelihood can take longer than the training did
-                self._finish(self._note(self.cohort.evaluate() | self.cohort.final_scores()))
+                self._finish()
 
     def _pause(self) -> None:
         """Write what is due, and on a signal checkpoint and leave."""
@@ -97,12 +97,11 @@ class _Loop:
         if stopping:
             raise Interrupted
 
-    def _note(self, scores: Scores) -> Scores:
-        """Record an evaluation, and return the scores of the trials that it did not show to have diverged."""
+    def _note(self, scores: Scores) -> list[int]:
+        """Record an evaluation, and return the places of the trials that it did not show to have diverged."""
         self.recorder.add(self.cohort.step - 1, scores)
         broken = [~np.isfinite(scores[metric.val]) for metric in self.cohort.trial.offered if metric.val in scores]
-        kept = self._drop_diverged(self.cohort.step - 1, np.any(broken, axis=0)[None])
-        return {name: values[kept] for name, values in scores.items()}
+        return self._drop_diverged(self.cohort.step - 1, np.any(broken, axis=0)[None])
 
     def _drop_diverged(self, start: int, diverged: Array) -> list[int]:
         """End each trial at the first step marked in `diverged` (steps, K). Returns the places of those that go on."""
@@ -117,12 +116,23 @@ class _Loop:
                 self.cohort = self.cohort.subset(kept)
         return kept
 
-    def _finish(self, scores: Scores) -> None:
+    def _finish(self) -> None:
+        cohort, trial = self.cohort, self.cohort.trial
+        cohort.scorer.pause_with(self._pause)  # a likelihood can take longer than the training did
+        last, final = cohort.evaluate(), cohort.final_scores()
+        kept = self._note(final | last)  # a curve ends with the last weights' score, whichever are kept
         self.recorder.flush(self.folders)
-        cohort = self.cohort
-        weights = {name: cohort.backend.host(values) for name, values in cohort.weights.items()}
-        model, seconds = cohort.trial.model, (time.monotonic() - self.began) / len(cohort.trials)
-        for k, folder in enumerate(self.folders):
-            save_weights(folder.weights_path, model, cohort.data.encoding, {name: x[k] for name, x in weights.items()})
-            own = {name: float(values[k]) for name, values in scores.items()}
-            folder.finish(Outcome("completed", cohort.step - 1, own, warnings=model.doubts(own), seconds=seconds))
+        weights = {name: cohort.backend.host(values) for name, values in cohort.kept.items()}
+        seconds = (time.monotonic() - self.began) / len(cohort.trials)
+        baselines = {data: _baseline(trial.model, data) for data in set(cohort.datasets) if not trial.tuning}
+        for k, folder in zip(kept, self.folders, strict=True):
+            data, scores = cohort.datasets[k], {name: float(values[k]) for name, values in (last | final).items()}
+            save_weights(folder.weights_path, trial.model, data.encoding, {name: x[k] for name, x in weights.items()})
+            if cohort.trials[k].data.replicate is not None:
+                folder.save_rows(data.rows.test, data.units, cohort.scorer.test_rows[k])
+            doubts = trial.model.doubts(scores)
+            folder.finish(Outcome("completed", cohort.step - 1, scores, "", doubts, seconds, baselines.get(data, {})))
+
+
+def _baseline(model: Model, data: Dataset) -> dict[str, float]:
+    return {f"test/{name}": score for name, score in model.baseline(data, data.test).items()}

@@ -5,7 +5,7 @@ import json
 from collections.abc import Hashable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from runner import definitions
 from runner.backends.base import Backend
@@ -35,6 +35,8 @@ class Train(Settings):
     epochs: Count | None = 30
     steps: Count | None = None
     batch_size: Count = 32
+    short_batch: Literal["scaled", "full"] = "scaled"
+    keep: Literal["last", "best"] = "last"
     eval_every: Count | None = None
     log_grad_norm: bool = False
     checkpoint_seconds: Positive = 30.0
@@ -54,6 +56,7 @@ class Trial:
     settings: dict[str, str] = field(default_factory=dict)  # what sets it apart from its neighbours
     tags: dict[str, str] = field(default_factory=dict)
     tuning: bool = False  # a tuning trial never sees the test data
+    only: list[str] = field(default_factory=list)  # the final scores to record, if not all
 
     @property
     def name(self) -> str:
@@ -144,7 +147,7 @@ class Trial:
     @cached_property
     def offered(self) -> tuple[Metric, ...]:
         """All that the model is scored by, most telling first."""
-        return self.model.metrics(self.data.load())
+        return tuple(m for m in self.model.metrics(self.data.load()) if not self.only or m.val in self.only)
 
     @cached_property
     def notes(self) -> list[str]:
@@ -167,7 +170,9 @@ class Trial:
     @property
     def running_metric(self) -> Metric:
         """The one to follow in mid-run, where the first is scored only at the end."""
-        return next((each for each in (self.metrics[0], *self.offered) if each.when == "evaluation"), self.metrics[0])
+        if (first := self.metrics[0]).when != "end":
+            return first
+        return next((each for each in self.offered if each.when == "evaluation"), first)
 
     @cached_property
     def horizon(self) -> Horizon:
@@ -197,7 +202,8 @@ class Trial:
     @property
     def cohort_key(self) -> Hashable:
         """Equal for trials that can be stacked."""
-        shared = self.model, self.data, self.backend, self.train, self.metrics[0], self.tuning
+        source = self.data.reading(), len(self.data.load().train.x)  # their splits of it may differ
+        shared = self.model, source, self.backend, self.train, self.metrics[0], self.tuning
         return *shared, self.optimizer.stack_key, type(self.momentum) is Momentum
 
     @property

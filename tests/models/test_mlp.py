@@ -10,6 +10,7 @@ from runner.models import MLP, TrainedMLP
 from runner.models.base import EVAL_ROWS
 from runner.schedules import Table
 from runner.settings import InputError
+from runner.training.trial import Train
 from tests.support import Blobs, assert_all_close, from_stack, make_cohort, make_trial, to_stack
 
 ACTIVATIONS = {"relu": lambda z: z * (z > 0), "tanh": np.tanh, "sigmoid": lambda z: 1 / (1 + np.exp(-z))}
@@ -124,8 +125,8 @@ def test_a_trained_model_answers_in_the_labels_of_the_data():
 @either_task
 def test_batches_weighted_by_their_rows_add_up_to_the_whole_gradient(make_backend, classes):
     backend, model = make_backend(), MLP(hidden=(3,), activation="tanh")
-    still = Table(max_lr=1, points=[[0, 0]])
-    trial = make_trial(model, batch_size=64, backend=backend, data=Blobs(features=4, classes=classes), schedule=still)
+    still, train = Table(max_lr=1, points=[[0, 0]]), Train(steps=3, batch_size=64, short_batch="full")
+    trial = make_trial(model, train=train, backend=backend, data=Blobs(features=4, classes=classes), schedule=still)
     x, y = trial.data.load().train
     shares = np.array([64, 64, len(x) - 128]) / len(x)
     assert 0 < shares[2] < shares[0]

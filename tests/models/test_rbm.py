@@ -16,6 +16,7 @@ from runner.models.rbm import OFFSET_RATE
 from runner.optimizers import SGD, HeavyBall, Parameter, Step
 from runner.schedules import Decay
 from runner.settings import InputError, SettingError
+from runner.training.scorer import Scorer
 from tests.support import Blobs, assert_all_close, from_stack, make_cohort, make_trial, reference_cases, to_stack
 
 BASIC = RBM(
@@ -151,10 +152,11 @@ def test_likelihoods_match_enumeration(make_backend, visible, hidden, visible_bi
     split, rows = Split(grey, np.zeros((600, 1))), grey.round()
     with backend.active():
         stack, weights = tiny.model.stack(backend, tiny.data, [0]), to_stack(backend, tiny.weights)
-        scores = stack.scores(weights, split) | stack.final_scores(weights, {"val": split})
+        scores = stack.scores(weights, split) | stack.rows(weights, {"val": split})
     want = {
         "pseudo_likelihood": tiny.conditional_logs(rows).sum(axis=1).mean(),
-        "val/log_likelihood": np.log(tiny.p_v[index_of(rows)]).mean(),
+        "val/pseudo_likelihood": tiny.conditional_logs(rows).sum(axis=1)[None],
+        "val/log_likelihood": np.log(tiny.p_v[index_of(rows)])[None],
     }
     assert_all_close(scores, want, rtol=1e-11)
 
@@ -294,7 +296,7 @@ def estimated(cohort, monkeypatch, temperatures):
     monkeypatch.setattr(likelihood, "MAX_ENUMERATED_UNITS", 15)
     model = replace(cohort.trial.model, ais_chains=100, ais_temperatures=temperatures)
     with cohort.backend.active():
-        return model.stack(cohort.backend, cohort.data, [0]).final_scores(cohort.weights, {"val": cohort.data.val})
+        return Scorer(model, cohort.backend, [cohort.data], [0]).final_scores(cohort.weights, ["val"])
 
 
 def test_ais_is_within_a_tenth_of_a_nat_on_digits(digits_rbm, monkeypatch):
@@ -310,7 +312,7 @@ def test_a_poor_estimate_has_few_effective_samples(digits_rbm, monkeypatch):
     scores = estimated(cohort, monkeypatch, 3)
     assert abs(scores["val/log_likelihood_ais"] - exact) > 0.1
     assert scores["ais/effective_samples"] < 100 * likelihood.TRUSTED_SHARE
-    assert estimated(cohort, monkeypatch, 0) == {}
+    assert estimated(cohort, monkeypatch, 0).keys() == {"val/pseudo_likelihood"}
 
 
 @each_bias_optional
@@ -344,7 +346,8 @@ def test_a_trained_model_has_the_stacks_conditionals_and_samples_its_distributio
     ],
 )
 def test_the_exact_likelihood_ranks_where_either_layer_is_small(visible, hidden, temperatures, want):
-    assert replace(BASIC, hidden=hidden, ais_temperatures=temperatures).metrics(binary(visible)) == want
+    metrics = replace(BASIC, hidden=hidden, ais_temperatures=temperatures).metrics(binary(visible))
+    assert tuple(metric.val for metric in metrics) == want
 
 
 def test_refusals():

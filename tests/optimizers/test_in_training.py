@@ -28,7 +28,12 @@ def test_the_rule_sees_the_clipped_gradient_and_the_log_the_norm_before(make_bac
         assert limits[0] < norm < limits[1]
         assert_allclose(logged, [[norm]], rtol=1e-12)
 
-        clipped = make_cohort(*(replace(trial, optimizer=replace(optimizer, clip_norm=limit)) for limit in limits))
+        clipped = make_cohort(
+            *(
+                make_trial(backend=backend, train=trial.train, optimizer=replace(optimizer, clip_norm=limit))
+                for limit in limits
+            )
+        )
         assert_allclose(clipped.advance(1)["train/grad_norm"], [[norm, norm]], rtol=1e-12)
         rule = type(optimizer).stack([optimizer], backend)
         for k, scale in enumerate([limits[0] / norm, 1]):

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -18,8 +19,11 @@ MODELS = [
     MLP(hidden=(7, 5), activation="relu", dropout=0.2),
     RBM(hidden=5, gibbs_steps=2, persistent=True, sample_visible=True, centered=True),
 ]
+SPLITS = "val", "test"
 either_model = pytest.mark.parametrize("model", MODELS, ids=["mlp", "rbm"])
-TRAIN = Train(steps=12, batch_size=50, eval_every=4, log_grad_norm=True)  # epochs of 3 steps, the last one short
+TRAIN = Train(
+    steps=12, batch_size=50, eval_every=4, log_grad_norm=True, keep="best"
+)  # epochs of 3 steps, the last one short
 
 
 @pytest.fixture
@@ -55,12 +59,18 @@ def three_trials(backend, model, optimizer):
             backend=backend,
             train=TRAIN,
             seed=seed,
+            data=Blobs(binarize=isinstance(model, RBM), standardize=not isinstance(model, RBM), replicate=replicate),
             optimizer=scaled(optimizer, factor),
             schedule=schedule,
             momentum=momentum,
         )
-        for seed, factor, schedule, momentum in zip(
-            (0, 2**61, 0), (1, 0.9, 0.7), schedules, (InverseMomentum(), RampMomentum(), RampMomentum()), strict=True
+        for seed, replicate, factor, schedule, momentum in zip(
+            (0, 2**61, 0),
+            (0, 4, 0),
+            (1, 0.9, 0.7),
+            schedules,
+            (InverseMomentum(), RampMomentum(), RampMomentum()),
+            strict=True,
         )
     ]
     assert len({trial.cohort_key for trial in trials}) == 1
@@ -169,7 +179,11 @@ def test_plateau_is_shown_its_metric_with_lower_as_better(backend, model, metric
 @pytest.mark.parametrize(
     ("model", "tuning", "want"),
     [
-        (MODELS[0], False, {"test/loss", "test/accuracy"}),
+        (
+            MODELS[0],
+            False,
+            {"test/loss", "test/accuracy", *map("/".join, product(SPLITS, ("balanced_accuracy", "auc")))},
+        ),
         (MODELS[0], True, set()),
         (MODELS[1], False, {"test/pseudo_likelihood", "test/log_likelihood", "val/log_likelihood"}),
         (MODELS[1], True, {"val/log_likelihood"}),
@@ -183,7 +197,7 @@ def test_a_tuning_trial_never_sees_the_test_data(model, tuning, want):
     "change",
     [
         {"model": MLP(hidden=(7,), dropout=0.1)},
-        {"data": Blobs(split_seed=1)},
+        {"data": Blobs(val_fraction=0.3)},
         {"train": Train(steps=31, batch_size=16)},
         {"optimizer": SGD(lr=0.05, momentum=0.9, nesterov=True)},
         {"momentum": RampMomentum()},
@@ -194,3 +208,29 @@ def test_a_tuning_trial_never_sees_the_test_data(model, tuning, want):
 )
 def test_trials_that_cannot_be_stacked_have_different_keys(change):
     assert make_trial(**change).cohort_key != make_trial().cohort_key
+
+
+@pytest.mark.parametrize(("batch_size", "share"), [(131, 2 / 131), (100, 0.64), (88, 1), (500, 1)])
+def test_a_last_batch_under_half_full_takes_a_step_that_much_shorter(backend, batch_size, share):
+    moves = []
+    for rule in ("scaled", "full"):  # of 132 rows
+        train = Train(steps=2, batch_size=batch_size, short_batch=rule)
+        cohort = make_cohort(make_trial(backend=backend, train=train, optimizer=SGD(lr=0.1, momentum=0)))
+        cohort.advance(1)
+        before = from_stack(backend, cohort.weights)["0.weight"]
+        cohort.advance(1)
+        moves.append(from_stack(backend, cohort.weights)["0.weight"] - before)
+    assert_allclose(moves[0], share * moves[1], atol=2e-7)
+
+
+@pytest.mark.parametrize("metric", ["val/loss", "val/auc"])
+def test_the_best_weights_are_kept_and_tested(backend, metric):
+    settings = {"backend": backend, "metric": metric, "optimizer": SGD(lr=1.5, momentum=0.9)}
+    cohort = make_cohort(make_trial(train=Train(steps=40, batch_size=16, keep="best"), **settings))
+    curve = [(cohort.advance(2), cohort.evaluate()[metric][0])[1] for _ in range(20)]
+    steps = 2 + 2 * int(np.argmin(cohort.trial.metrics[0].sign * np.array(curve)))
+    assert steps < 40
+    stopped = make_cohort(make_trial(steps=steps, **settings))
+    stopped.advance(steps)
+    want = stopped.evaluate() | stopped.final_scores() | {"best/step": [steps - 1]}
+    assert_all_close(cohort.final_scores(), want, rtol=1e-6)
