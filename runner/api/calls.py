@@ -14,10 +14,11 @@ from runner.analysis.result import Result
 from runner.api.notebook import Notebook
 from runner.config.call import Call
 from runner.config.errors import as_input_error
+from runner.config.secret import conceal_argument
 from runner.settings import InputError, TrialFailed
 from runner.study.active import ActiveStudy
 from runner.tasks.base import complete
-from runner.tracking.address import without_password
+from runner.tracking.address import conceal
 from runner.tracking.writer import Writer
 
 Place: TypeAlias = str | os.PathLike[str] | None
@@ -84,8 +85,10 @@ def _tidy_if_refused(call: Call, study: ActiveStudy) -> Iterator[None]:
 
 
 def _as_typed(name: str, overrides: Sequence[str], settings: Mapping[str, Any]) -> str:
+    if isinstance(tracking := settings.get("tracking"), Mapping) and isinstance(tracking.get("uri"), str):
+        settings = {**settings, "tracking": {**tracking, "uri": conceal(tracking["uri"])}}
     brief = reprlib.Repr()
     brief.maxlist = brief.maxtuple = brief.maxdict = 30
     brief.maxstring = brief.maxother = 10_000
     keywords = [f"{key}={brief.repr(value)}" for key, value in settings.items() if value is not None]
-    return f"runner.{name}({', '.join(map(without_password, [*map(repr, overrides), *keywords]))})"
+    return f"runner.{name}({', '.join([*(repr(conceal_argument(text)) for text in overrides), *keywords])})"

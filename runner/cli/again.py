@@ -11,7 +11,8 @@ from runner.settings import InputError
 from runner.study.active import LOCK, ActiveStudy
 from runner.study.plan import Plan, adopt_definitions
 from runner.tasks.base import read_result
-from runner.tracking.address import Tracking, hide_password, resolve_uri
+from runner.tracking.address import Tracking, settle
+from runner.tracking.checks import check_store
 from runner.tracking.writer import Writer
 
 
@@ -37,10 +38,12 @@ def reopened(folder: Path, tracking_uri: str | None, terminal: Terminal) -> Iter
     tracking = plan.shared["tracking"]
     tracking["wait_seconds"] = max(tracking["wait_seconds"], Tracking.wait_seconds)
     if tracking_uri:
-        tracking |= {"enabled": True, "uri": hide_password(resolve_uri(tracking_uri))}
+        tracking |= {"enabled": True, "uri": settle(tracking_uri)}
     sys.path.append(str(directory := Path(plan.directory).absolute()))
     study = ActiveStudy(root, plan, terminal, Writer(), "resumed")
     with contextlib.chdir(directory if directory.is_dir() else "."):
+        if study.tracking.enabled:
+            check_store(settle(study.tracking.uri))
         adopt_definitions(root)
         with terminal.holding(study):
             yield study

@@ -1,7 +1,9 @@
 """The Hydra application: `python -m runner [overrides]`."""
 
 import contextlib
+import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +19,7 @@ from runner.cli.terminal import Terminal
 from runner.config.arguments import tidy
 from runner.config.environment import CONF, VERSION_BASE, borrowed
 from runner.config.errors import as_input_error
+from runner.config.secret import conceal_yaml
 from runner.config.sweep import Caller
 from runner.tracking.writer import Writer
 
@@ -29,6 +32,10 @@ def run(arguments: Sequence[str], writer: Writer) -> int:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # hand exceptions to us
     with contextlib.ExitStack() as stack, borrowed(), as_input_error():
         app = App(sys.argv[1:], writer, terminal, stack)
+        if any(re.match(r"(-c|-i|--cfg|--info)(=|$)", argument) for argument in arguments):
+            printed = io.StringIO()
+            stack.callback(lambda: print(conceal_yaml(printed.getvalue()), end=""))
+            stack.enter_context(contextlib.redirect_stdout(printed))
         hydra.main(str(CONF), "config", version_base=VERSION_BASE)(app)()
         if app.alone:
             app.plan_alone(*app.alone)

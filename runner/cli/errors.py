@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable
 
 from runner.settings import InputError, TrialFailed
-from runner.tracking.address import without_password
 
 
 def exit_status(command: Callable[[], int]) -> int:
@@ -13,5 +12,5 @@ def exit_status(command: Callable[[], int]) -> int:
     except (InputError, TrialFailed, OSError, MemoryError, KeyboardInterrupt) as error:
         lines = [] if isinstance(error, KeyboardInterrupt) else [f"Error: {str(error) or 'out of memory'}"]
         for line in [*lines, *getattr(error, "__notes__", ())]:
-            print(without_password(line), file=sys.stderr)
+            print(line, file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

@@ -13,12 +13,12 @@ from pathlib import Path
 
 from runner.cli.errors import exit_status
 from runner.settings import InputError, suggest
-from runner.tracking.address import UI_PORT, hide_password
+from runner.tracking.address import UI_PORT, VARIABLE, conceal, settle
 from runner.tracking.writer import Writer
 
-# These end without training, or may turn tracking off.
+# These end without training, or may choose another store or none.
 _NO_EARLY_WRITER = re.compile(
-    r"(-h|--help|--hydra-help|-c|--cfg|-i|--info|--version|task=preview)$|-c[dnp]|--config|\+*(tracking(=|\.enabled)|hydra\.searchpath)"
+    r"(-h|--help|--hydra-help|-c|--cfg|-i|--info|--version|task=preview)$|-c[dnp]|--config|\+*(tracking[=.]|hydra\.searchpath)"
 )
 
 
@@ -28,8 +28,6 @@ def main() -> int:
         signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a user's labels
-    if uri := os.environ.get("MLFLOW_TRACKING_URI"):
-        os.environ["MLFLOW_TRACKING_URI"] = hide_password(uri)  # Slurm saves a job's environment
     try:
         return execute(sys.argv[1:])
     finally:
@@ -46,16 +44,18 @@ def execute(arguments: Sequence[str]) -> int:
 
 
 def _dispatch(arguments: Sequence[str], writer: Writer) -> int:
+    if uri := os.environ.get(VARIABLE):
+        os.environ[VARIABLE] = conceal(uri)  # Slurm saves a job's environment
     if arguments and not re.search(r"=|^[-~]", arguments[0]):
         if arguments[0] not in (parsers := _parsers()):
             raise InputError(
-                f"{arguments[0]} is no command. {suggest(arguments[0], parsers)}. Write key=value to train"
+                f"{conceal(arguments[0])} is no command. {suggest(arguments[0], parsers)}. Write key=value to train"
             )
         options = vars(parsers[arguments[0]].parse_intermixed_args(arguments[1:]))
         module, _, name = options.pop("function").partition(".")
         return int(getattr(importlib.import_module(f"runner.cli.{module}"), name)(**options))
     if not any(map(_NO_EARLY_WRITER.match, arguments)):
-        writer.start()  # first of all, and so the imports below wait: MLflow takes longest to load
+        writer.start(settle(None))  # first of all, and so the imports below wait: MLflow takes longest to load
     from runner.cli import app
 
     return app.run(arguments, writer)

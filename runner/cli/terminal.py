@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from runner.study.observer import Observer, Progress
-from runner.tracking.address import UI_PORT, resolve_uri, ui_link, without_password
+from runner.tracking.address import UI_PORT, settle, ui_link
 
 if TYPE_CHECKING:
     from runner.analysis.result import Result
@@ -50,7 +50,7 @@ class Terminal(Observer):
                 self.warn(text)
                 self.status |= study.earlier == "resumed"
             if study.delivery and not study.undelivered and study.delivery.experiment_id:
-                self.say(_directions(resolve_uri(study.tracking.uri), study.delivery.experiment_id, study.plan.id))
+                self.say(_directions(settle(study.tracking.uri), study.delivery.experiment_id, study.plan.id))
 
     def complete(self, study: "ActiveStudy") -> None:
         from runner.tasks.base import complete
@@ -71,8 +71,8 @@ class Terminal(Observer):
 
 def _directions(uri: str, experiment_id: str, sweep: str) -> str:
     if uri.startswith("http"):
-        return f"MLflow: {ui_link(without_password(uri), experiment_id, sweep)}"
-    is_usual = uri == resolve_uri(None) == without_password(uri)
-    option = "" if is_usual else f" --tracking-uri {shlex.quote(without_password(uri))}"
+        return f"MLflow: {ui_link(uri, experiment_id, sweep)}"
+    is_usual = uri == settle(None)
+    option = "" if is_usual else f" --tracking-uri {shlex.quote(uri)}"
     link = ui_link(f"http://127.0.0.1:{UI_PORT}", experiment_id, sweep)
     return f"MLflow: start `python -m runner ui{option}`, then open\n  {link}"

@@ -11,15 +11,15 @@ import time
 import urllib.request
 
 from runner.settings import InputError
-from runner.tracking.address import mlflow_environment, resolve_uri, sqlite_path, ui_link, without_password
+from runner.tracking.address import mlflow_environment, reveal, settle, sqlite_path, ui_link
 
 HOST = "127.0.0.1"
 
 
 def serve(tracking_uri: str | None, port: int) -> int:
     """Serve the store until Ctrl-C or SIGTERM, and print the link once it answers."""
-    if (uri := resolve_uri(tracking_uri)).startswith("http"):
-        print(f"That store is a server with a UI of its own: {without_password(uri)}")
+    if (uri := settle(tracking_uri)).startswith("http"):
+        print(f"That store is a server with a UI of its own: {uri}")
         return 0
     if (database := sqlite_path(uri)) and not database.exists():
         raise InputError(f"there is no store at {database} yet: train something first, or give --tracking-uri")
@@ -28,7 +28,7 @@ def serve(tracking_uri: str | None, port: int) -> int:
     # One worker and no job runner start in a third of the time, with a sixth of the memory.
     command = [sys.executable, "-m", "mlflow", "ui", "--host", HOST, "--port", str(port), "--workers", "1"]
     environment = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"}
-    environment |= mlflow_environment() | {"MLFLOW_BACKEND_STORE_URI": uri}
+    environment |= mlflow_environment() | {"MLFLOW_BACKEND_STORE_URI": reveal(uri)}
     print("Starting the MLflow UI, which takes about ten seconds. Ctrl-C ends it.", flush=True)
     with subprocess.Popen([*command, "--uvicorn-opts=--log-level warning"], env=environment, process_group=0) as server:
         try:

@@ -7,11 +7,9 @@ from collections.abc import Sequence
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 
-from runner.overrides import as_text, key_of
+from runner.config.secret import conceal_argument
+from runner.overrides import key_of
 from runner.settings import InputError
-from runner.tracking.address import hide_password, without_password
-
-QUOTES = "'\""
 
 
 @functools.lru_cache(maxsize=4096)
@@ -26,18 +24,8 @@ def tidy(arguments: Sequence[str]) -> list[str]:
             key, whole, decimals = match.groups()
             raise InputError(f"{argument} looks like a decimal comma: write {key}={whole}.{decimals}")
     flags_first = sorted(arguments, key=lambda argument: argument not in ("-m", "--multirun"))
-    tidied = [_quoted(_without_secret(re.sub(r"^\+(?=tracking=[^{])", "", argument))) for argument in flags_first]
+    tidied = [_quoted(conceal_argument(re.sub(r"^\+(?=tracking=[^{])", "", argument))) for argument in flags_first]
     return _past_swept_groups(_with_implied_file(tidied))
-
-
-def _without_secret(argument: str) -> str:
-    """Hydra's plugins save their arguments, so they must not see a password."""
-    key, _, uri = argument.partition("=")
-    if key_of(key) not in ("tracking", "tracking.uri") or without_password(uri) == uri:
-        return argument
-    if key_of(key) == "tracking":
-        raise InputError("a password inside tracking={...} would be saved: write tracking.uri=... instead")
-    return f"{key}={as_text(hide_password(uri.strip(QUOTES)))}"
 
 
 def _with_implied_file(arguments: list[str]) -> list[str]:

@@ -53,8 +53,6 @@ class Call(Caller):
         composer = Composer(self.loader.hydra, self.master, self.plan.objects)
         typed = [text for text in self.loader.overrides if not text.lstrip("+~").startswith(("hydra.", "hydra/"))]
         self.session = session = Session(study, composer, typed)
-        if study.tracking.enabled:
-            study.writer.start()
         if not self.plan.is_sweep:
             return session.plan_alone(composer.trial(typed))
         with borrowed():

@@ -10,22 +10,21 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 
 from runner.config.arguments import parse
 from runner.config.environment import borrowed
+from runner.config.secret import conceal_config
 from runner.config.user_files import refuse_shadowed
 from runner.overrides import builds_node, key_of
 from runner.settings import InputError
-from runner.tracking.address import without_password
 from runner.training.trial import SHARED, Trial
 
 
 def resolved(config: DictConfig, keys: Collection[str] | None = None) -> dict[str, Any]:
     """The config's own nodes, or those under `keys`, as plain data with no password in it."""
+    conceal_config(config)
     own = [str(key) for key in config if key != "hydra"]
     content = {key: config.get(key) for key in (own if keys is None else keys)}
     for key, node in content.items():
         if OmegaConf.is_config(node):
             content[key] = OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
-    if isinstance(tracking := content.get("tracking"), dict) and isinstance(tracking.get("uri"), str):
-        tracking["uri"] = without_password(tracking["uri"])
     return content
 
 

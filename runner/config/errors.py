@@ -9,7 +9,6 @@ from omegaconf import DictConfig
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from runner.settings import InputError, suggest
-from runner.tracking.address import without_password
 
 
 @contextlib.contextmanager
@@ -17,7 +16,7 @@ def as_input_error() -> Iterator[None]:
     try:
         yield
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        raise InputError(without_password(_explain(error))) from None
+        raise InputError(_explain(error)) from None
 
 
 def _explain(error: Exception) -> str:

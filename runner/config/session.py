@@ -1,6 +1,7 @@
 """One command on its way from a composed config to a result, whether the shell or Python gave it."""
 
 from collections.abc import Mapping, Sequence
+from importlib.metadata import version
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
@@ -12,27 +13,31 @@ from runner.overrides import key_of, with_values
 from runner.settings import InputError, build
 from runner.study.active import ActiveStudy
 from runner.study.plan import Plan
-from runner.tasks import Train
+from runner.tasks import Preview, Train
 from runner.tasks.base import task_of
-from runner.tracking.address import Tracking, hide_password, resolve_uri
+from runner.tracking.address import Tracking, settle
+from runner.tracking.checks import check_store
 from runner.training.trial import SHARED, Trial
 
 
 def make_plan(config: DictConfig, hydra: Any, arguments: Sequence[str], *, is_sweep: bool) -> Plan:
     """A plan without trials as yet."""
     shared = resolved(config, SHARED)
-    uri = resolve_uri(build("tracking", config.get("tracking"), Tracking).uri)
+    uri = settle(build("tracking", shared["tracking"], Tracking).uri)
     folders = [source.path for source in hydra.runtime.config_sources if source.provider == "command-line"]
     flags = [f"--config-name={hydra.job.config_name}"] * (hydra.job.config_name != "config")
     flags += [f"--config-dir={folder}" for folder in folders]
     flags += [text for text in hydra.overrides.hydra if key_of(text) == "hydra.searchpath"]
-    return Plan(shared | {"tracking": shared["tracking"] | {"uri": hide_password(uri)}}, is_sweep, flags, [*arguments])
+    return Plan(shared | {"tracking": shared["tracking"] | {"uri": uri}}, is_sweep, flags, [*arguments])
 
 
 class Session:
     def __init__(self, study: ActiveStudy, composer: Composer, typed: Sequence[str]) -> None:
         self.study, self.composer, self.typed = study, composer, typed
         self.task, self.hydra = task_of(study), composer.master.hydra
+        if study.tracking.enabled and not isinstance(self.task, Preview):
+            check_store(uri := settle(study.tracking.uri))
+            study.writer.start(uri)
 
     def plan_alone(self, trial: Trial) -> None:
         self.study.add(self.task.plan(trial, self.compose))
@@ -45,6 +50,11 @@ class Session:
             raise InputError("hydra.sweep.subdir cannot be changed: trials' folders are found by their numbers")
         if str(self.hydra.sweeper.get("direction", "minimize")).removeprefix("Direction.") != "minimize":
             raise InputError("hydra.sweeper.direction must be minimize: `metric` is signed so that lower is better")
+        if self.hydra.sweeper.get("storage") and _major("optuna") < 3 and _major("sqlalchemy") >= 2:
+            raise InputError(
+                f"hydra.sweeper.storage cannot be used: Optuna {version('optuna')} needs SQLAlchemy 1.4 for it, and "
+                f"{version('sqlalchemy')} is installed. Leave it out: results.csv and MLflow keep every trial"
+            )
 
     def add(self, batch: Sequence[Sequence[str]], first: int) -> None:
         """Compose and check those jobs of a sweep that are new."""
@@ -80,3 +90,7 @@ class Session:
         overrides.append("task=train")  # an experiment chose the task, and may set its keys
         keys = self.composer.trial(overrides).config["task"].keys() - {"_target_"}
         return self.composer.trial([*overrides, *(f"~task.{key}" for key in sorted(keys))])
+
+
+def _major(package: str) -> int:
+    return int(version(package).partition(".")[0])

@@ -15,6 +15,8 @@ from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, flag_override
 
+from runner.config.secret import NO_STORE
+
 if TYPE_CHECKING:
     from runner.config.session import Session
 
@@ -100,7 +102,7 @@ class CohortLauncher(Launcher):
         self.session.add(job_overrides, initial_job_idx)
         if self.has_stock:
             self.session.study.start()
-            return self.stock.launch(job_overrides, initial_job_idx)
+            return self.stock.launch([[*job, NO_STORE] for job in job_overrides], initial_job_idx)
         objectives = self.session.objectives(initial_job_idx, len(job_overrides))
         return [
             JobReturn(list(overrides), status=JobStatus.COMPLETED, _return_value=objective)

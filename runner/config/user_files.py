@@ -1,42 +1,28 @@
-"""Guards against the ways in which Hydra silently disregards a user's YAML, or passes on a password in it."""
+"""Guards against the ways in which Hydra silently disregards a user's YAML."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.config_repository import ConfigRepository
 from hydra.conf import HydraConf
-from hydra.plugins.config_source import ConfigResult, ConfigSource
-from omegaconf import OmegaConf
+from hydra.plugins.config_source import ConfigSource
 
 from runner.settings import InputError
-from runner.tracking.address import hide_password
 
 
 def patch_hydra() -> Callable[[], None]:
-    """Wrap two of Hydra's methods, for which it offers no public hook, and return what undoes that."""
-    read, load = ConfigSource._get_header_dict, ConfigRepository.load_config
+    """Wrap one of Hydra's methods, for which it offers no public hook, and return what undoes that."""
+    read = ConfigSource._get_header_dict
 
     def read_header(text: str) -> dict[str, str | None]:
         """Behind a byte-order mark or `---` Hydra misses `# @package _global_`."""
         return read(text.lstrip("\ufeff-"))
 
-    def load_config(self: ConfigRepository, config_path: str) -> ConfigResult | None:
-        """Hydra prints configs, and its plugins save and pickle them, so a password must not get into one."""
-        if (result := load(self, config_path)) is None:
-            return None
-        match OmegaConf.to_container(result.config):
-            case {"tracking": {"uri": str(uri)}} if "${" not in uri:
-                OmegaConf.update(result.config, "tracking.uri", hide_password(uri))
-            case {"uri": str(uri)} if "${" not in uri and config_path.startswith("tracking"):
-                OmegaConf.update(result.config, "uri", hide_password(uri))
-        return result
+    def use(reader: Any) -> None:
+        ConfigSource._get_header_dict = staticmethod(reader)  # type: ignore[method-assign]
 
-    def use(reader: Any, loader: Any) -> None:
-        ConfigSource._get_header_dict, ConfigRepository.load_config = staticmethod(reader), loader  # type: ignore[method-assign]
-
-    use(read_header, load_config)
-    return lambda: use(read, load)
+    use(read_header)
+    return lambda: use(read)
 
 
 def refuse_shadowed(hydra: HydraConf) -> None:

@@ -1,9 +1,9 @@
 """How a command ended. `ls`, `rm` and the writer read this, and so need not run its task again."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from runner.records.files import Damaged, read_json, write_json
 
@@ -17,6 +17,8 @@ class Summary:
     files: list[str]  # that the result wrote
     attached: list[str]  # those that MLflow keeps
     run: str | None  # the folder of the run that they are kept with
+    description: str = ""  # the table or the verdict, as Markdown
+    tuning: list[dict[str, Any]] = field(default_factory=list)  # runs with no folder: name, tags, params and metrics
 
     def save(self, root: Path) -> None:
         write_json(root / NAME, vars(self))

@@ -1,17 +1,23 @@
-"""Which store to use, and how to name it without its password."""
+"""Which store to use, and how to name it without its password.
+
+A URI passes through `conceal` where it enters the program, so nothing else holds a password or needs to hide one.
+Only a process that connects to the store is given it back.
+"""
 
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
 
-from runner.settings import NonNegative, SettingError, Settings
+from runner.settings import InputError, NonNegative, SettingError, Settings
 
 SQLITE = "sqlite:///"
+VARIABLE = "MLFLOW_TRACKING_URI"
 UI_PORT = 5000
-_PASSWORD = re.compile(r"(?<=://)([^/:@\s]*):\S*(?=@)|(?<=[?&])password=[^&\s]*&?")
-_hidden: dict[str, str] = {}  # each URI that has a password, under its form without
+_SECRET_KEY = re.compile("password|passwd|pwd|secret|token|odbc_connect", re.IGNORECASE)
+_HAS_QUERY = re.compile(r"((?:[^?]*@)?[^:@/?]*(?::\d+)?(?:/[^@?]*)?)\?\w+=")  # a ? after a host, and not in a password
+_concealed: dict[str, str] = {}  # each URI that had a password, under its form without
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,37 +28,81 @@ class Tracking(Settings):
     wait_seconds: NonNegative = 30.0
 
     def check(self) -> None:
-        if not self.experiment.strip():
-            raise SettingError("experiment", self.experiment, "a name")
+        if not 0 < len(self.experiment.strip()) <= len(self.experiment) <= 256:
+            raise SettingError("experiment", self.experiment, "a name of 1 to 256 characters")
         if self.uri and not re.match(r"[\w+-]+://|databricks", self.uri):
-            raise SettingError("uri", self.uri, "a URI such as sqlite:///runs.db or http://localhost:5000")
+            raise InputError("tracking.uri must be a URI such as sqlite:///runs.db or http://localhost:5000")
 
 
-def without_password(text: str) -> str:
+def conceal(uri: str) -> str:
+    """`uri` in a form that can be shown and saved. Its password stays in this process's memory.
+
+    >>> conceal("postgresql://ann:p@s/s@db:5432/runs")
+    'postgresql://ann@db:5432/runs'
     """
-    >>> without_password("cannot reach postgresql://ann:p@s/s@db:5432/runs")
-    'cannot reach postgresql://ann@db:5432/runs'
-    """
-    return _PASSWORD.sub(lambda match: match[1] or "", text)
-
-
-def hide_password(uri: str) -> str:
-    """`uri` in a form that can be saved. Its password stays in this process's memory, for `resolve_uri`."""
-    if (public := without_password(uri)) != uri:
-        _hidden.setdefault(public, uri)  # the command line is read first, and wins
+    if (public := _public(uri)) != uri:
+        _concealed[public] = uri
     return public
 
 
-def resolve_uri(uri: str | None) -> str:
-    """The store to use. A URI saved without its password gets it back, if this process has been given it."""
-    ambient = hide_password(os.environ.get("MLFLOW_TRACKING_URI", ""))
-    uri = uri or ambient or f"{SQLITE}outputs/mlflow.db"
-    uri = _hidden.get(uri, uri)
-    return f"{SQLITE}{database.resolve()}" if (database := sqlite_path(uri)) else uri
+def settle(uri: str | None) -> str:
+    """The store that `tracking.uri` stands for, named so that it is found from any directory."""
+    uri = conceal(uri or os.environ.get(VARIABLE) or f"{SQLITE}outputs/mlflow.db")
+    if database := sqlite_path(uri):
+        return sqlite_uri(database.resolve()) + "".join(uri.partition("?")[1:])
+    return uri
+
+
+def reveal(uri: str) -> str:
+    """A concealed URI with its password, if this process has been given that, and escaped as drivers need it."""
+    ambient = os.environ.get(VARIABLE, "")
+    whole = _concealed.get(uri) or (ambient if _public(ambient) == uri else uri)
+    if (parts := _split(whole)) is None:
+        return whole
+    login, at, host = parts.netloc.rpartition("@")
+    return _joined(parts._replace(netloc=quote(login, "%:") + at + host, query=parts.query.replace("@", "%40")))
+
+
+def _public(uri: str) -> str:
+    if (parts := _split(uri)) is None:
+        return uri
+    pairs = parse_qsl(parts.query, keep_blank_values=True)
+    if (kept := [pair for pair in pairs if not _SECRET_KEY.search(pair[0])]) != pairs:
+        uri = _joined(parts := parts._replace(query=urlencode(kept, safe="@/")))
+    if parts.password is not None:
+        return _joined(parts._replace(netloc=f"{parts.username}@{parts.netloc.rpartition('@')[2]}"))
+    return uri
+
+
+def _split(uri: str) -> SplitResult | None:
+    """The parts of a URI that names a host, even if its password holds characters that should have been escaped."""
+    scheme, _, rest = uri.partition("://")
+    if not rest or scheme in ("sqlite", "file"):
+        return None
+    before_query = match[1] if (match := _HAS_QUERY.match(rest)) else rest
+    if ":" in (login := before_query.rpartition("@")[0]):
+        rest = quote(login, "%:@") + rest.removeprefix(login)
+    try:
+        return urlsplit(f"//{rest}", allow_fragments=False)._replace(scheme=scheme)
+    except ValueError:
+        raise InputError("the tracking URI has a host that cannot be read: look for a stray bracket") from None
+
+
+def _joined(parts: SplitResult) -> str:
+    """`geturl` would drop the slashes before an empty host, as in postgresql:///runs."""
+    return f"{parts.scheme}://{parts.netloc}{parts.path}" + f"?{parts.query}" * bool(parts.query)
 
 
 def sqlite_path(uri: str) -> Path | None:
-    return Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
+    return Path(unquote(uri.removeprefix(SQLITE).partition("?")[0])) if uri.startswith(SQLITE) else None
+
+
+def sqlite_uri(database: Path) -> str:
+    """
+    >>> sqlite_uri(Path("/why? 100%/runs.db"))
+    'sqlite:////why%3F 100%25/runs.db'
+    """
+    return SQLITE + str(database).replace("%", "%25").replace("?", "%3F")
 
 
 def is_served(uri: str) -> bool:

@@ -19,7 +19,7 @@ from mlflow.exceptions import MlflowException
 from runner.records.folder import Folder
 from runner.records.summary import Summary
 from runner.settings import InputError
-from runner.tracking.address import without_password
+from runner.tracking.address import conceal
 from runner.tracking.mirror import Mirror
 from runner.tracking.store import Store
 from runner.tracking.writer import LOCK
@@ -63,7 +63,9 @@ class Daemon:
                     self._attach(self.store)
                     self._end(None)
             except Exception as error:
-                self.error = without_password(str(error).strip().split("\n")[0] or repr(error))[:300]
+                self.error = (str(error).strip().split("\n")[0] or repr(error)).replace(self.uri, conceal(self.uri))[
+                    :300
+                ]
                 if _is_final(error):
                     self._end(self.error)
                 time.sleep(RETRY_SECONDS)

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from runner.tracking.address import Tracking, mlflow_environment, resolve_uri, sqlite_path, without_password
+from runner.tracking.address import Tracking, mlflow_environment, reveal, settle, sqlite_path
 
 LOCK = ".writer.lock"
 # Collecting garbage while MLflow's modules load would add a quarter to the time.
@@ -29,7 +29,7 @@ class Writer:
         self._process: subprocess.Popen[bytes] | None = None
         self.is_following = False
 
-    def start(self) -> subprocess.Popen[bytes]:
+    def start(self, uri: str) -> subprocess.Popen[bytes]:
         """Start importing MLflow, which takes longer than many runs. No store is touched before `follow`."""
         self._process = self._process or subprocess.Popen(
             [sys.executable, "-c", _PROGRAM],
@@ -46,13 +46,13 @@ class Writer:
         """Mirror the run folders under `root`, those already there and those to come."""
         orders = _orders(root, sweep, tracking) | {"wait_seconds": tracking.wait_seconds}
         self.is_following = True
-        if stdin := self.start().stdin:
+        if stdin := self.start(settle(tracking.uri)).stdin:
             with contextlib.suppress(BrokenPipeError):  # it died early, which `finish` reports
                 stdin.write(json.dumps(orders).encode() + b"\n")
 
     def finish(self) -> Delivery:
         """Wait for the writer to deliver what is left."""
-        process = self.start()
+        process = self.start("")
         output = process.communicate()[0].splitlines()
         if process.returncode or not output:
             return Delivery(f"the writer process ended with status {process.returncode}")
@@ -74,9 +74,11 @@ def delete_runs(root: Path, sweep: str, tracking: Tracking) -> int:
     command, environment = [sys.executable, "-m", "runner.tracking.purge"], _DEFAULTS | mlflow_environment()
     process = subprocess.run(command, input=json.dumps(orders), capture_output=True, text=True, env=environment)
     if process.returncode:
-        raise ConnectionError(without_password(process.stderr.strip().splitlines()[-1])[:300])
+        raise ConnectionError(
+            process.stderr.strip().splitlines()[-1].replace(orders["uri"], settle(tracking.uri))[:300]
+        )
     return int(process.stdout.split()[-1])
 
 
 def _orders(root: Path, sweep: str, tracking: Tracking) -> dict[str, str]:
-    return {"root": str(root), "sweep": sweep, "uri": resolve_uri(tracking.uri), "experiment": tracking.experiment}
+    return {"root": str(root), "sweep": sweep, "uri": reveal(settle(tracking.uri)), "experiment": tracking.experiment}

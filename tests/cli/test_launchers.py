@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from runner.study.plan import Plan
-from runner.tracking.address import without_password
 from tests.cluster.checks import (
     HELD,
     all_numbers,
@@ -78,17 +77,3 @@ def test_an_interrupted_stock_sweep_has_planned_every_job(project, closed_store)
     assert [bool(folder.checkpoint()) for folder in trial_folders(project.latest)] == [True]
     assert [trial.name for trial in Plan.load(project.latest).trials] == ["seed=0", "seed=1"]
     assert not files_with("hunter2", project.latest)
-
-
-@pytest.mark.parametrize(
-    ("uri", "shown"),
-    [
-        ("https://ann:a%40b@host/path", "https://ann@host/path"),
-        ("postgresql://ann:12/34@db/runs", "postgresql://ann@db/runs"),
-        ("postgresql://db/runs?password=a/b&user=ann", "postgresql://db/runs?user=ann"),
-        ("http://host:5000/mlflow", "http://host:5000/mlflow"),
-        ("sqlite:///C:/ann@lab/runs.db", "sqlite:///C:/ann@lab/runs.db"),
-    ],
-)
-def test_only_the_password_is_removed(uri, shown):
-    assert without_password(uri) == shown

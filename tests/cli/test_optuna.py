@@ -26,3 +26,9 @@ def test_a_search_outlives_divergence_and_has_one_report(tmp_path):
 
 def test_maximizing_is_refused(tmp_path):
     assert "must be minimize" in Project(tmp_path).run(*SEARCH, "hydra.sweeper.direction=maximize", status=2)
+
+
+def test_a_storage_that_optuna_cannot_open_is_refused_with_the_cause(tmp_path):
+    output = Project(tmp_path).quick(*SEARCH, "hydra.sweeper.storage=sqlite:///study.db", status=2)
+    assert "needs SQLAlchemy 1.4" in output
+    assert not list(tmp_path.iterdir())
