@@ -5,12 +5,20 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from runner.api.calls import compare, range_test, sweep, train
+    from runner.api.judging import judge
+    from runner.api.schedules import schedule
     from runner.api.stored import load, results
     from runner.settings import InputError
 
-__all__ = ["InputError", "compare", "load", "range_test", "results", "sweep", "train"]
+__all__ = ["InputError", "compare", "judge", "load", "range_test", "results", "schedule", "sweep", "train"]
 
-_HOMES = {"InputError": "settings", "load": "api.stored", "results": "api.stored"}
+_HOMES = {
+    "InputError": "settings",
+    "judge": "api.judging",
+    "load": "api.stored",
+    "results": "api.stored",
+    "schedule": "api.schedules",
+}
 
 if not TYPE_CHECKING:  # every process imports this package, and few need Hydra, Numba or Matplotlib
 

@@ -21,7 +21,10 @@ def path_of(definition: Any) -> str:
     >>> path_of(Decay)
     'runner.schedules.Decay'
     """
-    module, name = str(definition.__module__), getattr(definition, "__qualname__", type(definition).__name__)
+    module, name = (
+        str(getattr(definition, "__module__", "")),
+        getattr(definition, "__qualname__", type(definition).__name__),
+    )
     homes = [module.rpartition(".")[0], module] if module.startswith("runner.") else [module]
     for path in (f"{home}.{name}" for home in homes):
         with contextlib.suppress(ImportError, AttributeError, ValueError):

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 PEAK_KEYS = ("optimizer.lr", "schedule.max_lr")  # two names for the peak rate
+USERS_KEYS = "model.settings."  # no file lists the keys under this, so Hydra needs ++ before them
 
 
 def key_of(override: str) -> str:
@@ -43,7 +44,7 @@ def with_values(overrides: Sequence[str], values: Mapping[str, Any]) -> list[str
     if not replaced.isdisjoint(PEAK_KEYS):
         replaced |= set(PEAK_KEYS)
     kept = [text for text in overrides if key_of(text) not in replaced or builds_node(text, overrides)]
-    return [*kept, *(f"{key}={as_text(value)}" for key, value in values.items())]
+    return [*kept, *(f"{'++' * key.startswith(USERS_KEYS)}{key}={as_text(value)}" for key, value in values.items())]
 
 
 def builds_node(text: str, overrides: Sequence[str]) -> bool:

@@ -9,3 +9,4 @@ cpus: null # for each task; null: backend.threads
 gpus: null # for each task, as 1 or 'a100:1'; null: one with backend=cupy, else none
 memory_gb: 4 # for each task; it also limits the size of a cohort
 sbatch: {} # any other options of sbatch, by their long names: {account: lab, qos: low}
+fail_fast: false # true: stop as soon as a trial raises

@@ -1,11 +1,16 @@
-# Tunes each candidate's rate, retests it on fresh seeds, and gives a verdict on each pair.
+# Tunes and tests each candidate on many splits and seeds, and gives a verdict on each pair. See docs/comparing.md.
 #   python -m runner task=compare 'task.schedules=[constant,linear,one_cycle]' 'task.optimizers=[sgd,adamw]'
 _target_: runner.tasks.Compare
 schedules: [] # each with each of `optimizers` is a candidate; with no candidates at all: constant, linear, cosine
 optimizers: []
 candidates: null # further ones, by name: {low: {optimizer.momentum: 0.5}, high: {optimizer.momentum: 0.95}}
-seeds: 10 # for the final runs
-tuning_seeds: 2 # at each rate
-rates: 7 # in the first grid, which is centred on optimizer.lr
+cross: false # true: each named candidate is tried with each of `schedules` and `optimizers`
+baseline: null # a candidate's name: judge only the pairs that hold it
+tune: null # settings tuned beside the rate: {optimizer.momentum: [0, 0.9], schedule.warmup_fraction: [0, 0.1]}
+across: null # conditions, each with a verdict of its own: {train.epochs: [2, 8, 32]}
+seeds: null # replicates, each with its own seed and split; null: 10, 20 or 40, until more would not change the advice
+tuning_seeds: 1 # the first so many replicates also search as far as they must, to centre the rates of all
+rates: 7 # tried in each replicate
 rate_factor: 2.0 # between neighbouring rates
+search: null # grid: try all those rates; climb: three, and more while they improve; null: climb for model=function
 margin: null # differences within this, in the metric's units, are equivalent; null: 1% of the best score

@@ -1,114 +1,218 @@
-"""The findings of a comparison, as data, as a table and in sentences."""
+"""The findings of a comparison under one condition, as data, as a table and in sentences."""
 
 import functools
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from runner.analysis.pairs import Sample
 from runner.analysis.ranking import mean_curve
-from runner.analysis.stats import Pair, judge, mean_interval
-from runner.analysis.tables import DataFrame, frame
+from runner.analysis.stats import Scored
+from runner.analysis.tables import DataFrame
+from runner.analysis.verdict import Verdict
 from runner.metrics import Metric
+from runner.overrides import describe
 from runner.settings import Array
 from runner.training.run import Run
+from runner.training.trial import Trial
 
-DEFAULT_MARGIN = 0.01  # of the best score
+RATE = "optimizer.lr"
+
+
+class Tried(NamedTuple):
+    """One setting of a candidate, in tuning."""
+
+    trial: Trial
+    score: float  # the mean on validation rows, with a stand-in wherever it diverged
+    replicates: int
+    diverged: int
+
+    @property
+    def rate(self) -> float:
+        return float(self.trial.settings[RATE])
+
+    @property
+    def others(self) -> dict[str, str]:
+        """The settings that were tuned beside the rate."""
+        keys = self.trial.tags.get("tuned", "").split()
+        return {key: self.trial.settings[key] for key in keys}
 
 
 @dataclass(frozen=True)
 class Candidate:
     name: str
-    rate: float
-    is_at_edge: bool  # of the rates tried, so that a better one may lie beyond
-    tuning: dict[float, float]  # the validation score at each of those rates
-    trials: list[Run]  # the final runs, in order of seed
-    scores: Array  # their test scores
+    best: Tried
+    tried: list[Tried]
+    runs: list[Run]  # the chosen one of each replicate
+    metric: Metric
+    stand_ins: dict[int, float] = field(default_factory=dict)  # format 1 judged a diverged seed by its untrained model
 
     @property
     def completed(self) -> list[Run]:
-        return [run for run in self.trials if run.completed]
+        return [run for run in self.runs if run.completed]
 
     @property
     def diverged(self) -> int:
-        return len(self.trials) - len(self.completed)
-
-
-class Comparison:
-    def __init__(self, candidates: Sequence[Candidate], metric: Metric, margin: float | None) -> None:
-        self.candidates = sorted(candidates, key=lambda candidate: metric.sign * candidate.scores.mean())
-        self.metric, self.leader = metric, self.candidates[0]
-        self.margin = DEFAULT_MARGIN * abs(float(self.leader.scores.mean())) if margin is None else margin
-        gains = {candidate.name: -metric.sign * candidate.scores for candidate in self.candidates}
-        self.pairs = judge(gains, self.margin, self._identical)
-
-    def _identical(self, *names: str) -> bool:
-        first, second = (candidate for candidate in self.candidates if candidate.name in names)
-        curves = [[e.folder.points.curve("train/loss")[1] for e in c.trials] for c in (first, second)]
-        return all(np.array_equal(a, b, equal_nan=True) for a, b in zip(*curves, strict=True))
+        return len(self.runs) - len(self.completed)
 
     @property
-    def leader_pairs(self) -> list[Pair]:
-        return [pair for pair in self.pairs if pair.ahead == self.leader.name]
+    def ladder(self) -> list[Tried]:
+        """Every rate that was tried with the best of the other settings."""
+        return [each for each in self.tried if each.others == self.best.others]
+
+    @property
+    def is_at_edge(self) -> bool:
+        """Whether a better rate may lie beyond those tried."""
+        return self.best.rate in (self.ladder[0].rate, self.ladder[-1].rate)
+
+    @property
+    def settings(self) -> str:
+        return describe({RATE: self.best.trial.settings[RATE]} | self.best.others)
+
+    def scores(self, name: str) -> Array:
+        return np.array([run.outcome.scores.get(name, np.nan) for run in self.runs])
+
+    @functools.cached_property
+    def sample(self) -> Sample:
+        metric, scores = self.metric, self.scores(self.metric.test)
+        scores[list(self.stand_ins)] = list(self.stand_ins.values())
+        rows = [
+            Scored(-metric.sign * run.rows[metric.test], run.rows["units"]) if metric.test in run.rows else None
+            for run in self.runs
+        ]
+        apart = np.abs(self.scores(f"test/{metric.other_side}") - scores)
+        slack = 0.0 if np.isnan(apart).all() else float(np.nanmean(apart))
+        marks = [run.outcome.scores for run in self.runs]
+        return Sample(self.name, -metric.sign * scores, rows, marks * (len(marks[0]) > 2), slack)
+
+
+@dataclass
+class Comparison:
+    condition: dict[str, str]
+    entrants: Sequence[Candidate]
+    verdict: Verdict
+    showcase: Run | None = None  # the leader, trained at its best settings on the plain split
+
+    @property
+    def metric(self) -> Metric:
+        return self.verdict.metric
+
+    @functools.cached_property
+    def candidates(self) -> list[Candidate]:
+        """Best first."""
+        by_name = {candidate.name: candidate for candidate in self.entrants}
+        return [by_name[sample.name] for sample in self.verdict.samples]
+
+    @property
+    def leader(self) -> Candidate:
+        return self.candidates[0]
+
+    @property
+    def second_score(self) -> str | None:
+        scores = [run.outcome.scores for candidate in self.candidates for run in candidate.completed[:1]]
+        names = [*(metric.test for metric in self.leader.best.trial.offered), *(scores[0] if scores else ())]
+        shared = [name for name in names if name.startswith("test/") and all(name in each for each in scores)]
+        return next((name for name in shared if name != self.metric.test), None)
+
+    @property
+    def coverage(self) -> str:
+        """What the intervals hold for."""
+        run = (self.leader.completed or self.leader.runs)[0]
+        if "replicate" not in run.trial.tags:
+            return "The intervals cover seed noise, at these tuned rates and on this data split, and no more."
+        is_own = run.trial.config["data"]["_target_"].endswith(".NoData")
+        if self.metric.test not in run.rows:
+            return (
+                f"The intervals cover the luck of {'seeds' if is_own else 'seeds, splits'} and tuning, but not that of "
+                f"the rows, so they may not hold on new data: for that, return {self.metric.test} for each test row."
+            )
+        if is_own:
+            return (
+                "The intervals cover the luck of your test rows, taken as independent and the same in every trial, "
+                "and of seeds and tuning; not that of your split, or of your training rows."
+            )
+        unit = "rows" if np.array_equal(run.rows["rows"], run.rows["units"]) else "groups"
+        return f"The intervals cover the luck of the {unit}, the seeds and the tuning, and so speak of new data."
 
     @functools.cached_property
     def race(self) -> tuple[float | None, dict[str, int]]:
         """The best validation score that every mean curve reaches, and the steps that each takes to reach it."""
-        metric = self.leader.trials[0].trial.running_metric
+        metric = self.leader.best.trial.running_metric
         curves = {c.name: mean_curve(c.completed, metric.val) for c in self.candidates if c.completed}
-        if not curves:
+        if not curves or any(len(at) < 2 for at, _ in curves.values()):
             return None, {}
         target = max(float((metric.sign * values).min()) for _, values in curves.values())
         steps = {name: int(at[(metric.sign * values <= target).argmax()]) + 1 for name, (at, values) in curves.items()}
         return metric.sign * target, steps
 
     def table(self) -> DataFrame:
-        verdicts = {pair.behind: "worse" if pair.verdict == "better" else pair.verdict for pair in self.leader_pairs}
-        rows: list[list[object]] = [
-            [c.name, c.rate, *mean_interval(c.scores), c.diverged, verdicts.get(c.name, "leader")]
-            for c in self.candidates
-        ]
-        header = ["candidate", "tuned lr", self.metric.test, "± 95%", "diverged", "against the leader"]
-        return frame(dict(zip(header, row, strict=True)) for row in rows)
+        table, candidates = self.verdict.table(), self.candidates
+        if second := self.second_score:
+            table.insert(3, second, [_mean(candidate.scores(second)) for candidate in candidates])
+        for key in reversed(self.leader.best.others):
+            table.insert(1, f"tuned {key}", [candidate.best.others[key] for candidate in candidates])
+        table.insert(1, "tuned lr", [candidate.best.rate for candidate in candidates])
+        return table
 
     def sentences(self) -> list[str]:
-        leader, seeds = self.leader, len(self.leader.trials)
-        score = f"a mean {self.metric.test} of {leader.scores.mean():.4g}"
-        said = [f"{leader.name} leads, with {score} on {seeds} fresh seeds."]
-        verdicts = {
-            "better": "It is better than {}.",
-            "equivalent": f"It is equivalent to {{}}, within a margin of {self.margin:.2g}.",
-            "undecided": "Undecided against {}.",
-        }
-        for verdict, sentence in verdicts.items():
-            if names := [pair.behind + _needs(pair) for pair in self.leader_pairs if pair.verdict == verdict]:
-                said.append(sentence.format(", ".join(names)))
-        if names := [candidate.name for candidate in self.candidates if candidate.is_at_edge]:
-            said.append(f"The best rate still lies at the edge of the widened search for {', '.join(names)}.")
-        if any(candidate.diverged for candidate in self.candidates):
-            said.append("A seed that diverged scores as its untrained model.")
-        return [*said, "The intervals cover seed noise, at these tuned rates and on this data split, and no more."]
+        leader, verdict, metric = self.leader, self.verdict, self.metric
+        score = f"a mean {metric.test} of {_mean(leader.scores(metric.test)):.4g} ({metric.direction})"
+        said = [f"{leader.name} leads, with {score} over {len(leader.runs)} replicates.", *verdict.findings()]
+        said += [verdict.advice(leader.settings), *verdict.forecasts()]
+        doubtful = [
+            p for p in verdict.undecided if max(self._slack(p.ahead), self._slack(p.behind)) > abs(p.difference)
+        ]
+        for sentence, names in {
+            "The two estimates of the score disagree by more than the gap to {}: raise model.ais_temperatures.": [
+                pair.other(verdict.reference) for pair in doubtful
+            ],
+            "No rate trained {}: lower optimizer.lr.": [c.name for c in self.candidates if not c.completed],
+            "The best rate lies at the edge of the search for {}: move optimizer.lr that way, or raise task.rates.": [
+                c.name for c in self.candidates if c.is_at_edge and c.completed
+            ],
+            "A replicate that diverged counts against its candidate, as for {}.": [
+                c.name for c in self.candidates if c.diverged and c.completed
+            ],
+        }.items():
+            said += [sentence.format(", ".join(names))] * bool(names)
+        return [*said, self.coverage]
 
     def as_data(self) -> dict[str, Any]:
-        target, steps = self.race
-        candidates = [
-            {
-                "name": c.name,
-                "lr": c.rate,
-                "lr_at_edge": c.is_at_edge,
-                "tuning": list(c.tuning.items()),
-                "seeds": [run.trial.seed for run in c.trials],
-                "scores": c.scores.tolist(),
-                "mean": float(c.scores.mean()),
-                "diverged": c.diverged,
-                "steps_to_target": steps.get(c.name),
-            }
-            for c in self.candidates
-        ]
-        about = {"metric": self.metric.test, "margin": self.margin, "leader": self.leader.name, "target": target}
-        return about | {"candidates": candidates, "pairs": list(map(asdict, self.pairs)), "sentences": self.sentences()}
+        (target, steps), verdict = self.race, self.verdict
+        about = {"metric": self.metric.test, "margin": verdict.margin, "leader": self.leader.name, "target": target}
+        return about | {
+            "condition": self.condition,
+            "baseline": verdict.baseline,
+            "most_cost": verdict.cost,
+            "candidates": [self._data_of(each) | {"steps_to_target": steps.get(each.name)} for each in self.candidates],
+            "pairs": [pair.as_data() for pair in verdict.pairs],
+            "sentences": self.sentences(),
+        }
+
+    def _data_of(self, candidate: Candidate) -> dict[str, Any]:
+        """In `scores`, the worst that any completed run or the trivial model got stands in for a divergence."""
+        runs, sign = [run for each in self.candidates for run in each.completed], self.metric.sign
+        known = [each.get(self.metric.test) for run in runs for each in (run.outcome.scores, run.outcome.baseline)]
+        worst = max((score for score in known if score is not None), key=lambda score: sign * score, default=np.nan)
+        scores = np.nan_to_num(-sign * candidate.sample.gains, nan=worst)
+        return {
+            "name": candidate.name,
+            "lr": candidate.best.rate,
+            "settings": candidate.best.others,
+            "lr_at_edge": candidate.is_at_edge,
+            "tuning": [(each.rate, each.score) for each in candidate.ladder],
+            "diverged_rates": [each.rate for each in candidate.ladder if each.diverged],
+            "seeds": [run.trial.seed for run in candidate.runs],
+            "scores": scores.tolist(),
+            "mean": float(scores.mean()),
+            "diverged": candidate.diverged,
+        }
+
+    def _slack(self, name: str) -> float:
+        return next(sample.slack for sample in self.verdict.samples if sample.name == name)
 
 
-def _needs(pair: Pair) -> str:
-    return f" (about {pair.seeds_needed:,} seeds would decide)" if pair.seeds_needed else ""
+def _mean(scores: Array) -> float:
+    return float(np.nanmean(scores)) if not np.isnan(scores).all() else np.nan

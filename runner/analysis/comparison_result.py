@@ -1,31 +1,37 @@
-"""The result of a comparison."""
+"""The result of a comparison. With several conditions, the last one gives the leader, the model and the schedule."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
-from matplotlib.figure import Figure
-
-from runner.analysis.comparison import Comparison
-from runner.analysis.plots import LEGEND, panels, plain
+from runner.analysis import comparison_text as words
+from runner.analysis.comparison import Comparison, Tried
+from runner.analysis.comparison_plots import conditions_figure, differences_figure, rates_figure
+from runner.analysis.plots import pdf
 from runner.analysis.report import Section
 from runner.analysis.result import Result
-from runner.analysis.sweep_plots import LEADERS, curves_figure, focus
-from runner.analysis.tables import DataFrame, as_text, frame
+from runner.analysis.sweep_plots import LEADERS, curves_figure
+from runner.analysis.tables import DataFrame, as_csv, as_latex, as_text, frame
+from runner.overrides import command, describe
 from runner.records.files import as_json
+from runner.records.summary import Summary
 from runner.study.study import Study
 from runner.training.run import Run
 
-_COLOURS = {"better": "C0", "equivalent": "C2", "undecided": "0.5"}
-
 
 class ComparisonResult(Result):
-    def __init__(self, study: Study, comparison: Comparison) -> None:
-        super().__init__(study, [run for candidate in comparison.candidates for run in candidate.trials])
-        self.comparison, self.command = comparison, study.command(self.runs[0].trial.overrides)
+    def __init__(
+        self, study: Study, comparisons: Sequence[Comparison], failures: Sequence[Run] = (), *, climbed: bool = False
+    ) -> None:
+        super().__init__(study, [run for each in comparisons for one in each.candidates for run in one.runs])
+        self.comparisons, self.comparison, self.climbed = comparisons, comparisons[-1], climbed
+        self.failures = failures
 
     @property
     def title(self) -> str:
-        return f"Comparison of {len(self.comparison.candidates)} candidates"
+        data = self.runs[0].trial.choices.get("data")
+        return f"Comparison of {len(self.comparison.candidates)} candidates" + f" on {data}" * (data not in _UNNAMED)
 
     @property
     def leader(self) -> str:
@@ -33,74 +39,126 @@ class ComparisonResult(Result):
 
     @property
     def leading_runs(self) -> Sequence[Run]:
+        return [run for run in [self.comparison.showcase, *self.comparison.leader.runs] if run and run.completed]
+
+    @property
+    def scored_runs(self) -> Sequence[Run]:
         return self.comparison.leader.completed
 
     @property
+    def outcome(self) -> str:
+        return "failed" if self.failures else "completed"
+
+    @cached_property
+    def doubts(self) -> list[str]:
+        lost = [
+            f"{len(self.failures):,} tuning trial(s) failed and were passed over, such as {run.trial.name}, which "
+            f"{run.outcome}. To try them again: {self.study.resume_command}"
+            for run in self.failures[:1]
+        ]
+        showcases = [each.showcase for each in self.comparisons if each.showcase and not each.showcase.completed]
+        return [*super().doubts, *lost, *(f"the leader's own run {run.outcome}: lower its rate" for run in showcases)]
+
+    @property
     def table(self) -> DataFrame:
-        return self.comparison.table()
+        return frame(each.condition | row for each in self.comparisons for row in each.table().to_dict("records"))
 
     @property
     def pairs(self) -> DataFrame:
-        return frame(map(asdict, self.comparison.pairs))
+        return frame({**each.condition, **pair.as_data()} for each in self.comparisons for pair in each.verdict.pairs)
 
     def text(self) -> str:
-        return "\n".join(
-            ["", as_text(self.table), "", *self.comparison.sentences(), "", f"To rerun the leader: {self.command}"]
-        )
+        lines = []
+        for each in self.comparisons:
+            lines += ["", *[describe(each.condition)] * bool(each.condition), as_text(each.table()), ""]
+            lines += each.sentences()
+        if len(self.comparisons) > 1:
+            lines += ["", as_text(words.conditions_table(self.comparisons)), "", *words.changes(self.comparisons)]
+        commands = [f"{caption}: {text}" for caption, text in self._commands(self.comparison).items()]
+        return "\n".join([*lines, *self.baseline_lines, "", *commands])
 
     def findings(self) -> list[Section]:
-        return _sections(self.comparison, self.command, self.pairs)
+        found = []
+        if len(self.comparisons) > 1:
+            table, figure = words.conditions_table(self.comparisons), conditions_figure(self.comparisons)
+            found.append(Section("Across the conditions", words.changes(self.comparisons), table, figure, "conditions"))
+        for number, each in enumerate(self.comparisons, 1):
+            for section in self._sections(each):
+                if len(self.comparisons) > 1:
+                    heading, name = f"{describe(each.condition)}: {section.heading.lower()}", f"{section.name}_{number}"
+                    section = replace(section, heading=heading, name=name)
+                found.append(section)
+        method = Section("Method", [words.method(self.comparisons, climbed=self.climbed)])
+        return [*found, *self.pictures, *self.handover, method]
 
     def files(self) -> dict[str, bytes]:
-        return {"verdict.json": as_json(self.comparison.as_data() | {"command": self.command})}
+        verdicts = [each.as_data() | {"command": self._rerun(each)} for each in self.comparisons]
+        content = verdicts[-1] | {"baseline_scores": self.baseline}
+        if self.comparison.condition:
+            content |= {"conditions": verdicts, "summary": words.changes(self.comparisons)}
+        files = {"verdict.json": as_json(content)} | super().files()
+        for section in self.sections:
+            if section.table is not None:
+                files |= {f"{section.name}.csv": as_csv(section.table), f"{section.name}.tex": as_latex(section.table)}
+            if section.figure and section.image:
+                files[f"{section.name}.pdf"] = pdf(section.figure)
+        return files
 
+    def summary(self, files: Sequence[str]) -> Summary:
+        is_kept = self.comparison.showcase is None  # format 1's tuning trials have runs of their own
+        tried = [(each, one) for each in self.comparisons for c in each.candidates for one in c.tried if not is_kept]
+        return replace(super().summary(files), tuning=[_tuning_run(each, one) for each, one in tried])
 
-def _sections(comparison: Comparison, command: str, pairs: DataFrame) -> list[Section]:
-    intervals = (
-        f"Paired t intervals that hold together at 95% over all {len(pairs)} pairs (Bonferroni). One wholly inside "
-        "the shaded margin is equivalent; otherwise one that excludes zero is better."
-    )
-    forgiving = "The mean validation score in tuning, with the chosen rate ringed. A flat curve forgives a poor rate."
-    found = [
-        Section("Verdict", comparison.sentences(), comparison.table(), code={"To rerun the leader": command}),
-        Section("Differences from the leader", [intervals], figure=_differences(comparison), name="differences"),
-        Section("Every pair", table=pairs),
-        Section("Score against rate", [forgiving], figure=_sensitivity(comparison), name="rates"),
-    ]
-    target, steps = comparison.race
-    if steps:
-        note = f"The first evaluation at which the mean validation score reaches {target:.4g}, the best that all reach."
-        race = frame({"candidate": name, "steps": steps[name]} for name in sorted(steps, key=steps.__getitem__))
-        leaders = {c.name: c.completed for c in [c for c in comparison.candidates if c.completed][:LEADERS]}
-        found += [
-            Section("Steps to a common target", [note], race),
-            Section("Curves", figure=curves_figure(leaders), name="curves"),
+    def _rerun(self, comparison: Comparison, *more: str) -> str:
+        return self.study.command([*(comparison.showcase or comparison.leader.runs[0]).trial.overrides, *more])
+
+    def _commands(self, comparison: Comparison) -> dict[str, str]:
+        commands = {"To rerun the leader": self._rerun(comparison)}
+        if comparison.showcase is None:
+            return commands
+        if (data := comparison.showcase.trial.config["data"]).get("all_rows") is False and "count" not in data:
+            commands["To train it on all the rows"] = self._rerun(comparison, "data.all_rows=true")
+        if needed := [p.seeds_needed for each in self.comparisons for p in each.verdict.undecided if p.seeds_needed]:
+            most = max(len(each.leader.runs) for each in self.comparisons)
+            seeds = -(-max(min(needed), most + 1) // 5) * 5
+            commands["To add replicates"] = command(["extend", str(self.study.shown), f"task.seeds={seeds}"])
+        return commands
+
+    def _sections(self, comparison: Comparison) -> list[Section]:
+        verdict = comparison.verdict
+        sentences = [*comparison.sentences(), *self.baseline_lines * (comparison is self.comparison)]
+        intervals = (
+            f"Each candidate against {verdict.reference}, with intervals that hold together at 95%. One wholly inside "
+            "the shaded margin is equivalent; otherwise one to the right of zero is worse, and one to its left better."
+        )
+        forgiving = "The mean validation score in tuning, with the best rate ringed. A flat curve forgives a poor rate."
+        pairs = frame(pair.as_data() for pair in verdict.pairs)
+        found = [
+            Section("Verdict", sentences, comparison.table(), None, "candidates", self._commands(comparison)),
+            Section("Differences", [intervals], None, differences_figure(comparison), "differences"),
+            Section("What was compared", words.setup(comparison), words.differing(comparison), None, "settings"),
+            Section("Every pair", ["The verdict is that of `ahead` against `behind`."], pairs, None, "pairs"),
+            Section("Score against rate", [forgiving], None, rates_figure(comparison), "rates"),
         ]
-    return found
+        if leaders := {c.name: c.completed for c in [c for c in comparison.candidates if c.completed][:LEADERS]}:
+            note = "The rate and loss of the first replicate, and the mean validation score of all with its 95% band."
+            found.append(Section("Curves", [note], None, curves_figure(leaders), "curves"))
+        target, steps = comparison.race
+        if steps:
+            note = f"When the mean validation score first reaches {target:.4g}, the best that all of them reach."
+            race = frame({"candidate": name, "steps": steps[name]} for name in sorted(steps, key=steps.__getitem__))
+            found.append(Section("Steps to a common target", [note], race, None, "steps"))
+        return found
 
 
-def _differences(comparison: Comparison) -> Figure:
-    pairs = comparison.leader_pairs
-    figure, (axes,) = panels(1, columns=1, height=1 + 0.3 * len(pairs))
-    axes.axvspan(-comparison.margin, comparison.margin, color="C2", alpha=0.15, linewidth=0)
-    axes.axvline(0, color="black", linewidth=0.8)
-    for row, pair in enumerate(pairs):
-        axes.errorbar(pair.difference, row, xerr=pair.high - pair.difference, fmt="o", color=_COLOURS[pair.verdict])
-    axes.set_yticks(
-        range(len(pairs)), [f"{plain(pair.behind, 40)}: {pair.verdict.replace('better', 'worse')}" for pair in pairs]
-    )
-    axes.set_ylim(len(pairs) - 0.5, -0.5)
-    axes.set_xlabel(f"how far behind {plain(comparison.leader.name)}, in {comparison.metric.test}")
-    return figure
+_UNNAMED = (None, "file", "rows", "none", "Frame")
 
 
-def _sensitivity(comparison: Comparison) -> Figure:
-    figure, (axes,) = panels(1, columns=1, height=4)
-    for index, c in enumerate(comparison.candidates):
-        style = f"C{index % 10}.{('-', '--', ':')[index // 10 % 3]}"
-        axes.plot(list(c.tuning), list(c.tuning.values()), style, label=plain(c.name, 40))
-        axes.plot(c.rate, c.tuning[c.rate], f"C{index % 10}o", markersize=9, fillstyle="none")
-    axes.set(xscale="log", xlabel="peak rate", ylabel=comparison.metric.val)
-    focus(axes, [score for c in comparison.candidates for score in c.tuning.values()], comparison.metric)
-    figure.legend(loc="outside right upper", **LEGEND)
-    return figure
+def _tuning_run(comparison: Comparison, tried: Tried) -> dict[str, Any]:
+    trial, counts = tried.trial, {"replicates": str(tried.replicates), "diverged": str(tried.diverged)}
+    outcome = "diverged" if tried.diverged == tried.replicates else "completed"
+    return {
+        "trial": {"config": trial.config, "choices": trial.choices, "settings": trial.settings},
+        "tags": trial.tags | counts | {"phase": "tuning", "outcome": outcome},
+        "metrics": {} if outcome == "diverged" else {comparison.metric.val: tried.score},
+    }

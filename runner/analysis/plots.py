@@ -1,8 +1,11 @@
 """Figures of single runs, and the drawing that the reports share."""
 
+import contextlib
 import io
 import math
-from collections.abc import Mapping, Sequence
+import threading
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -18,6 +21,7 @@ BUCKETS = 1500  # more than any axes have pixels across
 # Matplotlib's own settings belong to the caller, so the style is given wherever something is drawn.
 LEGEND: dict[str, Any] = {"frameon": False, "fontsize": 9}
 TITLE: dict[str, Any] = {"fontsize": 10}
+_DRAWING = threading.Lock()  # the filters of warnings belong to the whole process
 
 
 class Plot(Figure):
@@ -31,6 +35,11 @@ def plain(text: str, limit: int = 70) -> str:
     """A user's text as a label: never typeset as mathematics, nor left out of a legend for its underscore."""
     text = text if len(text) <= limit else f"{text[: limit - 1]}…"
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def style_of(index: int) -> dict[str, Any]:
+    """Thirty lines that can be told apart."""
+    return {"color": f"C{index % 10}", "linestyle": ("-", "--", ":")[index // 10 % 3]}
 
 
 def panels(count: int, columns: int, height: float = 2.8, **sharing: Any) -> tuple[Figure, list[Axes]]:
@@ -50,8 +59,25 @@ def panels(count: int, columns: int, height: float = 2.8, **sharing: Any) -> tup
 
 def png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=120, pil_kwargs={"compress_level": 3})
+    with _quiet():
+        figure.savefig(buffer, format="png", dpi=120, pil_kwargs={"compress_level": 3})
+    figure.set_layout_engine("none")  # laid out once, it is drawn again in half the time
     return buffer.getvalue()
+
+
+def pdf(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    with _quiet():
+        figure.savefig(buffer, format="pdf", metadata={"CreationDate": None})
+    return buffer.getvalue()
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """A letter that the font lacks is drawn as a box. The text around the figure has it."""
+    with _DRAWING, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        yield
 
 
 def extremes(values: Array, buckets: int = BUCKETS) -> Array:
@@ -93,7 +119,8 @@ def log_if_wide(axes: Axes) -> None:
 
 def run_figure(points: Points, title: str, metric: str) -> Figure:
     """A run's rate, loss and validation score, and whatever else it logged at every step."""
-    curves = {name: points.curve(name) for name in ("lr", "momentum", "train/loss", "train/grad_norm", metric)}
+    others = [name for name in points.names() if name.startswith("train/")][:4]
+    curves = {name: points.curve(name) for name in ("lr", "momentum", "train/loss", *others, metric)}
     curves = {name: curve for name, curve in curves.items() if len(curve[0])}
     figure, all_axes = panels(len(curves), columns=1, height=2.1, sharex=True)
     for axes, (name, curve) in zip(all_axes, curves.items(), strict=True):

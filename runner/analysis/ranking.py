@@ -21,9 +21,17 @@ def shared_metric(trials: Sequence[Trial]) -> Metric:
     return next(metric for metric in trials[0].metrics if all(metric in trial.metrics for trial in trials))
 
 
+def all_curves(runs: Sequence[Run], metric: str) -> tuple[Array, Array]:
+    """The first run's steps, and each run's values there. Splits by group give runs of different lengths."""
+    curves = [curve for run in runs if len((curve := run.folder.points.curve(metric))[0])]
+    if not curves:
+        return np.zeros(0), np.zeros((1, 0))
+    return curves[0][0], np.array([np.interp(curves[0][0], steps, values) for steps, values in curves])
+
+
 def mean_curve(runs: Sequence[Run], metric: str) -> tuple[Array, Array]:
-    curves = [run.folder.points.curve(metric) for run in runs]
-    return curves[0][0], np.mean([values for _, values in curves], axis=0)
+    steps, values = all_curves(runs, metric)
+    return steps, values.mean(axis=0)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,11 @@ from typing import Any, ClassVar
 import numpy as np
 from matplotlib.figure import Figure
 
+from runner.analysis.handover import FILE, handover, schedule_file
 from runner.analysis.plots import picture_figure
 from runner.analysis.report import Section, render
-from runner.analysis.tables import DataFrame, frame
+from runner.analysis.tables import DataFrame, frame, shown
+from runner.metrics import Metric
 from runner.models.trained import Trained, pictures
 from runner.overrides import flatten
 from runner.records.files import write_bytes
@@ -50,7 +52,7 @@ class Result(ABC):
 
     def files(self) -> dict[str, bytes]:
         """What the folder and MLflow get beside the report."""
-        return {}
+        return schedule_file(self.schedule) if self.leading_runs else {}
 
     @property
     def leader(self) -> str | None:
@@ -60,6 +62,11 @@ class Result(ABC):
     def leading_runs(self) -> Sequence[Run]:
         """The leader's runs that completed. The first gives the model."""
         return []
+
+    @property
+    def scored_runs(self) -> Sequence[Run]:
+        """Those of them whose mean is the leader's score."""
+        return self.leading_runs
 
     @property
     def trials(self) -> DataFrame:
@@ -82,11 +89,30 @@ class Result(ABC):
     @property
     def scores(self) -> dict[str, float]:
         """The leader's mean final scores."""
-        return mean_scores(self.leading_runs)
+        return mean_scores(self.scored_runs)
+
+    @property
+    def baseline(self) -> dict[str, float]:
+        """The test scores of the trivial model, on the same rows."""
+        scores = [run.outcome.baseline for run in self.scored_runs]
+        return {name: float(np.mean([each[name] for each in scores])) for first in scores[:1] for name in first}
+
+    @property
+    def baseline_lines(self) -> list[str]:
+        if not (metrics := self._baseline_metrics):
+            return []
+        figures = ", ".join(
+            f"{m.test} {shown(self.baseline[m.test])} against {shown(self.scores[m.test])}" for m in metrics
+        )
+        return [f"The trivial baseline ({self._trivial}) scores {figures}."]
 
     @cached_property
     def model(self) -> Trained:
-        return load_weights(self._leading_run("model").folder.weights_path)
+        if (run := self._leading_run("model")).trial.kind == "function":
+            raise InputError(
+                f"a function keeps its own model. What the leader saved in trial.folder is in {run.folder.path}"
+            )
+        return load_weights(run.folder.weights_path)
 
     @cached_property
     def schedule(self) -> Rates:
@@ -105,7 +131,9 @@ class Result(ABC):
         """What training showed to be wrong with the scores."""
         counts = collections.Counter(text for run in self.runs for text in run.outcome.warnings)
         share = "In {} of {:,} trials, {}" if len(self.runs) > 1 else "{2}"
-        return [share.format(count, len(self.runs), text) for text, count in counts.items()]
+        level = [m.test for m in self._baseline_metrics if m.sign * (self.scores[m.test] - self.baseline[m.test]) >= 0]
+        hollow = f"the model does not beat the trivial baseline ({self._trivial}) in {' or '.join(level)}"
+        return [*(share.format(count, len(self.runs), text) for text, count in counts.items()), *[hollow] * bool(level)]
 
     @property
     def warnings(self) -> list[str]:
@@ -130,9 +158,13 @@ class Result(ABC):
     @cached_property
     def pictures(self) -> list[Section]:
         """What the leader's model has learnt, where it can show that."""
-        shown = pictures(self.model) if self.leading_runs else {}
-        shape = self.model.encoding.image_shape if shown else None
-        return [Section(name.title(), figure=picture_figure(one, shape), name=name) for name, one in shown.items()]
+        found = pictures(self.model) if self.leading_runs and self.leading_runs[0].trial.kind != "function" else {}
+        shape = self.model.encoding.image_shape if found else None
+        return [Section(name.title(), figure=picture_figure(one, shape), name=name) for name, one in found.items()]
+
+    @property
+    def handover(self) -> list[Section]:
+        return [handover(run.trial, self.schedule, str(self.study.shown)) for run in self.leading_runs[:1]]
 
     def images(self, *names: str) -> dict[str, bytes]:
         return {f"{section.name}.png": section.image for section in self.sections if section.name in names}
@@ -143,7 +175,10 @@ class Result(ABC):
         for name, content in files.items():
             (self.folder / name).parent.mkdir(exist_ok=True)
             write_bytes(self.folder / name, content)
-        attached = [name for name in files if name != "report.html" or name in self.opening]
+        return self.summary(list(files))
+
+    def summary(self, files: Sequence[str]) -> Summary:
+        attached = [name for name in files if name not in ("report.html", FILE) or "report.html" in self.opening]
         keeper = next((str(run.folder.path.relative_to(self.folder)) for run in [*self.leading_runs, *self.runs]), None)
         return Summary(self.outcome, self.leader or "", list(files), attached, keeper)
 
@@ -152,6 +187,17 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return render(self.title, self.sections, page=False)
+
+    @property
+    def _baseline_metrics(self) -> list[Metric]:
+        """The one that ranks, and the two most telling."""
+        metrics = [m for run in self.scored_runs[:1] for m in (*run.trial.metrics[:1], *run.trial.offered[:2])]
+        return [metric for metric in dict.fromkeys(metrics) if metric.test in self.baseline.keys() & self.scores]
+
+    @property
+    def _trivial(self) -> str:
+        names = {"test/accuracy": "the commonest class", "test/rmse": "the mean"}
+        return next((words for name, words in names.items() if name in self.baseline), "independent inputs")
 
     def _leading_run(self, wanted: str) -> Run:
         if not self.leading_runs:

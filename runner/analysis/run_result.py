@@ -7,7 +7,7 @@ from runner.analysis.plots import run_figure
 from runner.analysis.report import Section
 from runner.analysis.result import Result
 from runner.analysis.tables import DataFrame
-from runner.training.executors import usable_cores
+from runner.training.machine import usable_cores
 from runner.training.run import Run
 
 LONG_SECONDS = 10
@@ -34,7 +34,7 @@ class RunResult(Result):
 
     def text(self) -> str:
         (run,) = self.runs
-        lines = [self._ending(), *(f"  {line}" for line in self._score_lines())]
+        lines = [self._ending(), *(f"  {line}" for line in self._score_lines()), *self.baseline_lines]
         if run.outcome.seconds > LONG_SECONDS and run.trial.config["backend"].get("threads") == 1 < usable_cores():
             lines.append("A long run may be faster with more backend.threads, which change its last bits.")
         return "\n".join(lines)
@@ -43,15 +43,19 @@ class RunResult(Result):
         (run,) = self.runs
         code = {"Scores": "\n".join(self._score_lines())} if run.completed else {}
         found = [
-            Section("Outcome", [self._ending()], code=code | {"To rerun it": self.study.command(run.trial.overrides)})
+            Section(
+                "Outcome",
+                [self._ending(), *self.baseline_lines],
+                code=code | {"To rerun it": self.study.command(run.trial.overrides)},
+            )
         ]
         if len(run.folder.points):
             figure = run_figure(run.folder.points, run.trial.name, run.trial.running_metric.val)
             found.append(Section("Curves", figure=figure, name="curves"))
-        return found + self.pictures
+        return found + self.pictures + self.handover
 
     def files(self) -> dict[str, bytes]:
-        return self.images(*self.figures)
+        return self.images(*self.figures) | super().files()
 
     def _ending(self) -> str:
         outcome = self.runs[0].outcome

@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from runner.analysis.plots import LEGEND, draw, draw_noisy, log_if_wide, panels, plain
-from runner.analysis.ranking import Ranking, Row, mean_curve
+from runner.analysis.plots import LEGEND, draw, draw_noisy, extremes, log_if_wide, panels, plain
+from runner.analysis.ranking import Ranking, Row, all_curves
+from runner.analysis.stats import half_widths
 from runner.analysis.tables import as_number
 from runner.metrics import Metric
 from runner.overrides import shortened
@@ -20,17 +21,21 @@ MOST_LABELS = 150  # numbers written into it
 
 
 def curves_figure(configs: Mapping[str, Sequence[Run]]) -> Figure:
-    """For each name, the rate and loss of its first run and the mean validation score of all its runs."""
-    figure, (rate, loss, score) = panels(3, columns=1, height=2.3, sharex=True)
+    """For each name, the rate and loss of its first run, and the mean validation score of all with its 95% band."""
+    figure, (rate, loss, score, ending) = panels(4, columns=2, height=2.9)
     metric = next(iter(configs.values()))[0].trial.running_metric.val
     for index, (name, runs) in reversed(list(enumerate(configs.items()))):  # the best is drawn last, on top
         points, color = runs[0].folder.points, f"C{index}"
-        draw(rate, *points.curve("lr"), color=color, label=plain(name))
+        draw(rate, *points.curve("lr"), color=color, label=plain(name, 110))
         draw_noisy(loss, *points.curve("train/loss"), color=color, alpha=0.15)
-        draw(score, *mean_curve(runs, metric), color=color)
-    rate.set_ylabel("lr")
-    loss.set_ylabel("train/loss")
-    score.set(ylabel=metric, xlabel="step")
+        steps, values = all_curves(runs, metric)
+        mean, half = values.mean(axis=0), half_widths(values)
+        for axes, first in ((score, 0), (ending, 2 * len(steps) // 3)):
+            draw(axes, steps[first:], mean[first:], color=color)
+            shown = first + extremes(mean[first:])
+            axes.fill_between(steps[shown], (mean - half)[shown], (mean + half)[shown], color=color, alpha=0.15, lw=0)
+    for axes, label in ((rate, "lr"), (loss, "train/loss"), (score, metric), (ending, f"{metric}, in the last third")):
+        axes.set(xlabel="step", ylabel=plain(label))
     log_if_wide(loss)
     log_if_wide(score)
     figure.legend(loc="outside upper center", ncols=2 if max(map(len, configs)) < 55 else 1, reverse=True, **LEGEND)

@@ -46,6 +46,7 @@ class SweepResult(Result):
 
     def text(self) -> str:
         parts = [f"{_heading(one)}\n{as_text(_ranking_table(one), TERMINAL_ROWS)}" for one in self.rankings]
+        parts += self.baseline_lines
         if len(lost := self._casualties()):
             parts.append(f"{_LOST}\n{as_text(lost)}")
         return "\n" + "\n\n".join(parts) + "\n"
@@ -53,11 +54,11 @@ class SweepResult(Result):
     def findings(self) -> list[Section]:
         found = [section for number, one in enumerate(self.rankings, 1) for section in self._sections(one, number)]
         lost = self._casualties()
-        return [*found, *self.pictures, *[Section(_LOST, table=lost)] * bool(len(lost))]
+        return [*found, *self.pictures, *self.handover, *[Section(_LOST, table=lost)] * bool(len(lost))]
 
     def files(self) -> dict[str, bytes]:
         table = as_csv(frame(cells for _, cells in self._results()))
-        return {"results.csv": table} | self.images(*(section.name for section in self.pictures))
+        return {"results.csv": table} | self.images(*(section.name for section in self.pictures)) | super().files()
 
     def _results(self) -> list[tuple[Row, dict[str, object]]]:
         """Every config, with the same columns whatever happened."""
@@ -85,6 +86,7 @@ class SweepResult(Result):
             "ranks below all that lost none. The test score plays no part in the ranking.",
             "The top score flatters its config, which was picked for it, and holds for this one split of the data. "
             "task=compare says whether a difference is real.",
+            *self.baseline_lines * (number == 1),
         ]
         leaders = {row.name: row.completed for row in ranking.rows[:LEADERS] if row.completed}
         best = ranking.rows[0].completed
@@ -93,7 +95,7 @@ class SweepResult(Result):
         suffix = f"_{number}" * (number > 1)
         if not leaders:
             return found
-        note = "The rate and loss of the first seed, with every peak kept; the validation score is the mean of all."
+        note = "The rate and loss of the first seed, with every peak kept; the mean validation score with its 95% band."
         found.append(Section("Curves of the leading configs", [note], None, curves_figure(leaders), f"curves{suffix}"))
         if ranking.levels:
             note = "Grey: every config. Blue: the best config at each value, with its interval."

@@ -3,10 +3,16 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 DataFrame: TypeAlias = Any  # pandas's, which is imported only once a table is needed
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "–": "--", "\n": " "}
+)
 
 
 def frame(rows: Iterable[Mapping[str, object]] | Mapping[str, object]) -> DataFrame:
@@ -17,8 +23,8 @@ def frame(rows: Iterable[Mapping[str, object]] | Mapping[str, object]) -> DataFr
 
 def shown(cell: object) -> str:
     if isinstance(cell, float):
-        return "–" if math.isnan(cell) else f"{cell:.4g}"
-    return str(cell)
+        return "–" if math.isnan(cell) else f"{cell:.0f}" if 1e4 <= abs(cell) < 1e9 else f"{cell:.4g}"
+    return "–" if cell is None else str(cell)
 
 
 def lines(table: DataFrame) -> list[list[Any]]:
@@ -38,6 +44,24 @@ def as_csv(table: DataFrame) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(map(_for_spreadsheet, line) for line in lines(table))
     return text.getvalue().encode()
+
+
+def as_latex(table: DataFrame) -> bytes:
+    """A tabular for the booktabs package."""
+    header, *rows = (" & ".join(shown(cell).translate(_LATEX) for cell in line) + r" \\" for line in lines(table))
+    columns = "".join("r" if kind.kind in "if" else "l" for kind in table.dtypes)
+    rows = [f"{{}}{row}" if row.startswith(("[", "*")) else row for row in rows]  # or the line break above takes it
+    parts = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+    return "\n".join([*parts, "\\end{tabular}\n"]).encode()
+
+
+def as_markdown(table: DataFrame) -> str:
+    header, *rows = ("| " + " | ".join(markdown_text(shown(cell)) for cell in line) + " |" for line in lines(table))
+    return "\n".join([header, "|" + " --- |" * len(table.columns), *rows])
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|~#&]", r"\\\g<0>", " ".join(text.split()))
 
 
 def as_number(text: str) -> float | None:

@@ -1,8 +1,8 @@
-"""The commands that run a stored study's task again: `resume` and `report`."""
+"""The commands that run a stored study's task again: `resume`, `extend` and `report`."""
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from runner.cli.terminal import Terminal
@@ -16,8 +16,17 @@ from runner.tracking.checks import check_store
 from runner.tracking.writer import Writer
 
 
-def resume(folder: Path, tracking_uri: str | None) -> int:
-    with reopened(folder, tracking_uri, terminal := Terminal()) as study:
+def resume(folder: Path, tracking_uri: str | None, keep_scores: bool) -> int:
+    with reopened(folder, tracking_uri, keep_scores, terminal := Terminal()) as study:
+        terminal.complete(study)
+    return terminal.status
+
+
+def extend(folder: Path, overrides: Sequence[str], tracking_uri: str | None, keep_scores: bool) -> int:
+    from runner.config import extension  # the others do without Hydra
+
+    with reopened(folder, tracking_uri, keep_scores, terminal := Terminal()) as study:
+        extension.extend(study, overrides)
         terminal.complete(study)
     return terminal.status
 
@@ -32,7 +41,7 @@ def report(folder: Path) -> int:
 
 
 @contextlib.contextmanager
-def reopened(folder: Path, tracking_uri: str | None, terminal: Terminal) -> Iterator[ActiveStudy]:
+def reopened(folder: Path, tracking_uri: str | None, keep_scores: bool, terminal: Terminal) -> Iterator[ActiveStudy]:
     """The study, at work again in the directory where it began: the user's modules and relative paths start there."""
     plan = Plan.load(root := folder.resolve())
     tracking = plan.shared["tracking"]
@@ -46,4 +55,5 @@ def reopened(folder: Path, tracking_uri: str | None, terminal: Terminal) -> Iter
             check_store(settle(study.tracking.uri))
         adopt_definitions(root)
         with terminal.holding(study):
+            study.follow_code(keep_scores=keep_scores)
             yield study

@@ -74,6 +74,15 @@ def _parsers() -> dict[str, argparse.ArgumentParser]:
     ui = add("ui", "ui.serve", "Start the MLflow UI on loopback.", folder=False)
     ui.add_argument("--port", type=int, default=UI_PORT, choices=range(1, 65536), metavar="PORT")
     resume = add("resume", "again.resume", "Finish an interrupted run, sweep or comparison, and retry failed trials.")
+    extend = add("extend", "again.extend", "Add replicates or candidates to a comparison. Nothing is trained twice.")
+    extend.add_argument("overrides", nargs="*", metavar="task.KEY=VALUE", help="with none, the replicates double")
+    for parser in (resume, extend):
+        parser.add_argument("--keep-scores", action="store_true", help="go on though model.fn's source has changed")
+    predict = add("predict", "predict.predict", "Predict a file's rows with a run's model, or a study's leader.")
+    predict.add_argument("file", type=Path)
+    predict.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.csv")
+    predict.add_argument("--proba", action="store_true", help="add each class's probability")
+    predict.add_argument("--keep", action="append", metavar="COLUMN", help="copy a column of the file; repeatable")
     add("report", "again.report", "Remake the report, tables and figures of a folder. Nothing is trained.")
     ls = add("ls", "listing.ls", "List past commands, oldest first.", folder=False)
     ls.add_argument("places", nargs="*", type=Path, metavar="FOLDER", help="where to look; by default, here")
@@ -81,6 +90,6 @@ def _parsers() -> dict[str, argparse.ArgumentParser]:
     rm.add_argument("folders", nargs="+", type=Path, metavar="folder")
     rm.add_argument("-y", "--yes", "-f", "--force", action="store_true", help="do not ask first")
     rm.add_argument("--keep-runs", action="store_true", help="leave MLflow as it is")
-    for parser in (ui, resume, rm):
+    for parser in (ui, resume, extend, rm):
         parser.add_argument("--tracking-uri", help="another MLflow store than the usual one")
     return parsers

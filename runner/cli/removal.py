@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from runner.cli.listing import size_of
 from runner.overrides import command
-from runner.records.folder import trial_folders
+from runner.records.folder import scratch_folders, trial_folders
 from runner.records.summary import Summary
 from runner.settings import InputError, build
 from runner.study import plan as plans
@@ -24,8 +24,9 @@ from runner.training.slurm import Queue
 _OURS = re.compile(
     r"""(config|multirun|optimization_results)\.yaml
     | (run|result|metrics|mlflow|summary|attachments|verdict|range_test)\.json
-    | (weights|checkpoint)\.npz | points\.bin | definitions\.pkl | frame-\w{12}\.parquet | results\.csv | report\.html
-    | (curves|filters|samples|range_test)\.png | \.(hydra|submitit|writer\.lock|training\.lock|.+\.partial)""",
+    | (weights|checkpoint|rows)\.npz | points\.bin | tuning\.jsonl
+    | definitions\.pkl | frame-\w{12}\.parquet | results\.csv | report\.html
+    | (curves|filters|samples|range_test)\.png | \.(hydra|submitit|tuning|writer\.lock|training\.lock|.+\.partial)""",
     re.VERBOSE,
 )
 
@@ -63,7 +64,7 @@ def _hold(root: Path, locks: contextlib.ExitStack) -> Plan:
         raise InputError(f"another process is working on {root}") from None
     queue = Queue(root, print)
     is_queued = queue.logs.exists() and shutil.which("squeue") and queue.ask()
-    if is_queued or any(folder.is_training for folder in trial_folders(root)):
+    if is_queued or any(folder.is_training for folder in [*trial_folders(root), *scratch_folders(root)]):
         raise InputError(f"trials of {root} are still training, or are in Slurm's queue as {queue.name}")
     return plan
 

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 
+from runner.config.errors import NO_SWEEP
 from runner.config.secret import conceal_argument
-from runner.overrides import key_of
+from runner.overrides import USERS_KEYS, key_of
 from runner.settings import InputError
 
 
@@ -18,23 +19,31 @@ def parse(override: str) -> Override:
 
 
 def tidy(arguments: Sequence[str]) -> list[str]:
-    """Put -m first, wherever it stood, quote text that is not ASCII, and take out a password."""
+    """Put flags first, wherever they stood, quote text that is not ASCII, and take out a password."""
     for argument in arguments:
         if match := re.fullmatch(r"([^=]+)=(?:[\d.,]*,)?(\d+),(0\d+)(?:,[\d.,]*)?", argument):
             key, whole, decimals = match.groups()
             raise InputError(f"{argument} looks like a decimal comma: write {key}={whole}.{decimals}")
-    flags_first = sorted(arguments, key=lambda argument: argument not in ("-m", "--multirun"))
+    if "task=compare" in arguments and not {"-m", "--multirun"} & set(arguments):
+        for argument in arguments:
+            if re.fullmatch(r"\+*[\w.]+=([^\[{'\"]*,.*|(range|choice)\(.*)", argument) and "://" not in argument:
+                lists = " Lists go in brackets, as in 'task.schedules=[linear,cosine]'."
+                raise InputError(f"{argument} lists several values.{lists * argument.startswith('task.')} {NO_SWEEP}")
+    valued = {place + 1 for place, text in enumerate(arguments) if re.fullmatch(r"-c[dnp]|--config-\w+", text)}
+    places = {place for place, text in enumerate(arguments) if re.match(r"-m$|--multirun|-c[dnp]|--config-", text)}
+    flags_first = [arguments[at] for at in sorted(range(len(arguments)), key=lambda at: at not in places | valued)]
     tidied = [_quoted(conceal_argument(re.sub(r"^\+(?=tracking=[^{])", "", argument))) for argument in flags_first]
-    return _past_swept_groups(_with_implied_file(tidied))
+    implied = _implying(_implying(tidied, "data.path", "data=file"), "model.fn", "model=function")
+    return _past_swept_groups([f"++{text}" if text.startswith(USERS_KEYS) else text for text in implied])
 
 
-def _with_implied_file(arguments: list[str]) -> list[str]:
-    """`data.path` means `data=file`, unless something else may have chosen the data."""
-    keys = list(map(key_of, arguments))
-    if "data.path" not in keys or any(re.match(r"data$|experiment$|-cn|--config-name", key) for key in keys):
+def _implying(arguments: list[str], setting: str, choice: str) -> list[str]:
+    """With `choice`, if `setting` is given and nothing else may have chosen for its group."""
+    keys, group = list(map(key_of, arguments)), key_of(choice)
+    if setting not in keys or any(re.match(rf"{group}$|experiment$|-cn|--config-name", key) for key in keys):
         return arguments
-    first = next(index for index, key in enumerate(keys) if key.startswith("data."))
-    return [*arguments[:first], "data=file", *arguments[first:]]
+    first = next(index for index, key in enumerate(keys) if key.startswith(f"{group}."))
+    return [*arguments[:first], choice, *arguments[first:]]
 
 
 def _past_swept_groups(arguments: list[str]) -> list[str]:

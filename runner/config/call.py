@@ -49,9 +49,9 @@ class Call(Caller):
 
     def start(self, study: ActiveStudy) -> None:
         """Plan the trials, and in a sweep train them too."""
-        self.plan.objects = self.objects.choices(self.root, tunes_rate="tuning_seeds" in self.plan.shared["task"])
+        self.plan.objects = self.objects.choices(self.root, tunes_rate="rate_factor" in self.plan.shared["task"])
         composer = Composer(self.loader.hydra, self.master, self.plan.objects)
-        typed = [text for text in self.loader.overrides if not text.lstrip("+~").startswith(("hydra.", "hydra/"))]
+        typed = self.loader.typed
         self.session = session = Session(study, composer, typed)
         if not self.plan.is_sweep:
             return session.plan_alone(composer.trial(typed))

@@ -37,5 +37,6 @@ def borrowed() -> Iterator[None]:
 
 
 def _by_model(values: DictConfig, *, _root_: DictConfig) -> Any:
-    """`${by_model:{mlp: 0.05, rbm: 0.5}}` is a default that suits the kind of model."""
-    return values[imported("model._target_", _root_.model._target_).kind]
+    """`${by_model:{mlp: 0.05, rbm: 0.5}}` is a default that suits the kind of model. A function takes the MLP's."""
+    kind = imported("model._target_", _root_.model._target_).kind
+    return values["mlp" if kind == "function" and kind not in values else kind]

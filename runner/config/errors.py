@@ -10,6 +10,11 @@ from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBase
 
 from runner.settings import InputError, suggest
 
+NO_SWEEP = (
+    "A comparison tunes a setting with 'task.tune={KEY:[A,B]}', "
+    "and gives a verdict at each value with 'task.across={KEY:[A,B]}'"
+)
+
 
 @contextlib.contextmanager
 def as_input_error() -> Iterator[None]:

@@ -39,6 +39,11 @@ class Loader:
         self.hydra: ConfigLoader = ConfigLoaderImpl(search_path)
         self.name, self.is_sweep = flags.config_name, bool(flags.multirun)
 
+    @property
+    def typed(self) -> list[str]:
+        """The overrides that are not Hydra's own."""
+        return [text for text in self.overrides if not key_of(text).startswith(("hydra.", "hydra/"))]
+
     def master(self, without: Sequence[str] = ()) -> DictConfig:
         """The config with Hydra's own node. Overrides within the groups in `without` are left out."""
         kept = [text for text in self.overrides if key_of(text).partition(".")[0] not in without]

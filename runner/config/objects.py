@@ -43,22 +43,22 @@ class Objects:
     def groups(self) -> list[str]:
         return [group for group, _ in self._chosen]
 
-    def named(self, value: Any) -> Any:
-        """`value` as plain data, with a choice's name in place of each object."""
+    def named(self, value: Any, key: str = "") -> Any:
+        """The `value` of `key` as plain data, with a choice's name in place of each object."""
         if isinstance(value, Mapping):
-            return {str(key): self.named(item) for key, item in value.items()}
+            return {str(inner): self.named(item, inner) for inner, item in value.items()}
         if isinstance(value, list | tuple):
-            return list(map(self.named, value))
-        if (group := _group(value)) is None:
+            return [self.named(item, key) for item in value]
+        if (group := _group(value) or (key if key == "model" and callable(value) else None)) is None:
             return as_plain(value)
-        stem = (value if isinstance(value, type) else type(value)).__name__
+        stem = getattr(value, "__name__", type(value).__name__).strip("<>")
         names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
         return next(name for name in names if self._chosen.setdefault((group, name), value) is value)
 
     def overrides(self, key: str, value: Any, *, is_sweep: bool) -> Iterator[str]:
         if _group(value) not in (None, key):
             raise InputError(f"{key}= cannot be {value!r}, which belongs in {_group(value)}=")
-        plain = self.named(value)
+        plain = self.named(value, key)
         if isinstance(plain, dict):
             for path, item in flatten(plain).items():  # the keys of an inner mapping are the user's to choose
                 yield f"{'++' * ('.' in path)}{key}.{path}={as_text(item)}"
@@ -79,6 +79,8 @@ class Objects:
                 self.copies.append(value.save(root))
                 node = as_plain({"path": shown_path(self.copies[-1]), **value.settings})
                 overrides = ["data=file", *(f"data.{key}={as_text(item)}" for key, item in node.items())]
+            elif _group(value) is None:
+                overrides = ["model=function", f"model.fn={as_text(path_of(value))}"]
             else:
                 node = _class_node(value) if isinstance(value, type) else as_plain(value)
                 if group == "schedule":

@@ -8,12 +8,13 @@ from omegaconf import DictConfig, OmegaConf
 
 from runner.config.arguments import parse
 from runner.config.compose import Composer, resolved
+from runner.config.errors import NO_SWEEP, as_input_error
 from runner.config.sweep import PLUGIN
 from runner.overrides import key_of, with_values
 from runner.settings import InputError, build
 from runner.study.active import ActiveStudy
 from runner.study.plan import Plan
-from runner.tasks import Preview, Train
+from runner.tasks import Compare, Preview, Train
 from runner.tasks.base import task_of
 from runner.tracking.address import Tracking, settle
 from runner.tracking.checks import check_store
@@ -45,7 +46,8 @@ class Session:
     def check_sweep(self) -> None:
         is_ours = self.hydra.sweeper._target_.startswith(PLUGIN) and "stock" not in self.hydra.launcher
         if not (isinstance(self.task, Train) or (self.task.can_sweep and is_ours)):
-            raise InputError(f"task={self.hydra.runtime.choices.task} cannot run as this sweep: leave out -m")
+            advice = f". {NO_SWEEP}" * isinstance(self.task, Compare)
+            raise InputError(f"task={self.hydra.runtime.choices.task} cannot run as this sweep: leave out -m{advice}")
         if OmegaConf.to_container(self.hydra.sweep)["subdir"] != "${hydra.job.num}":  # type: ignore[index,call-overload]
             raise InputError("hydra.sweep.subdir cannot be changed: trials' folders are found by their numbers")
         if str(self.hydra.sweeper.get("direction", "minimize")).removeprefix("Direction.") != "minimize":
@@ -84,7 +86,8 @@ class Session:
     def compose(self, values: Mapping[str, Any]) -> Trial:
         """The command's config for plain training, with `values` in place of what it gives for the same keys."""
         overrides = with_values([text for text in self.typed if key_of(text).split(".")[0] != "task"], values)
-        trial = self.composer.trial(overrides)
+        with as_input_error():
+            trial = self.composer.trial(overrides)
         if trial.choices.get("task") == "train":
             return trial
         overrides.append("task=train")  # an experiment chose the task, and may set its keys

@@ -55,7 +55,7 @@ class Dataset:
     @functools.cached_property
     def warnings(self) -> tuple[str, ...]:
         """Why a score may mean nothing. The split is checked only when this is first asked for."""
-        return *self.raw.warnings, *check_split(self.raw, self.rows)
+        return *self.raw.warnings, *(check_split(self.raw, self.rows) if self.encoding.features else ())
 
     @functools.cached_property
     def feature_means(self) -> Array:
@@ -68,6 +68,8 @@ class Dataset:
 
     def describe(self) -> str:
         rows = f"{len(self.train.x):,} train, {len(self.val.x):,} validation and {len(self.test.x):,} test rows"
+        if not self.encoding.features:
+            return f"{rows}, which your function loads" if len(self.raw.x) else "your function's own"
         classes = self.encoding.classes
         task = (
             f"classification ({len(classes)} classes)" if classes else "regression" if self.has_target else "no target"
@@ -146,7 +148,7 @@ def _load(source: Source, stamps: Hashable) -> Dataset:
     if source.standardize:
         encoding = encoding.standardized(xs[0])
     y = np.zeros(len(raw.x)) if raw.y is None else raw.y.astype(np.float64)
-    if encoding.classes is None:
+    if encoding.classes is None and len(y):
         known = y[rows.train]
         encoding = replace(encoding, target_mean=float(known.mean()), target_std=float(known.std()) or 1.0)
     y = ((y - encoding.target_mean) / encoding.target_std).astype(np.float32)

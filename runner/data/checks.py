@@ -41,7 +41,7 @@ def _repeats(raw: "Raw", rows: Rows) -> Iterator[str]:
         return int(np.isin(keys[rows.test], keys[rows.train]).sum())
 
     repeats = count(_keys(raw.x))
-    if repeats < 0.01 * len(rows.test):
+    if repeats < 0.03 * len(rows.test):  # so few can hardly move a score
         return
     widths = [width(column) for column in raw.encoding.columns or ()] or [1] * raw.x.shape[1]
     shuffled = np.zeros(len(raw.x), np.uint64)

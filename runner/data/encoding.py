@@ -1,12 +1,12 @@
 """From raw rows to a model's inputs, and from its outputs back to labels or units. Saved with the weights."""
 
-from collections.abc import Sequence
+import os
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any, NotRequired, Self, TypedDict
 
 import numpy as np
 
-from runner.data.dialect import Dialect
 from runner.data.messages import listed
 from runner.settings import Array, InputError
 
@@ -53,31 +53,24 @@ class Encoding:
     target_std: float = 1.0
     columns: list[Column] | None = None  # for a user's table, which these turn into the raw values
     dialect: dict[str, Any] | None = None
+    unnamed: list[str] | None = None  # of a file with no header, every column but the target, which new rows may lack
 
     def inputs(self, rows: Any) -> Array:
-        """Raw rows, or images, as a new (rows, features) array. A table's rows may go by name, or be a file."""
-        return self.read(rows)[0]
+        """Raw rows, images or a file as a new (rows, features) array. A table's rows may go by name.
 
-    def read(self, rows: Any) -> tuple[Array, list[str]]:
-        """`inputs`, and notes for the user: gaps filled, categories that are new, and a scale unlike training's."""
-        if not self.columns:
-            x = self._array(rows)
-            notes = self._strange_pixels(x)
-            return self.scale(x), notes
-        from runner.data.tables.prediction import read_rows
+        Warns of gaps filled, categories that are new, and a scale unlike training's.
+        """
+        if self.columns or isinstance(rows, str | os.PathLike):
+            from runner.data.tables.prediction import read_rows
 
-        x, notes = read_rows(rows, self.columns, self._dialect())
+            x, notes = read_rows(rows, self)
+        else:
+            x, notes = self._array(rows), []
+        notes += self._strange_pixels(x)
         x = self.scale(self.fill(x))
-        return x, notes + self._strange_columns(x)
-
-    def texts(self, rows: Any, names: Sequence[str]) -> dict[str, list[str]]:
-        """Any columns of a table's `rows` as text, under the table's own names, row for row with `inputs`."""
-        from runner.data.tables.prediction import read_texts
-
-        return read_texts(rows, names, self.columns or [], self._dialect())
-
-    def _dialect(self) -> Dialect:
-        return replace(Dialect(rules=1), **self.dialect) if self.dialect else Dialect()  # the first rules went unsaved
+        for note in notes + self._strange_columns(x):
+            warnings.warn(note, stacklevel=4)  # the caller of a model's `predict`
+        return x
 
     def _array(self, rows: Any) -> Array:
         try:
@@ -100,7 +93,7 @@ class Encoding:
 
     def _strange_columns(self, x: Array) -> list[str]:
         """Standardised numbers that mostly lie far out, or that huddle away from the mean, as after a division."""
-        if self.mean is None:
+        if self.mean is None or not self.columns:
             return []
         x = x[:: len(x) // BLOCK_ROWS + 1]
         spread, centre = x.std(axis=0), np.median(np.abs(x), axis=0)

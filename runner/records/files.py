@@ -65,7 +65,7 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 def read_json(path: Path) -> dict[str, Any] | None:
     """The file's content, or None if there is no such file."""
     try:
-        return _unstamped(path, path.read_bytes())
+        return from_json(path, path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -83,14 +83,14 @@ def read_arrays(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
         about = arrays.pop("about").item()
     except (OSError, EOFError, ValueError, TypeError, KeyError, zipfile.BadZipFile) as error:
         raise Damaged(f"cannot read {path}: {error}") from None
-    return arrays, _unstamped(path, about)
+    return arrays, from_json(path, about)
 
 
 def as_json(content: Mapping[str, Any]) -> bytes:
     return json.dumps({"format": FORMAT, **content}).encode()
 
 
-def _unstamped(path: Path, text: bytes) -> dict[str, Any]:
+def from_json(path: Path, text: bytes) -> dict[str, Any]:
     try:
         content: dict[str, Any] = json.loads(text)
         version = int(content.pop("format"))

@@ -12,7 +12,7 @@ import yaml
 from filelock import BaseFileLock, FileLock, Timeout
 
 from runner.records import format_1
-from runner.records.files import read_arrays, read_json, replacing, storing, write_arrays, write_json
+from runner.records.files import SCRATCH, read_arrays, read_json, replacing, storing, write_arrays, write_json
 from runner.records.points import Points
 from runner.settings import Array
 
@@ -108,6 +108,10 @@ def trial_folders(root: Path) -> list[Folder]:
     """The folders under a study's `root` that a trial may have: its own for a single run, and the numbered ones."""
     numbered = sorted((path for path in root.iterdir() if path.name.isdecimal()), key=lambda path: int(path.name))
     return [Folder(path) for path in (root, *numbered) if path.is_dir()]
+
+
+def scratch_folders(root: Path) -> list[Folder]:
+    return [Folder(path) for path in root.glob(f"{SCRATCH}/*")]
 
 
 def is_held(lock: Path) -> bool:

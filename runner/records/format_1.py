@@ -42,6 +42,8 @@ def plan(content: dict[str, Any], begun: Sequence[tuple[dict[str, Any], dict[str
     for one in trials:
         one["facts"] = by_data.get(repr(one["config"]["data"]), {}) | by_setup.get(_setup(one), {})
     arguments = _arguments(content, trials)
+    if (task := content["shared"]["task"])["_target_"].endswith(".Compare"):
+        task["_target_"] = "runner.tasks.retest.Retest"
     return content | {"trials": trials, "arguments": arguments}
 
 
@@ -51,7 +53,13 @@ def _setup(one: dict[str, Any]) -> str:
 
 def _facts(scores: dict[str, float]) -> dict[str, Any]:
     offered = [metric for metric in _METRICS if f"val/{metric['name']}" in scores]
-    return {"kind": "mlp" if "val/loss" in scores else "rbm", "offered": offered, "notes": [], "warnings": []}
+    return {
+        "kind": "mlp" if "val/loss" in scores else "rbm",
+        "offered": offered,
+        "notes": [],
+        "warnings": [],
+        "code": "",
+    }
 
 
 def _arguments(content: dict[str, Any], trials: Sequence[dict[str, Any]]) -> list[str]:

@@ -16,10 +16,11 @@ def mend(folder: Folder) -> str | None:
         _clear(folder, points=True)
         folder.about_path.unlink(missing_ok=True)
         return str(error)
+    is_function = about.trial["facts"].get("kind") == "function"
     try:
-        steps, points = _reached(folder)
+        steps, points = _reached(folder, has_weights=not is_function)
     except Damaged as error:
-        _clear(folder, points=False)  # the steps give the same values again, so MLflow's run stands
+        _clear(folder, points=False)  # our steps give the same values again, so MLflow's run stands
         mend(folder)
         return str(error)
     try:
@@ -28,19 +29,20 @@ def mend(folder: Folder) -> str | None:
         _clear(folder, points=True)
         folder.begin(*about)
         return str(error)
-    if folder.outcome().state == "failed":
-        folder.points.cut(steps)  # the mended code may give other values
+    if folder.outcome().state == "failed" or (is_function and len(folder.points) and not folder.is_finished):
+        folder.points.cut(steps)  # the user's code may give other values this time
         folder.begin(*about)
-        folder.result_path.unlink()
+        folder.result_path.unlink(missing_ok=True)
     return None
 
 
-def _reached(folder: Folder) -> tuple[int, int]:
+def _reached(folder: Folder, *, has_weights: bool) -> tuple[int, int]:
     """How many steps and points the result, or else the checkpoint, vouches for."""
     result = read_json(folder.result_path)
     if result and result["outcome"] != "failed":
-        if result["outcome"] == "completed":
+        if result["outcome"] == "completed" and has_weights:
             read_arrays(folder.weights_path)
+        folder.rows()
         return result["step"] + 1, result.get("points", 0)
     if folder.checkpoint_path.exists():
         state, about = read_arrays(folder.checkpoint_path)
@@ -58,6 +60,6 @@ def _require_points(folder: Folder, steps: int, count: int) -> None:
 
 
 def _clear(folder: Folder, *, points: bool) -> None:
-    paths = [folder.result_path, folder.checkpoint_path, folder.weights_path]
+    paths = [folder.result_path, folder.checkpoint_path, folder.weights_path, folder.rows_path]
     for path in paths + [folder.points.path, folder.points.names_path] * points:
         path.unlink(missing_ok=True)

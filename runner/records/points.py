@@ -1,4 +1,4 @@
-"""A trial's curves: an append-only file of fixed-size points, in order of step, and the list of their names."""
+"""A trial's curves: an append-only file of fixed-size points, and the list of their names."""
 
 import os
 from collections.abc import Sequence
@@ -40,20 +40,21 @@ class Points:
         """One metric's steps and values."""
         points, names = self.read(), self.names()
         points = points[points["metric"] == names.index(name)] if name in names else points[:0]
+        points = points[np.argsort(points["step"], kind="stable")]  # a user's function may log in any order
         return points["step"].astype(np.int64), points["value"]
 
     def steps_done(self) -> int:
         return sum(step + 1 for step in self.read(-1)["step"].tolist())
 
-    def append(self, points: Array, names: Sequence[str]) -> None:
-        """Add the points that are new. Steps replayed after a resume keep their first timestamps."""
+    def append(self, points: Array, names: Sequence[str], *, replays: bool = True) -> None:
+        """Add points. With `replays` they come in order of step, and those already here keep their first timestamps."""
         known = self.names()
         listed = list(dict.fromkeys([*known, *names]))
         if listed != known or not self.names_path.exists():
             write_json(self.names_path, {"names": listed})
         points = points.copy()
         points["metric"] = np.take([listed.index(name) for name in names], points["metric"])
-        if len(tail := self.read(-len(listed))):
+        if replays and len(tail := self.read(-len(listed))):
             last = tail["step"][-1]
             is_known = np.isin(points["metric"], tail["metric"][tail["step"] == last])
             points = points[(points["step"] > last) | ((points["step"] == last) & ~is_known)]
@@ -61,12 +62,10 @@ class Points:
             file.truncate(len(self) * POINT.itemsize)
             file.write(points.tobytes())
 
-    def cut(self, steps: int) -> bool:
-        """Keep the points of the first `steps` steps alone, and say whether there were others."""
-        kept = int(np.searchsorted(self.read()["step"], steps))
-        if had_others := kept < len(self):
+    def cut(self, steps: int) -> None:
+        """Keep the points of the first `steps` steps alone."""
+        if (kept := int(np.searchsorted(self.read()["step"], steps))) < len(self):
             os.truncate(self.path, kept * POINT.itemsize)
-        return had_others
 
     def sync(self) -> None:
         with storing(), self.path.open("ab") as file:

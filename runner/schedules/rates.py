@@ -1,6 +1,8 @@
 """A schedule worked out for one run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,14 +24,27 @@ class Rates:
 
     @property
     def peak(self) -> float:
-        return float(self.values.max())
+        return float(vars(self)["values"].max())  # past a subclass that watches for use of the rates themselves
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.momenta)
 
     def __call__(self, step: int) -> float:
         """The rate of `step`, which counts from 0. Past the end the last rate holds."""
         return float(self.values[min(max(int(step), 0), len(self) - 1)])
+
+    def torch(self, optimizer: Any) -> Any:
+        """A PyTorch `LRScheduler`, to be stepped after each update."""
+        from runner.schedules.torch_scheduler import Scheduler
+
+        return Scheduler(optimizer, self)
+
+    def optax(self) -> Callable[[Any], Any]:
+        """A function from the count of updates to the rate, which JAX can trace."""
+        import jax.numpy as jnp
+
+        values = jnp.asarray(self.values)
+        return lambda count: values[jnp.clip(jnp.asarray(count, int), 0, len(values) - 1)]
 
     def __repr__(self) -> str:
         return f"<Rates: {len(self):,} steps, with a peak of {self.peak:.4g}>"

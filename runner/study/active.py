@@ -1,7 +1,8 @@
 """A study at work: it holds its folder, has an executor fill it, and has the writer mirror it."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
@@ -10,18 +11,21 @@ from typing import Literal, Self
 from filelock import FileLock, Timeout
 
 from runner.records import summary
-from runner.records.folder import trial_folders
+from runner.records.files import SCRATCH, storing
+from runner.records.folder import scratch_folders, trial_folders
 from runner.records.mending import mend
 from runner.records.summary import Summary
-from runner.settings import InputError, build
+from runner.settings import InputError, TrialFailed, build, imported
 from runner.study import plan as plans
 from runner.study.observer import Observer
 from runner.study.plan import Plan
-from runner.study.progress import watch
+from runner.study.progress import duration, watch
+from runner.study.shelf import key_of
 from runner.study.study import Study
 from runner.tracking.address import Tracking
 from runner.tracking.writer import Delivery, Writer
 from runner.training.checks import check
+from runner.training.digest import digest
 from runner.training.executors import Executor, Submit
 from runner.training.provenance import provenance
 from runner.training.run import Run
@@ -52,6 +56,7 @@ class ActiveStudy(Study):
         self.delivery: Delivery | None = None  # what MLflow got, once the study is closed
         self.is_claimed, self._saved, self._said = False, len(plan.trials), set[str]()
         self._submit: Submit | None = None
+        self._pace: float | None = None  # seconds for each trial, in the latest batch
         self._holdings, self._workers = contextlib.ExitStack(), contextlib.ExitStack()
         if not (self.root / plans.NAME).exists():
             for path in filter(Path.exists, (self.root / name for name in _OUTPUTS)):
@@ -68,6 +73,23 @@ class ActiveStudy(Study):
                 raise InputError(f"{error}\nin the job {trial.name}" if len(trials) > 1 else error) from None
             self._announce([trial])
         self.plan.trials += trials
+
+    def follow_code(self, *, keep_scores: bool) -> None:
+        """Take a user's function as it is now, unless that would mix its scores with those of an earlier one."""
+        trials = [trial for trial in self.plan.trials if trial.function_path]
+        now = {path: digest(imported("model.fn", path)) for path in {trial.function_path for trial in trials}}
+        if changed := [trial for trial in trials if trial.code != now[trial.function_path]]:
+            folders = [*trial_folders(self.root), *scratch_folders(self.root)]
+            has_scores = self.ledger or any(each.outcome().state in ("completed", "diverged") for each in folders)
+            if has_scores and not keep_scores:
+                raise InputError(
+                    f"the source of {changed[0].function_path} has changed since {self.root} began, so new scores "
+                    "would be mixed with old ones. Start anew, or if the change moves no score, add --keep-scores"
+                )
+            for trial in changed:
+                vars(trial)["code"] = now[trial.function_path]
+            self.claim()
+            self.save_plan()
 
     def claim(self) -> None:
         """Hold the folder, and save the plan as it now stands."""
@@ -95,7 +117,7 @@ class ActiveStudy(Study):
         if self._submit is None:
             # First, since on a cluster it waits for the tasks that an earlier command left.
             self._submit = self._workers.enter_context(self.executor.open(self.root, self.observer.say))
-            for folder in (folders := trial_folders(self.root)):
+            for folder in (folders := [*trial_folders(self.root), *scratch_folders(self.root)]):
                 if folder.is_training:
                     raise InputError(f"another process is still training {folder.path}")
             for damage in filter(None, map(mend, folders)):
@@ -108,16 +130,46 @@ class ActiveStudy(Study):
         """The run of each trial, trained now unless the folder has it."""
         self.start()
         runs = super().run(trials)
+        for run in runs:
+            if (scratch := self.shelf.scratch(run.trial)).is_finished and not run.folder.path.exists():
+                with storing():
+                    scratch.path.rename(run.folder.path)
         self.train([run for run in runs if not run.folder.is_finished], label)
         return runs
 
+    def scores(self, trials: Sequence[Trial], label: str = "Tuning") -> list[Mapping[str, float] | Run]:
+        self.start()
+        if runs := [Run(trial, self.shelf.scratch(trial)) for trial in trials if key_of(trial) not in self.ledger]:
+            (self.root / SCRATCH).mkdir(exist_ok=True)
+            self.train([run for run in runs if not run.folder.is_finished], label)
+            ended = {key_of(run.trial): run.outcome.scores for run in runs if run.outcome.state != "failed"}
+            self.ledger.add({key: {k: x for k, x in own.items() if k.startswith("val/")} for key, own in ended.items()})
+            if seconds := [run.outcome.seconds for run in runs if run.completed]:
+                self._pace = sum(seconds) / len(seconds) / self.executor.slots(runs[0].trial)
+        return super().scores(trials, label)
+
+    def discard(self, trials: Sequence[Trial]) -> None:
+        for trial in trials:
+            if key_of(trial) in self.ledger:
+                shutil.rmtree(self.shelf.scratch(trial).path, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            (self.root / SCRATCH).rmdir()
+
+    def foretell(self, text: str, trials: int) -> None:
+        if not trials:
+            self.observer.say(text)
+        elif self._pace is not None:
+            self.observer.say(f"{text}, which may take {duration(self._pace * trials)}")
+
     def train(self, runs: Sequence[Run], label: str) -> None:
-        for trial in {run.trial.data: run.trial for run in runs}.values():
+        for trial in {run.trial.data.reading(): run.trial for run in runs}.values():
             if trial.data.load().fingerprint != trial.fingerprint:
                 raise InputError(f"the data has changed since {self.root} began; put it back, or start a new run")
         if cohorts := self.executor.cohorts([Run(run.trial, run.folder, self._provenance) for run in runs]):
             try:
-                for _ in watch(cohorts, self.start()(cohorts), self.observer, label):
+                for run in watch(cohorts, self.start()(cohorts), self.observer, label):
+                    if run and self.executor.fail_fast:
+                        raise TrialFailed(f"{run.outcome.error}{run.trial.name} failed, and executor.fail_fast is set")
                     if self._is_deleted:
                         raise FileNotFoundError(self.root)
             finally:
@@ -156,7 +208,7 @@ class ActiveStudy(Study):
         return self.is_claimed and not (self.root / plans.NAME).exists()
 
     def _take_over(self, earlier: Plan) -> None:
-        """Finished work of the user's own code is not reused, since that code may have changed."""
+        """Finished work of the user's own classes is not reused, since their code may have changed."""
         ending = Summary.load(self.root)
         is_finished = ending is not None and ending.outcome != "failed"
         if self.earlier == "refused" or not self.plan.repeats(earlier) or (is_finished and self.plan.has_users_code):

@@ -31,6 +31,7 @@ class Plan:
     call: str = ""  # the Python call, if it was one
     objects: dict[str, list[str]] = field(default_factory=dict)  # see `Composer`
     trials: list[Trial] = field(default_factory=list)
+    stages: list[dict[str, Any]] = field(default_factory=list)  # of a comparison, as it stood before each `extend`
     directory: str = field(default_factory=lambda: str(Path.cwd()))
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
     began: float = field(default_factory=time.time)
@@ -42,11 +43,12 @@ class Plan:
 
     @property
     def has_users_code(self) -> bool:
-        configs = json.dumps([trial.config for trial in self.trials])
+        """Apart from a function that is the model, which has a digest."""
+        configs = json.dumps([trial.config | ({"model": None} if trial.code else {}) for trial in self.trials])
         return bool(re.search(r'"(_target_|fn|scale_fn)": "(?!runner\.)', configs))
 
     def repeats(self, other: "Plan") -> bool:
-        mine, theirs = ([(t.identity, t.name) for t in plan.trials] for plan in (self, other))
+        mine, theirs = ([(t.identity, t.name, t.code) for t in plan.trials] for plan in (self, other))
         return mine == theirs and self.shared["task"] == other.shared["task"]
 
     def save(self, root: Path) -> None:

@@ -1,101 +1,153 @@
-"""Says which candidate is best, and whether the difference is real: tune, retest on fresh seeds, judge."""
+"""Says which candidate is best, and whether that will hold on new data."""
 
-import collections
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
-
-from runner.analysis.comparison import Candidate, Comparison
 from runner.analysis.comparison_result import ComparisonResult
-from runner.analysis.ranking import shared_metric
-from runner.overrides import flatten
-from runner.settings import Count, InputError, NonNegative, Positive, SettingError
+from runner.analysis.stats import MOST_REPLICATES
+from runner.overrides import PEAK_KEYS, flatten
+from runner.settings import Count, InputError, NonNegative, Positive, SettingError, TrialFailed, suggest
 from runner.study.study import Study
+from runner.tasks import field, looks
 from runner.tasks.base import Compose, Task
-from runner.tasks.tuning import WIDEN_BY, WIDENINGS, Ladder, score, tune
-from runner.training.checks import check
+from runner.tasks.looks import PLANNED, Contest
+from runner.tasks.tuning import CLIMB_WIDTH, Tuner
 from runner.training.trial import Trial
 
 DEFAULT_SCHEDULES = ("constant", "linear", "cosine")
-MAX_TRIALS = 100_000
+REACH = 9  # rungs past the first window, to each side
+MAX_TRIALS, MAX_LADDERS = 100_000, 1000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Compare(Task):
+    """conf/task/compare.yaml explains each field."""
+
     schedules: tuple[str, ...] = ()
     optimizers: tuple[str, ...] = ()
     candidates: Mapping[str, Any] | None = None
-    seeds: Count = 10
-    tuning_seeds: Count = 2
+    cross: bool = False
+    baseline: str | int | None = None
+    tune: Mapping[str, Any] | None = None
+    across: Mapping[str, Any] | None = None
+    seeds: Count | None = None
+    tuning_seeds: Count = 1
     rates: Count = 7
     rate_factor: Positive = 2.0
+    search: Literal["grid", "climb"] | None = None
     margin: NonNegative | None = None
 
     def check(self) -> None:
-        if self.seeds < 2:
-            raise SettingError("seeds", self.seeds, "at least 2, to give an interval")
+        if not 2 <= (self.seeds or 2) <= 10 * MOST_REPLICATES:
+            raise SettingError("seeds", self.seeds, f"from 2, to give an interval, to {10 * MOST_REPLICATES:,}")
         if not 3 <= self.rates <= 100:
             raise SettingError("rates", self.rates, "from 3 to 100")
         if not 1.05 <= self.rate_factor <= 100:
             raise SettingError("rate_factor", self.rate_factor, "from 1.05 to 100")
+        for name in ("tune", "across"):
+            for key, values in flatten(getattr(self, name) or {}).items():
+                if not isinstance(values, list | tuple) or not 0 < len(set(map(repr, values))) == len(values):
+                    raise SettingError(f"{name}.{key}", values, "a list of one or more different values")
+                if name == "tune" and key in PEAK_KEYS:
+                    raise SettingError("tune", key, "other settings than the rate, which is tuned over task.rates")
 
     @property
-    def first_rungs(self) -> range:
-        return range(-(self.rates // 2), self.rates - self.rates // 2)
-
-    def plan(self, trial: Trial, compose: Compose) -> list[Trial]:
-        """Each candidate at every rate that tuning could reach."""
+    def named(self) -> dict[str, dict[str, Any]]:
+        """Each candidate's overrides."""
         named = list(self._named())
         if len(named) < 2 or len(dict(named)) < len(named):
             raise InputError(f"a comparison needs two or more candidates, each once; got {[name for name, _ in named]}")
-        reach, planned = WIDENINGS * WIDEN_BY, []
-        if (trials := len(named) * ((self.rates + reach) * self.tuning_seeds + self.seeds)) > MAX_TRIALS:
-            raise InputError(f"this comparison could take {trials:,} trials, past the limit of {MAX_TRIALS:,}")
-        for name, values in named:
-            default = check(compose(values)).optimizer.lr
-            others = {key: value for key, value in values.items() if key != "schedule.max_lr"}
-            for rung in range(self.first_rungs.start - reach, self.first_rungs.stop + reach):
-                rate = f"{default * self.rate_factor**rung:.4g}"
-                try:
-                    trial = check(compose(others | {"optimizer.lr": float(rate)}))
-                except InputError as error:  # such as a fixed base_lr above this peak
-                    if rung in self.first_rungs:
-                        raise InputError(f"{error}\nin the candidate {name}, at a rate that tuning tries") from None
-                    continue
-                settings = {"candidate": name, "optimizer.lr": rate}
-                planned.append(trial.but(settings=settings, tags={"candidate": name, "rung": str(rung)}))
-        if len({trial.ranking_key for trial in planned}) > 1:
-            raise InputError("candidates must share the kind of model, the data, its split and the metric")
+        return dict(named)
+
+    def plan(self, trial: Trial, compose: Compose) -> list[Trial]:
+        return self.plan_for(list(self.named), compose)
+
+    def plan_for(self, names: Sequence[str], compose: Compose) -> list[Trial]:
+        """These candidates at every setting that tuning could reach."""
+        named, (across, tune) = self.named, (flatten(options or {}) for options in (self.across, self.tune))
+        if self.baseline is not None and str(self.baseline) not in named:
+            raise InputError(f"task.baseline={self.baseline} is no candidate. {suggest(str(self.baseline), named)}")
+        count = len(named)
+        for values in (*across.values(), *tune.values()):
+            count *= len(values)
+        if count > MAX_LADDERS or (count * self.rates * (self.seeds or PLANNED[-1])) > MAX_TRIALS:
+            raise InputError(
+                f"this comparison could take {count * self.rates * (self.seeds or PLANNED[-1]):,} trials, of {count:,} "
+                f"settings; the limits are {MAX_TRIALS:,} and {MAX_LADDERS:,}"
+            )
+        reach = self.rates // 2 + REACH
+        factors = {rung: self.rate_factor**rung for rung in range(-reach, reach + 1)}
+        settings = itertools.product(field.grid(across), names, field.grid(tune))
+        planned = [
+            trial
+            for condition, name, tuned in settings
+            for trial in field.ladders(compose, name, named[name], condition, tuned, factors)
+        ]
+        field.entrants(planned)  # which refuses candidates that cannot be compared
         return planned
 
     def run(self, study: Study) -> ComparisonResult:
-        by_name = collections.defaultdict[str, dict[int, Trial]](dict)
-        for trial in study.plan.trials:
-            by_name[trial.tags["candidate"]][int(trial.tags["rung"])] = trial
-        metric = shared_metric([trials[0] for trials in by_name.values()])
-        ladders = {name: Ladder(trials, metric) for name, trials in by_name.items()}
-        tune(study, list(ladders.values()), self.first_rungs, self.tuning_seeds)
-        return ComparisonResult(study, Comparison(list(self._retest(study, ladders)), metric, self.margin))
+        stages = [*study.plan.stages, {"seeds": self.seeds, "candidates": list(self.named)}]
+        is_function, is_planned = study.plan.trials[0].kind == "function", stages[0]["seeds"] is None
+        tuner = Tuner(study, self.rates, climbs=self.search == "climb" if self.search else is_function)
+        contests = self._contests(study.plan.trials, is_planned=is_planned)
+        for stage in stages:
+            names, seeds = stage["candidates"], stage["seeds"]
+            if new := [
+                each for contest in contests for each in contest.entrants if each.name in names and not each.runs
+            ]:
+                most = seeds or max(contest.replicates for contest in contests) or PLANNED[-1]
+                each = sum(len(entrant.ladders) for entrant in new) * tuner.width
+                study.foretell(self._outlook(each, most, tuner, may_stop=is_planned and stage is stages[0]), 0)
+                pilots = range(min(self.tuning_seeds, seeds or PLANNED[0]))
+                tuner.place(new, pilots)
+                tuner.advance(new, 1)
+                if not any(entrant.runs[0].completed for entrant in new) and stage is stages[0]:
+                    raise TrialFailed("nothing trained: every candidate diverged at every rate. Lower optimizer.lr")
+                left = each * (most - len(pilots))
+                study.foretell(f"The first replicate is done. Up to about {left:,} trainings are left", left)
+            if is_planned and stage is stages[0]:
+                looks.run_planned(tuner, contests, names)
+            else:
+                looks.run_to(tuner, contests, names, seeds)
 
-    def _retest(self, study: Study, ladders: Mapping[str, Ladder]) -> Iterator[Candidate]:
-        bases = [ladder.trials[ladder.best] for ladder in ladders.values()]
-        fresh = range(self.tuning_seeds, self.tuning_seeds + self.seeds)
-        runs = study.require([t.seeded(t.seed + offset, phase="final") for t in bases for offset in fresh], "Retesting")
-        for index, (name, ladder) in enumerate(ladders.items()):
-            own = runs[index * self.seeds : (index + 1) * self.seeds]
-            scores = np.array([score(run, ladder.metric.test) for run in own])
-            tuning = {ladder.rate(rung): ladder.scores[rung] for rung in sorted(ladder.scores)}
-            yield Candidate(name, ladder.rate(ladder.best), ladder.is_at_edge, tuning, own, scores)
+        comparisons = [contest.comparison() for contest in contests]
+        leaders = [each.leader.best.trial.replicated(None, phase="leader") for each in comparisons]
+        for comparison, run in zip(comparisons, study.require(leaders, "Training the leader"), strict=True):
+            comparison.showcase = run
+        failures = [run for contest in contests for entrant in contest.entrants for run in entrant.failures]
+        return ComparisonResult(study, comparisons, failures, climbed=tuner.climbs)
+
+    def _contests(self, trials: Sequence[Trial], *, is_planned: bool) -> list[Contest]:
+        fields, keys = field.entrants(trials), flatten(self.across or {})
+        baseline = None if self.baseline is None else str(self.baseline)
+        conditions = [{key: each[0].ladders[0].trials[0].settings[key] for key in keys} for each in fields]
+        return [
+            Contest(entrants, condition, self.margin, baseline, 1 / len(fields), is_planned)
+            for entrants, condition in zip(fields, conditions, strict=True)
+        ]
+
+    def _outlook(self, each: int, replicates: int, tuner: Tuner, *, may_stop: bool) -> str:
+        total = f"{each * PLANNED[0]:,} to " * may_stop + f"{each * replicates:,}"
+        climbing = f", or up to {self.rates / CLIMB_WIDTH:.1f} times that where it has to climb" * tuner.climbs
+        looks = f"{', '.join(map(str, PLANNED[:-1]))} or " * may_stop
+        return f"This takes about {total} trainings: {each:,} in each of {looks}{replicates} replicates{climbing}"
 
     def _named(self) -> Iterator[tuple[str, dict[str, Any]]]:
         schedules = self.schedules or (() if self.optimizers or self.candidates else DEFAULT_SCHEDULES)
         groups = {group: names for group, names in (("schedule", schedules), ("optimizer", self.optimizers)) if names}
-        for choices in itertools.product(*groups.values()) if groups else ():
-            yield "+".join(choices), dict(zip(groups, choices, strict=True))
-        for name, values in (self.candidates or {}).items():
-            if not isinstance(values, Mapping):
-                raise SettingError(f"task.candidates.{name}", values, "overrides such as {optimizer.momentum: 0.5}")
-            yield str(name), flatten(values)
+        crossed = [("+".join(choices.values()), choices) for choices in field.grid(groups)] if groups else []
+        if not (self.cross and self.candidates):
+            yield from crossed
+        for name, given in (self.candidates or {}).items():
+            if not isinstance(given, Mapping):
+                raise SettingError(f"task.candidates.{name}", given, "overrides such as {optimizer.momentum: 0.5}")
+            values = flatten(given)
+            if not (self.cross and crossed):
+                yield str(name), values
+                continue
+            for group in groups.keys() & values.keys():
+                raise InputError(f"task.cross would replace the {group} that the candidate {name} chooses")
+            yield from ((f"{name}+{label}", choices | values) for label, choices in crossed)

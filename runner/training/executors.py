@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -12,14 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
-from runner.backends.base import Backend
 from runner.settings import Count, Settings
 from runner.training.loop import train
+from runner.training.machine import cards, share, usable_cores
 from runner.training.memory import most_in, total_bytes
 from runner.training.run import Run
 from runner.training.stop import Stop
 from runner.training.trial import Trial
-from runner.training.workers import Workers
+from runner.training.workers import Unsendable, Workers
 
 # BLAS has one number of threads for the whole process, so only one cohort at a time may train in the caller's.
 _TRAINING_HERE = threading.Lock()
@@ -39,9 +38,10 @@ Say: TypeAlias = Callable[[str], None]
 @dataclass(frozen=True, kw_only=True)
 class Executor(Settings, ABC):
     workers: Count | None = None
+    fail_fast: bool = False
 
     @abstractmethod
-    def slots(self, backend: Backend) -> int:
+    def slots(self, trial: Trial) -> int:
         """How many cohorts to spread the trials over, where there are enough."""
 
     @abstractmethod
@@ -60,25 +60,27 @@ class Executor(Settings, ABC):
         cohorts = []
         for group in groups.values():
             trial = group[0].trial
-            count, slots = -(-len(group) // self.capacity(trial)), -(-self.slots(trial.backend) // len(groups))
+            count, slots = -(-len(group) // self.capacity(trial)), -(-self.slots(trial) // len(groups))
             count = min(-(-count // slots) * slots, len(group))
             cohorts += [group[len(group) * i // count : len(group) * (i + 1) // count] for i in range(count)]
         return cohorts
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @dataclass(frozen=True, kw_only=True)
 class Local(Executor):
-    """A process for each core; a lone cohort, or a GPU's, runs in a thread of this process."""
+    """A process for each core; a lone cohort, or a GPU's, runs in a thread of this process.
 
-    def slots(self, backend: Backend) -> int:
-        return 1 if backend.exclusive else self.workers or max(usable_cores() // backend.threads, 1)
+    A user's function gets a process even then, so that its crash ends nothing else. Unasked, no two share a GPU.
+    """
+
+    def slots(self, trial: Trial) -> int:
+        most = max(usable_cores() // trial.backend.threads, 1)
+        if trial.function:
+            return self.workers or min(len(cards()) or most, most)
+        return 1 if trial.backend.exclusive else self.workers or most
 
     def capacity(self, trial: Trial) -> int:
-        return most_in(trial.backend.memory(), trial, self.slots(trial.backend))
+        return most_in(trial.backend.memory(), trial, self.slots(trial))
 
     @contextlib.contextmanager
     def open(self, root: Path, say: Say) -> Iterator[Submit]:
@@ -92,13 +94,22 @@ class Local(Executor):
             finally:
                 _TRAINING_HERE.release()
 
+        def call(runs: Sequence[Run]) -> None:
+            slots = self.slots(runs[0].trial)
+            try:
+                workers.train(runs, lambda place: share(place, slots))
+            except Unsendable:
+                if slots > 1:
+                    raise
+                train(runs, workers.stop)
+
         def submit(cohorts: Sequence[Sequence[Run]]) -> Sequence[Handle]:
             trials = [runs[0].trial for runs in cohorts]
-            slots = min(min(self.slots(t.backend), max(t.backend.memory() // total_bytes(t), 1)) for t in trials)
+            fitting = [max(t.backend.memory() // total_bytes(t), 1) for t in trials if not t.function]
+            slots = min([*map(self.slots, trials), *fitting])
             pool = pools.setdefault(slots, ThreadPoolExecutor(slots))
-            return [
-                pool.submit(train_here if min(slots, len(cohorts)) == 1 else workers.train, runs) for runs in cohorts
-            ]
+            ours = train_here if min(slots, len(cohorts)) == 1 else workers.train
+            return [pool.submit(call if runs[0].trial.function else ours, runs) for runs in cohorts]
 
         try:
             yield submit

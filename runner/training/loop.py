@@ -15,6 +15,7 @@ from runner.records.folder import Outcome
 from runner.records.weights import save_weights
 from runner.settings import Array, InputError
 from runner.training.cohort import Cohort, State
+from runner.training.fit import fit
 from runner.training.recorder import Recorder
 from runner.training.run import Run
 from runner.training.stop import Interrupted, Stop
@@ -34,8 +35,12 @@ def train(runs: Sequence[Run], stop: Stop) -> None:
         raise InputError("the data changed after this command began")
     for run in runs:
         run.begin()
-    with runs[0].folder.lock(), runs[0].trial.backend.active():
-        _train_apart(runs, stop)
+    with runs[0].folder.lock():
+        if not runs[0].trial.function:
+            with runs[0].trial.backend.active():
+                _train_apart(runs, stop)
+        elif not runs[0].folder.is_finished:
+            fit(runs[0], stop)
 
 
 def _train_apart(runs: Sequence[Run], stop: Stop) -> None:

@@ -24,7 +24,9 @@ class Recorder:
             points["step"] = np.arange(first_step, first_step + len(values))
             points["metric"], points["time"] = self._names.setdefault(name, len(self._names)), time.time_ns() // 10**6
 
-    def flush(self, folders: Sequence[Folder], last_steps: Mapping[int, int] | None = None) -> None:
+    def flush(
+        self, folders: Sequence[Folder], last_steps: Mapping[int, int] | None = None, *, replays: bool = True
+    ) -> None:
         """Write everything noted, but for trial k nothing after `last_steps[k]`."""
         if not self._points:
             return
@@ -34,5 +36,5 @@ class Recorder:
         for k, folder in enumerate(folders):
             points["value"] = values[:, k]
             own = points[points["step"] <= last_steps[k]] if last_steps and k in last_steps else points
-            folder.points.append(own, list(self._names))
+            folder.points.append(own, list(self._names), replays=replays)
         self._points, self._values = [], []

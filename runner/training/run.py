@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from runner.records.folder import Folder, Outcome
+from runner.settings import Array
 from runner.training.trial import Trial
 
 
@@ -21,6 +22,11 @@ class Run:
     def outcome(self) -> Outcome:
         """Read once, so ask only when training is over."""
         return self.folder.outcome()
+
+    @cached_property
+    def rows(self) -> dict[str, Array]:
+        """A replicate's score in each test row."""
+        return self.folder.rows() if self.completed else {}
 
     @property
     def completed(self) -> bool:

@@ -18,6 +18,7 @@ class Scorer:
         for k, data in enumerate(datasets):
             places[data].append(k)
         self._stacks = [(model.stack(backend, data, [seeds[k] for k in ks]), ks) for data, ks in places.items()]
+        self._indices = [backend.array(ks, "int32") for ks in places.values()]
         self.test_rows: list[dict[str, Array]] = [{} for _ in seeds]  # each trial's, after `final_scores`
 
     def pause_with(self, pause: Callable[[], None]) -> None:
@@ -50,6 +51,6 @@ class Scorer:
         return collections.defaultdict(lambda: np.empty(len(self.test_rows)))
 
     def _each(self, weights: Weights) -> Iterator[tuple[Stack, list[int], Weights]]:
-        for stack, places in self._stacks:
+        for (stack, places), index in zip(self._stacks, self._indices, strict=True):
             is_all = len(self._stacks) == 1
-            yield stack, places, weights if is_all else {name: values[places] for name, values in weights.items()}
+            yield stack, places, weights if is_all else {name: values[index] for name, values in weights.items()}

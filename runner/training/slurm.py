@@ -15,7 +15,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from runner.backends.base import Backend
 from runner.settings import Count, InputError, Limit, SettingError, Whole
 from runner.training.executors import Executor, Say, Submit
 from runner.training.loop import train
@@ -139,7 +138,7 @@ class Slurm(Executor):
 
     queue: ClassVar[type[Queue]] = Queue
 
-    def slots(self, backend: Backend) -> int:
+    def slots(self, trial: Trial) -> int:
         return self.workers or 1
 
     def capacity(self, trial: Trial) -> int:

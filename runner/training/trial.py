@@ -18,14 +18,17 @@ from runner.overrides import as_text, describe, with_values
 from runner.schedules import Horizon, Momentum, Schedule
 from runner.schedules.rates import checked_rates
 from runner.settings import Array, Count, InputError, Positive, SettingError, Settings, Whole, build, checked
+from runner.training.digest import digest
+from runner.training.function import Function
 
 SHARED = ("task", "executor", "tracking")  # config nodes that belong to the command, not to a trial
 PARTS = ("model", "data", "optimizer", "schedule", "momentum", "backend", "train")
 MAX_STEPS = 10_000_000
 BYTES_PER_STEP = 500  # in the run folder and MLflow together
+_FUNCTION = definitions.path_of(Function)
 
 # What takes the data or the user's code to find out. It is stored, so that a result opens without either.
-_FACTS = ("fingerprint", "kind", "offered", "notes", "warnings")
+_FACTS = ("fingerprint", "kind", "offered", "notes", "warnings", "code")
 # Where the data lies, for which its fingerprint speaks, and what has no bearing on the numbers.
 _INCIDENTAL = {"data": ("path", "test_path", "dir"), "train": ("checkpoint_seconds",)}
 
@@ -97,6 +100,20 @@ class Trial:
             tags=self.tags | tags,
         )
 
+    def replicated(self, number: int | None, **tags: str) -> Self:
+        """The trial of a comparison's replicate, with its own seed and split. None: the plain split."""
+        data, split = self.config["data"], {}
+        if number is not None:  # the seed moves the folds too, so that another seed is a fresh comparison
+            split = {"replicate": number, "split_seed": data.get("split_seed", 0) + self.seed}
+            tags["replicate"] = str(number)
+        values = {"seed": self.seed + (number or 0)}
+        return self.but(
+            config=self.config | values | {"data": data | split},
+            overrides=with_values(self.overrides, values | {f"++data.{key}": x for key, x in split.items()}),
+            settings=self.settings | {"seed": as_text(values["seed"])},
+            tags=self.tags | tags,
+        )
+
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
         return vars(self), definitions.needed_by(self.config)
 
@@ -107,6 +124,13 @@ class Trial:
     @cached_property
     def seed(self) -> int:
         return int(checked("seed", self.config.get("seed", 0), Whole))
+
+    @cached_property
+    def function(self) -> Function | None:
+        """The user's function, which then stands in the place of `model`."""
+        node = self.config.get("model")
+        is_one = isinstance(node, Mapping) and node.get("_target_") == _FUNCTION
+        return build("model", node, Function) if is_one else None
 
     @cached_property
     def model(self) -> Model:
@@ -142,11 +166,21 @@ class Trial:
 
     @cached_property
     def kind(self) -> str:
-        return self.model.kind
+        return (self.function or self.model).kind
+
+    @property
+    def function_path(self) -> str:
+        return str(self.config["model"]["fn"]) if self.config["model"].get("_target_") == _FUNCTION else ""
+
+    @cached_property
+    def code(self) -> str:
+        return digest(definitions.find(self.function_path)) if self.function_path else ""
 
     @cached_property
     def offered(self) -> tuple[Metric, ...]:
         """All that the model is scored by, most telling first."""
+        if self.function:
+            return self.function.metrics(self.config.get("metric"))
         return tuple(m for m in self.model.metrics(self.data.load()) if not self.only or m.val in self.only)
 
     @cached_property
@@ -175,9 +209,14 @@ class Trial:
         return next((each for each in self.offered if each.when == "evaluation"), first)
 
     @cached_property
+    def train_rows(self) -> int:
+        return len(self.data.load().train.x)
+
+    @cached_property
     def horizon(self) -> Horizon:
-        per_epoch = -(-len(self.data.load().train.x) // self.train.batch_size)
-        total = self.train.steps or (self.train.epochs or 0) * per_epoch
+        per_epoch = -(-self.train_rows // self.train.batch_size) or self.train.steps or 0
+        if not (total := self.train.steps or (self.train.epochs or 0) * per_epoch):
+            raise InputError("with data=none an epoch has no length: set train.steps")
         if total > MAX_STEPS:
             raise InputError(
                 f"this run has {total:,} steps, past the limit of {MAX_STEPS:,}; its curves alone would take "
@@ -202,7 +241,9 @@ class Trial:
     @property
     def cohort_key(self) -> Hashable:
         """Equal for trials that can be stacked."""
-        source = self.data.reading(), len(self.data.load().train.x)  # their splits of it may differ
+        if self.function:
+            return self.kind
+        source = self.data.reading(), self.train_rows  # their splits of it may differ
         shared = self.model, source, self.backend, self.train, self.metrics[0], self.tuning
         return *shared, self.optimizer.stack_key, type(self.momentum) is Momentum
 

@@ -12,7 +12,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import cloudpickle
 
@@ -24,24 +24,31 @@ from runner.training.stop import Stop
 _PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from runner.training.workers import serve; serve(int(sys.argv[1]))"
 
 
+class Unsendable(InputError):
+    """Code that cannot be pickled."""
+
+
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, variables: Mapping[str, str]) -> None:
         self.connection, theirs = multiprocessing.connection.Pipe()
         command = [sys.executable, "-c", _PROGRAM, str(theirs.fileno()), *map(str, sys.path)]
         with theirs:
-            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()])
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()], env={**os.environ, **variables}
+            )
 
     def train(self, runs: Sequence[Run]) -> None:
         try:
             message = cloudpickle.dumps(runs)
         except (pickle.PicklingError, TypeError) as reason:
-            raise InputError(f"your code cannot be sent to a worker ({reason}): set executor.workers=1") from None
+            raise Unsendable(f"your code cannot be sent to a worker ({reason}): set executor.workers=1") from None
         try:
             self.connection.send_bytes(message)
             error = self.connection.recv()
         except (EOFError, ConnectionError):
             raise ChildProcessError(
-                "a worker process died, perhaps for want of memory; executor.workers sets how many run at once"
+                f"a worker process died with status {self.process.wait()}, perhaps for want of memory; "
+                "executor.workers sets how many run at once"
             ) from None
         if error:
             raise error
@@ -52,32 +59,37 @@ class Worker:
 
 
 class Workers:
-    """As many processes as there are threads in `train` at once."""
+    """As many processes as there are threads in `train` at once. Each has a place, which one that dies gives up."""
 
     def __init__(self, stop: Stop) -> None:
         self.stop, self._lock = stop, threading.Lock()
-        self._all: set[Worker] = set()
-        self._idle: list[Worker] = []
+        self._all: dict[int, Worker] = {}
+        self._busy: set[int] = set()
 
-    def train(self, runs: Sequence[Run]) -> None:
+    def train(self, runs: Sequence[Run], variables: Callable[[int], Mapping[str, str]] = lambda place: {}) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # workers inherit this; `interrupt` passes Ctrl-C on
         with self._lock:
             if self.stop:
                 return
-            worker = self._idle.pop() if self._idle else Worker()
-            self._all.add(worker)
-        worker.train(runs)
-        self._idle.append(worker)
+            self._busy.add(place := min(set(range(len(self._busy) + 1)) - self._busy))
+            if (worker := self._all.get(place)) is None or worker.process.poll() is not None:
+                if worker:
+                    worker.close()
+                worker = self._all[place] = Worker(variables(place))
+        try:
+            worker.train(runs)
+        finally:
+            self._busy.discard(place)
 
     def interrupt(self) -> None:
         """Have those at work checkpoint and end."""
         with self._lock:
             self.stop.set()
-            for worker in self._all:
+            for worker in self._all.values():
                 worker.process.terminate()
 
     def close(self) -> None:
-        for worker in self._all:
+        for worker in self._all.values():
             worker.close()
 
 

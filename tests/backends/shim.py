@@ -15,6 +15,7 @@ class Shim(ModuleType):
         for name in shim_arrays.FUNCTIONS:
             setattr(self, name, shim_arrays.on_device(getattr(np, name)))
         self.asarray, self.asnumpy, self.empty = shim_arrays.asarray, shim_arrays.asnumpy, shim_arrays.empty
+        self.concatenate = lambda arrays, axis=0: shim_arrays.on_device(np.concatenate)(tuple(arrays), axis)
         self.ndarray, self.RawModule = shim_arrays.DeviceArray, shim_kernels.RawModule
         self.free, self.pooled, self.entered = [8 << 30, 2 << 30], 0, []
         runtime = SimpleNamespace(getDeviceCount=lambda: len(self.free))

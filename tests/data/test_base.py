@@ -59,7 +59,7 @@ def test_images_become_the_inputs_of_training():
 
 @pytest.mark.parametrize(
     ("rows", "message"),
-    [([[1] * 63], "rows of 64 values"), ([[np.nan] * 64], "row 1 has a missing"), ("a.csv", "64 numbers")],
+    [([[1] * 63], "rows of 64 values"), ([[np.nan] * 64], "row 1 has a missing"), ("a.csv", "no file at a.csv")],
 )
 def test_unusable_images_are_refused(rows, message):
     with pytest.raises(InputError, match=message):

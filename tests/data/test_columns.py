@@ -4,6 +4,7 @@ import dataclasses
 import datetime
 import json
 import shlex
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from sklearn.datasets import dump_svmlight_file, load_digits
 from runner.data import Digits, File, Frame
 from runner.data.encoding import Encoding
 from runner.data.messages import override
+from runner.data.tables.prediction import read_texts
 from runner.settings import InputError
 
 N = np.arange(40)
@@ -160,6 +162,11 @@ def test_years_are_names_and_true_overrules_the_doubt(save):
     assert len(File(path=save("0.5,1.5,2.5\n" + body), header=True).read().x) == 40
 
 
+def inputs_and_notes(encoding, rows):
+    with warnings.catch_warnings(record=True, action="always") as notes:
+        return encoding.inputs(rows), [str(note.message) for note in notes]
+
+
 class TestPrediction:
     @pytest.fixture(scope="class")
     @staticmethod
@@ -173,13 +180,15 @@ class TestPrediction:
         return Encoding(**json.loads(json.dumps(dataclasses.asdict(data.encoding), allow_nan=False)))
 
     def test_one_row_is_read_as_training_was(self, data, encoding):
-        x, notes = encoding.read({"weight": "1000,500", "town": "LEEDS", "day": "05/01/2023"})
+        x, notes = inputs_and_notes(encoding, {"weight": "1000,500", "town": "LEEDS", "day": "05/01/2023"})
         every = np.concatenate([data.train.x, data.val.x, data.test.x])
         np.testing.assert_array_equal(x, every[np.concatenate(data.rows) == 0])
         assert notes == []
 
     def test_gaps_and_new_categories_are_counted(self, data, encoding):
-        x, notes = encoding.read([[None, "Hull", "2023-06-01"], [1020, "Hull", None], [1020, "", "2023-06-01"]])
+        x, notes = inputs_and_notes(
+            encoding, [[None, "Hull", "2023-06-01"], [1020, "Hull", None], [1020, "", "2023-06-01"]]
+        )
         assert x[0, 0] == pytest.approx(np.median(data.train.x[:, 0]), abs=1e-5)
         assert np.isfinite(x).all()
         assert not x[:, 1:3].any()
@@ -191,20 +200,20 @@ class TestPrediction:
         ]
 
     def test_other_units_are_noticed(self, encoding):
-        assert "scale of 'weight' is far" in encoding.read([[1.02, "York", "2023-06-01"]])[1][0]
+        assert "scale of 'weight' is far" in inputs_and_notes(encoding, [[1.02, "York", "2023-06-01"]])[1][0]
 
     def test_divided_pixels_are_noticed(self):
         images, encoding = load_digits().data[:5], Digits().load().encoding
-        assert encoding.read(images)[1] == []
-        assert "pixels run from 0 to 1, not 0 to 16" in encoding.read(images / 16)[1][0]
+        assert inputs_and_notes(encoding, images)[1] == []
+        assert "pixels run from 0 to 1, not 0 to 16" in inputs_and_notes(encoding, images / 16)[1][0]
 
     def test_divided_pixels_in_a_table_are_noticed_and_held_out_rows_are_not(self):
         table = pd.DataFrame(load_digits().data)
         data = Frame(table).load()
-        assert data.encoding.read(table.iloc[data.rows.test])[1] == []
-        assert "far from training's" in data.encoding.read(table / 255)[1][0]
+        assert inputs_and_notes(data.encoding, table.iloc[data.rows.test])[1] == []
+        assert "far from training's" in inputs_and_notes(data.encoding, table / 255)[1][0]
 
     def test_kept_columns_are_text_row_for_row(self, encoding, save):
         path = save("New sales\nRef;weight;town;day\n007;1001,5;York;1/2/2023\n;;;\n=1+1;;York;1/2/2023\n")
-        assert encoding.texts(path, ["ref", "weight"]) == {"Ref": ["007", "=1+1"], "weight": ["1001,5", ""]}
+        assert read_texts(path, ["ref", "weight"], encoding) == {"Ref": ["007", "=1+1"], "weight": ["1001,5", ""]}
         assert len(encoding.inputs(path)) == 2

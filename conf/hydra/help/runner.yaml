@@ -9,7 +9,10 @@ template: |
   python -m runner -m schedule=linear,cosine 'seed=range(5)'        a sweep, with a report
   python -m runner task=preview schedule=one_cycle                  plot a schedule, without training
   python -m runner task=range_test optimizer=adamw                  find a range of rates
-  python -m runner task=compare 'task.schedules=[linear,cosine]'    tune, retest and give a verdict
+  python -m runner task=compare 'task.schedules=[linear,cosine]'    tune, test and give a verdict
+  python -m runner model=function model.fn=my_module.fit            your own model
+  python -m runner extend outputs/DATE/TIME task.seeds=80           add to a comparison
+  python -m runner predict outputs/DATE/TIME new.csv -o out.csv     predict with the leader
   python -m runner ui                                               start the MLflow UI
   python -m runner resume outputs/DATE/TIME                         finish what was interrupted
   python -m runner ls                                               list past commands

@@ -4,12 +4,13 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from runner.data.dialect import Dialect
-from runner.data.encoding import Column
+from runner.data.encoding import Column, Encoding
 from runner.data.messages import Doubts, listed
 from runner.data.tables.cells import Cells, folded
 from runner.data.tables.columns import Feature, assemble, recoded
@@ -19,40 +20,64 @@ from runner.data.tables.times import part
 from runner.settings import Array, InputError
 
 
-def read_rows(rows: Any, columns: list[Column], dialect: Dialect) -> tuple[Array, list[str]]:
+def read_rows(rows: Any, encoding: Encoding) -> tuple[Array, list[str]]:
     """Raw values, with NaN for a gap among numbers, and notes on what was missing or new."""
-    notes: list[str] = []
-    features, cells = [], None
-    with _opened(rows, columns, dialect) as sheet:
-        doubts = Doubts(sheet.doubts)
-        for column in columns:
-            with doubts.gathered():
-                if cells is None or cells.name != column["name"]:  # a time gives several features in a row
-                    cells = Cells([sheet], column["name"], known=column.get("spelling"))
-                if column["categories"]:
-                    values, gaps = _codes(cells, column, dialect, notes)
-                else:
-                    values = _numbers(cells, column) - column["offset"]
-                    gaps = np.isnan(values).sum()
-                notes += [f"filled {gaps:,} missing value(s) in {cells.name!r}"] * bool(gaps)
-                features.append(Feature(column, values.astype(np.float32)))
-        doubts.refuse()
-        return assemble(sheet.origin, features), list(dict.fromkeys(notes))
+    if not isinstance(rows, str | os.PathLike):
+        columns = encoding.columns or []
+        return _read(from_rows(rows, list(dict.fromkeys(column["name"] for column in columns))), columns)
+    with _opened(rows, encoding) as sheet:
+        return _read(sheet, encoding.columns) if encoding.columns else (_pixels(sheet, encoding.features), [])
 
 
-def read_texts(rows: Any, names: Sequence[str], columns: list[Column], dialect: Dialect) -> dict[str, list[str]]:
-    with _opened(rows, columns, dialect) as sheet:
+def read_texts(path: os.PathLike[str], names: Sequence[str], encoding: Encoding) -> dict[str, list[str]]:
+    """Any columns of a file as text, under the file's own names, row for row with `read_rows`."""
+    with _opened(path, encoding) as sheet:
         texts = {sheet.find(name): Cells([sheet], name).texts for name in names}
         return {name: [distinct[code] for code in index] for name, (index, distinct) in texts.items()}
 
 
 @contextlib.contextmanager
-def _opened(rows: Any, columns: list[Column], dialect: Dialect) -> Iterator[Sheet]:
-    if isinstance(rows, str | os.PathLike):
-        with open_file(os.fspath(rows), dialect) as sheet:
-            yield sheet
-    else:
-        yield from_rows(rows, list(dict.fromkeys(column["name"] for column in columns)))
+def _opened(path: str | os.PathLike[str], encoding: Encoding) -> Iterator[Sheet]:
+    saved: dict[str, Any] = {"rules": 1} | encoding.dialect if encoding.dialect else {}  # the first rules went unsaved
+    with open_file(os.fspath(path), Dialect(**saved)) as sheet:
+        if (names := encoding.unnamed) and sheet.names[0] == "column1" and len(sheet.names) <= len(names):
+            if len(sheet.names) < len(names):
+                raise InputError(f"{sheet.origin} needs training's {len(names)} columns, with or without the target")
+            sheet = replace(sheet, names=names)
+        yield sheet
+
+
+def _read(sheet: Sheet, columns: list[Column]) -> tuple[Array, list[str]]:
+    notes: list[str] = []
+    features, cells, doubts = [], None, Doubts(sheet.doubts)
+    for column in columns:
+        with doubts.gathered():
+            if cells is None or cells.name != column["name"]:  # a time gives several features in a row
+                cells = Cells([sheet], column["name"], known=column.get("spelling"))
+            if column["categories"]:
+                values, gaps = _codes(cells, column, notes)
+            else:
+                values = _numbers(cells, column) - column["offset"]
+                gaps = np.isnan(values).sum()
+            notes += [f"filled {gaps:,} missing value(s) in {cells.name!r}"] * bool(gaps)
+            features.append(Feature(column, values.astype(np.float32)))
+    doubts.refuse()
+    return assemble(sheet.origin, features), list(dict.fromkeys(notes))
+
+
+def _pixels(sheet: Sheet, count: int) -> Array:
+    """Every column, or else those numbered alike, such as pixel1, pixel2, ... beside an id or a label."""
+    names = list(filter(None, sheet.names))
+    numbered = [name for name in names if name[-1].isdigit()]
+    if count not in (len(names), len(numbered)):
+        raise InputError(f"{sheet.origin} needs a column for each of {count} pixels, and has {len(names):,} columns")
+    x = np.empty((sheet.rows, count), np.float32)
+    for index, name in enumerate(names if len(names) == count else numbered):
+        cells = Cells([sheet], name)
+        x[:, index] = cells.finite()
+        for row in np.flatnonzero(np.isnan(x[:, index]))[:1]:
+            raise InputError(f"{cells.cell(row)} is not a number")
+    return x
 
 
 def _numbers(cells: Cells, column: Column) -> Array:
@@ -68,12 +93,12 @@ def _numbers(cells: Cells, column: Column) -> Array:
     return cells.finite()
 
 
-def _codes(cells: Cells, column: Column, dialect: Dialect, notes: list[str]) -> tuple[Array, int]:
+def _codes(cells: Cells, column: Column, notes: list[str]) -> tuple[Array, int]:
     """Indices into the column's categories, with NaN for none of them, and the number of empty cells."""
     categories = column["categories"] or []
     as_text = isinstance(categories[0], str)
     codes, labels = cells.labels(as_written=True, as_text=as_text)
-    if as_text and dialect.rules > 1:
+    if as_text:
         exact, spelled = set(categories), {folded(category): category for category in categories}
         labels = [label if label in exact else spelled.get(folded(label), label) for label in labels]
     values = recoded(codes, labels, categories)

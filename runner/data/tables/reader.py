@@ -76,7 +76,13 @@ class _Reader:
         warnings = *self.account.warnings, *giveaways.find(self.file, features, self.target, y, classes)
         x = columns.assemble(self.origin, features)
         encoding = Encoding(
-            features=x.shape[1], classes=classes, columns=[each.column for each in features], dialect=self._dialect()
+            features=x.shape[1],
+            classes=classes,
+            columns=[each.column for each in features],
+            dialect=self._dialect(),
+            unnamed=[name for name in self.sheets[0].names if name != self.target]
+            if self.file.header is False
+            else None,
         )
         kinds = self.account.kinds.items()
         facts = [f"{kind}: {joined(names, 12 if kind == 'numbers' else 40)}" for kind, names in kinds if names]

@@ -1,0 +1,49 @@
+"""Test error on real tables beside scikit-learn's, over the same five splits. Exits 1 if a requirement is missed.
+
+python -m benchmarks.tables FOLDER [--only housing.csv ...]
+
+FOLDER holds the public files named in TABLES. Every model gets the same training rows and the same scaled inputs.
+"""
+
+import warnings
+
+import numpy as np
+from sklearn import ensemble, linear_model, neural_network
+from sklearn.exceptions import ConvergenceWarning
+
+from runner.data import File
+
+SPLITS = range(5)
+TABLES = {
+    "abalone.csv": {"target": "column9", "header": False},
+    "AirQualityUCI.csv": {"target": "NO2(GT)"},
+    "auto-mpg.data": {"target": "column1", "header": False},
+    "credit-g.arff": {"target": "class"},
+    "day.csv": {"target": "cnt", "exclude": ["casual", "registered"]},  # these two add up to the target
+    "ENB2012_data.xlsx": {"target": "Y1", "exclude": ["Y2"]},  # the other target
+    "housing.csv": {"target": "median_house_value"},
+    "letter.tsv.gz": {"target": "target", "task": "classification"},
+    "penguins.csv": {"target": "species"},
+    "phoneme.tsv.gz": {"target": "target"},
+    "satimage.tsv.gz": {"target": "target"},
+}
+PEERS = {  # for numbers and for classes, each on its defaults
+    "scikit-learn's MLP": (neural_network.MLPRegressor, neural_network.MLPClassifier),
+    "linear": (linear_model.Ridge, linear_model.LogisticRegression),
+    "boosting": (ensemble.HistGradientBoostingRegressor, ensemble.HistGradientBoostingClassifier),
+}
+
+
+def peer(name: str, settings: dict) -> float:
+    """The mean test error: the percentage of wrong classes, or the RMSE."""
+    errors = []
+    for split in SPLITS:
+        data = File(**settings, replicate=split).load()
+        has_classes = bool(data.encoding.classes)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model = PEERS[name][has_classes](random_state=split).fit(data.train.x, data.train.y[:, 0])
+        misses = model.predict(data.test.x) - data.test.y[:, 0]
+        errors.append(
+            100 * np.mean(misses != 0) if has_classes else np.mean(misses**2) ** 0.5 * data.encoding.target_std
+        )
+    return float(np.mean(errors))

@@ -1,0 +1,6 @@
+# Your own model: a function that takes a trial, trains, and returns its scores. See docs/own-model.md.
+#   python -m runner model=function model.fn=my_module.fit model.settings.width=64
+_target_: runner.training.function.Function
+fn: null # its import path; required
+settings: {} # your own keys, to sweep or tune; the function finds them in trial.config["model"]["settings"]
+maximize: [accuracy, balanced_accuracy, auc, r2] # the scores of which more is better

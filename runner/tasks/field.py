@@ -1,0 +1,100 @@
+"""The field of a comparison: every config that it may train, composed and checked before any does."""
+
+import collections
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from runner.analysis.ranking import shared_metric
+from runner.overrides import PEAK_KEYS, as_text, describe
+from runner.settings import InputError
+from runner.tasks.base import Compose
+from runner.tasks.tuning import Entrant, Ladder
+from runner.training.checks import check
+from runner.training.trial import Trial
+
+_FIXED = {
+    "seed": "each replicate gives all candidates one seed, so that they are paired",
+    "data.replicate": "the comparison sets it",
+    "data.all_rows": "a comparison needs rows that are held out",
+}
+
+
+def grid(options: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(options, values, strict=True)) for values in itertools.product(*options.values())]
+
+
+def ladders(
+    compose: Compose,
+    name: str,
+    values: Mapping[str, Any],
+    condition: Mapping[str, Any],
+    tuned: Mapping[str, Any],
+    factors: Mapping[int, float],
+) -> Iterator[Trial]:
+    """One candidate under one condition, with one choice of the tuned settings, at each rate that it can take."""
+    for key in [*values.keys() & {*condition, *tuned}, *condition.keys() & tuned.keys()]:
+        raise InputError(f"{key} is set twice: give it in only one of a candidate, task.tune and task.across")
+    values = {**condition, **values, **tuned}
+    for key in _FIXED.keys() & values.keys() - condition.keys():
+        raise InputError(f"{key} cannot be set in a candidate, tuned or varied: {_FIXED[key]}")
+    try:
+        own = check(compose(values))
+    except InputError as error:
+        raise InputError(
+            f"{error}\nin the candidate {name}" + f", with {describe(_texts(tuned))}" * bool(tuned)
+        ) from None
+    if own.data.replicate is not None or own.data.all_rows:
+        key = "data.all_rows" if own.data.all_rows else "data.replicate"
+        raise InputError(f"{key} cannot be set in a comparison: {_FIXED[key]}")
+    tags = {"candidate": name} | ({"condition": describe(_texts(condition))} if condition else {})
+    tags |= {"tuned": " ".join(tuned)} if tuned else {}
+    first = own.replicated(0)
+    sample = check(Trial(first.config))  # its notes and warnings are those of a replicate's split
+    others = {key: value for key, value in values.items() if key not in PEAK_KEYS}
+    for rung, factor in factors.items():
+        rate = f"{own.optimizer.lr * factor:.4g}"
+        try:
+            trial = check(compose(others | {"optimizer.lr": float(rate)}))
+        except InputError:  # such as a floor above this peak
+            if rung:
+                continue
+            trial = own
+        if rung in (-1, 1) and _has_same_rates(trial, own):
+            raise InputError(
+                f"the rates of {name} do not follow optimizer.lr, so it cannot be tuned. "
+                "Give each part of its schedule the peak as max_lr: ${schedule.max_lr}"
+            )
+        vars(trial).update(notes=sample.notes, warnings=sample.warnings)
+        settings = {"candidate": name, **_texts(condition), **_texts(tuned), "optimizer.lr": rate}
+        yield trial.but(settings=settings, tags=tags | {"rung": str(rung)})
+
+
+def entrants(trials: Sequence[Trial]) -> list[list[Entrant]]:
+    """The planned trials, by condition and then by candidate."""
+    nested = collections.defaultdict[str, dict[str, dict[str, dict[int, Trial]]]](dict)
+    for trial in trials:
+        own = nested[trial.tags.get("condition", "")].setdefault(trial.tags["candidate"], {})
+        setting = repr([trial.settings[key] for key in trial.tags.get("tuned", "").split()])
+        own.setdefault(setting, {})[int(trial.tags["rung"])] = trial
+    found = []
+    for candidates in nested.values():
+        usual = [rungs[0] for own in candidates.values() for rungs in own.values()]
+        if len({trial.ranking_key for trial in usual}) > 1:
+            raise InputError("candidates must share the kind of model, the data, its split and the metric")
+        metric = shared_metric(usual)
+        found.append([Entrant(name, list(map(Ladder, own.values())), metric) for name, own in candidates.items()])
+    return found
+
+
+def _texts(values: Mapping[str, Any]) -> dict[str, str]:
+    return {key: as_text(value) for key, value in values.items()}
+
+
+def _has_same_rates(one: Trial, other: Trial) -> bool:
+    with contextlib.suppress(Exception, SystemExit):  # a user's schedule that raises fails its own trials
+        return np.array_equal(one.rates(), other.rates())
+    return False

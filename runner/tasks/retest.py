@@ -1,0 +1,80 @@
+"""The comparison of format 1, kept so that its folders finish and report: tune once, then retest on fresh seeds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from runner.analysis.comparison import Candidate, Comparison, Tried
+from runner.analysis.comparison_result import ComparisonResult
+from runner.analysis.verdict import Verdict
+from runner.backends import NumPyBackend
+from runner.schedules import Constant
+from runner.settings import as_plain
+from runner.study.study import Study
+from runner.tasks import field
+from runner.tasks.compare import Compare
+from runner.tasks.tuning import Entrant
+from runner.training.cohort import Cohort
+from runner.training.run import Run
+
+WIDENINGS, WIDEN_BY = 3, 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retest(Compare):
+    def run(self, study: Study) -> ComparisonResult:
+        (entrants,) = field.entrants(study.plan.trials)
+        tried: list[dict[int, Tried]] = [{} for _ in entrants]
+        wanted: list[Sequence[int]] = [range(-(self.rates // 2), self.rates - self.rates // 2)] * len(entrants)
+        for _ in range(WIDENINGS + 1):
+            self._tune(study, entrants, wanted, tried)
+            bests = [_best(own, entrant) for own, entrant in zip(tried, entrants, strict=True)]
+            if not any(best in (min(own), max(own)) for best, own in zip(bests, tried, strict=True)):
+                break
+            wanted = [
+                sorted(entrant.ladders[0].trials.keys() - own.keys(), key=lambda rung: abs(rung - best))[:WIDEN_BY]
+                for entrant, own, best in zip(entrants, tried, bests, strict=True)
+            ]
+
+        fresh = range(self.tuning_seeds, self.tuning_seeds + (self.seeds or 0))
+        chosen = [own[best] for own, best in zip(tried, bests, strict=True)]
+        finals = [each.trial.seeded(each.trial.seed + offset, phase="final") for each in chosen for offset in fresh]
+        runs, candidates, metric = iter(study.require(finals, "Retesting")), [], entrants[0].metric
+        for entrant, best, own in zip(entrants, chosen, tried, strict=True):
+            seeds = [next(runs) for _ in fresh]
+            stand_ins = {place: _score(run, metric.test) for place, run in enumerate(seeds) if not run.completed}
+            candidates.append(Candidate(entrant.name, best, [own[k] for k in sorted(own)], seeds, metric, stand_ins))
+        verdict = Verdict([candidate.sample for candidate in candidates], metric, self.margin)
+        return ComparisonResult(study, [Comparison({}, candidates, verdict)])
+
+    def _tune(
+        self, study: Study, entrants: list[Entrant], wanted: list[Sequence[int]], tried: list[dict[int, Tried]]
+    ) -> None:
+        points = [
+            (e.ladders[0].trials[k], k, own) for e, ks, own in zip(entrants, wanted, tried, strict=True) for k in ks
+        ]
+        offsets = range(self.tuning_seeds)
+        trials = [
+            t.but(tuning=True).seeded(t.seed + offset, phase="tuning") for t, _, _ in points for offset in offsets
+        ]
+        runs = iter(study.require(trials, "Tuning"))
+        for trial, rung, own in points:
+            seeds = [next(runs) for _ in offsets]
+            score = float(np.mean([_score(run, entrants[0].metric.val) for run in seeds]))
+            own[rung] = Tried(trial, score, len(seeds), sum(not run.completed for run in seeds))
+
+
+def _best(tried: dict[int, Tried], entrant: Entrant) -> int:
+    best = min(tried, key=lambda rung: (entrant.metric.sign * tried[rung].score, abs(rung)))
+    return min(tried) if tried[best].diverged == tried[best].replicates else best
+
+
+def _score(run: Run, name: str) -> float:
+    """One that diverged scores as its untrained model."""
+    if run.completed:
+        return run.outcome.scores[name]
+    plain = as_plain({"schedule": Constant(max_lr=1), "backend": NumPyBackend()})
+    with (trial := run.trial.but(config=run.trial.config | plain)).backend.active():
+        cohort = Cohort([trial])
+        return float((cohort.evaluate() | cohort.final_scores())[name][0])
