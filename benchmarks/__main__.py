@@ -3,9 +3,16 @@
 import argparse
 import sys
 
-from benchmarks import commands, steps
+from benchmarks import commands, functions, steps
 
-PARTS = {"run": commands.run, "sweep": commands.sweep, "scaling": commands.scaling, "steps": steps.run}
+PARTS = {
+    "run": commands.run,
+    "sweep": commands.sweep,
+    "comparison": commands.comparison,
+    "function": functions.run,
+    "scaling": commands.scaling,
+    "steps": steps.run,
+}
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))

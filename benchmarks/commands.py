@@ -9,17 +9,26 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import psutil
 
-from benchmarks.measure import at_least, at_most, report
+import runner
+from benchmarks.measure import at_least, at_most, report, seconds
 from runner.tracking.address import mlflow_environment
+from runner.training.cohort import Cohort
+from runner.training.executors import Local
+from runner.training.machine import usable_cores
+from runner.training.run import Run
+from runner.training.trial import Trial
 
 STEPS = 4000
 RATES = "0.005,0.01,0.015,0.02,0.03,0.05,0.07,0.1"
 OURS = ["-m", "runner", "schedule=triangular2", "optimizer.momentum=0.9"]
+SCHEDULES = "[constant,linear,cosine,triangular2,one_cycle]"
 PEER = [str(Path(__file__).parent / "peer" / "train.py")]
 
 
@@ -90,6 +99,34 @@ def sweep() -> Iterator[bool]:
         peer = bench.cost([*PEER, "-m", "hydra/launcher=joblib", f"lr={RATES}", "seed=range(8)"], 64).seconds
     print(f"sweep, s: {own:.1f}; Hydra + joblib + PyTorch + buffered MLflow {peer:.1f}")
     yield at_least("as fast", peer / own, 8, aim=15)
+
+
+def comparison() -> Iterator[bool]:
+    """Ten candidates at 40 replicates, against the same trials' steps and evaluations alone, on as many cores."""
+    arguments = ["-m", "runner", "task=compare", f"task.schedules={SCHEDULES}", "task.optimizers=[sgd,adamw]"]
+    with _bench() as bench:
+        cost = bench.cost([*arguments, "task.seeds=40"], 401, 1110, watch_memory=True)
+        size = sum(path.stat().st_size for path in (bench.folder / "outputs").rglob("*")) / 1e6
+        (root,) = bench.folder.glob("outputs/*/*/plan.json")
+        candidates = runner.results(root.parent).comparison.candidates
+    trials = [t.trial.replicated(r) for r in range(40) for candidate in candidates for t in candidate.tried]
+    cohorts = [[run.trial for run in runs] for runs in Local().cohorts([Run(trial, None) for trial in trials])]
+    with ProcessPoolExecutor(usable_cores()) as pool:
+        list(pool.map(_bare, [cohorts[0][:1]] * usable_cores()))
+        (bare,) = seconds(lambda: list(pool.map(_bare, cohorts)), repeats=1)
+    print(f"comparison of {len(trials):,} trials, s: {cost.seconds:.1f}; bare training {bare:.1f}")
+    yield at_most("of its bare training", cost.seconds / bare, 2, aim=1.3)
+    yield report("  disk, with MLflow's", f"{size:.0f} MB", "required ≤ 250 MB", size <= 250)
+    memory = cost.peak_bytes / 1e9
+    yield report("  memory, over all processes", f"{memory:.2f} GB", "required ≤ 2 GB", memory <= 2)
+
+
+def _bare(trials: list[Trial]) -> None:
+    with trials[0].backend.active(), np.errstate(all="ignore"):
+        cohort = Cohort(trials)
+        while cohort.step < cohort.trial.horizon.total_steps:
+            cohort.advance(cohort.trial.eval_every)
+            cohort.evaluate()
 
 
 def scaling() -> Iterator[bool]:

@@ -1,6 +1,6 @@
 """How good the answers are: the figures in the docs that are not speeds.
 
-python -m benchmarks.quality [--only rbm ais range verdicts] [--data-dir FOLDER_OF_FASHION_MNIST]
+python -m benchmarks.quality [--only rbm ais range] [--data-dir FOLDER_OF_FASHION_MNIST]
 """
 
 import argparse
@@ -16,7 +16,6 @@ import numpy as np
 import runner
 from runner.analysis.range_result import losses_by_rate
 from runner.analysis.rate_range import smoothed
-from runner.analysis.stats import judge
 from runner.models import likelihood
 from runner.records.files import read_arrays
 from runner.training.run import Run
@@ -95,19 +94,8 @@ def range_test(lab: Lab) -> None:
         print(f"{source} {model} {optimizer}: tuned {cells[0]}; ours {cells[1]}; steepest {cells[2]}", flush=True)
 
 
-def verdicts(lab: Lab) -> None:
-    """False "better" verdicts among three candidates of real runs that differ only in their random streams."""
-    runs = lab.command("-m", "seed=range(900)", "train.epochs=5")
-    gains = -np.array([run.folder.outcome().scores["test/loss"] for run in runs])
-    random = np.random.default_rng(0)
-    for seeds in (3, 5, 10):
-        draws = (dict(zip("abc", random.choice(gains, (3, seeds), replace=False), strict=True)) for _ in range(5000))
-        alarms = [any(pair.verdict == "better" for pair in judge(draw, 0, lambda *_: False)) for draw in draws]
-        print(f"{seeds} seeds: {np.mean(alarms):.1%} of 5,000 comparisons drawn from 900 runs")
-
-
 if __name__ == "__main__":
-    parts = {"rbm": rbm, "ais": ais, "range": range_test, "verdicts": verdicts}
+    parts = {"rbm": rbm, "ais": ais, "range": range_test}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--data-dir")

@@ -11,7 +11,7 @@ from runner.analysis.comparison_plots import conditions_figure, differences_figu
 from runner.analysis.plots import pdf
 from runner.analysis.report import Section
 from runner.analysis.result import Result
-from runner.analysis.sweep_plots import LEADERS, curves_figure
+from runner.analysis.sweep_plots import CURVES_NOTE, LEADERS, curves_figure
 from runner.analysis.tables import DataFrame, as_csv, as_latex, as_text, frame
 from runner.overrides import command, describe
 from runner.records.files import as_json
@@ -137,12 +137,17 @@ class ComparisonResult(Result):
             Section("Verdict", sentences, comparison.table(), None, "candidates", self._commands(comparison)),
             Section("Differences", [intervals], None, differences_figure(comparison), "differences"),
             Section("What was compared", words.setup(comparison), words.differing(comparison), None, "settings"),
-            Section("Every pair", ["The verdict is that of `ahead` against `behind`."], pairs, None, "pairs"),
+            Section(
+                "Every pair",
+                ["Each verdict is that of the candidate ahead against the one behind."],
+                pairs,
+                None,
+                "pairs",
+            ),
             Section("Score against rate", [forgiving], None, rates_figure(comparison), "rates"),
         ]
         if leaders := {c.name: c.completed for c in [c for c in comparison.candidates if c.completed][:LEADERS]}:
-            note = "The rate and loss of the first replicate, and the mean validation score of all with its 95% band."
-            found.append(Section("Curves", [note], None, curves_figure(leaders), "curves"))
+            found.append(Section("Curves", [CURVES_NOTE], None, curves_figure(leaders), "curves"))
         target, steps = comparison.race
         if steps:
             note = f"When the mean validation score first reaches {target:.4g}, the best that all of them reach."

@@ -19,7 +19,7 @@ def differing(comparison: Comparison) -> DataFrame:
     """Every setting in which the candidates are not alike, whether it was typed or is a default."""
     each = {candidate.name: settings_of(candidate.best.trial) for candidate in comparison.candidates}
     keys = sorted({key for own in each.values() for key in own}, key=lambda key: (PARTS.index(key.split(".")[0]), key))
-    keys = [key for key in keys if len({own.get(key) for own in each.values()}) > 1]
+    keys = [key for key in keys if len({own.get(key, "null") for own in each.values()}) > 1]
     return frame(
         {"setting": keys} | {name + " " * (name == "setting"): list(map(own.get, keys)) for name, own in each.items()}
     )

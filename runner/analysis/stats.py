@@ -82,7 +82,7 @@ def _power(gap: float, margin: float, half: Array, deviation: Array) -> Array:
     def within(limit: Array) -> Array:
         return np.asarray(ndtr((limit - gap) / deviation) - ndtr((-limit - gap) / deviation))
 
-    return 1 - within(half) + within(np.clip(margin - half, 0, half))
+    return np.asarray(1 - within(half) + within(np.clip(margin - half, 0, half)))
 
 
 def spread(means: Array, rows: Sequence[Scored] = ()) -> Spread:
@@ -92,7 +92,7 @@ def spread(means: Array, rows: Sequence[Scored] = ()) -> Spread:
     where s² is the variance of the J `means`, and w is that part of it which the rows term already holds.
     """
     count, between = len(means), float(means.var(ddof=1))
-    units, places = np.unique(np.concatenate([each.units for each in rows] or [[]]), return_inverse=True)
+    units, places = np.unique(np.concatenate([each.units for each in rows] or [np.zeros(0)]), return_inverse=True)
     if len(units) < 2:
         return Spread(0.0, between / count, count)
     centre = np.mean([each.values.mean() for each in rows])
@@ -105,12 +105,12 @@ def spread(means: Array, rows: Sequence[Scored] = ()) -> Spread:
         shares = np.bincount(own, values - centre) / len(values) / len(rows)
         sums[present] += shares
         times[present] += 1
-        squares += shares @ shares
+        squares += float(shares @ shares)
         left = np.bincount(own, values - usual - (values - usual).mean()) / len(values)
-        within += left @ left * len(present) / max(len(present) - 1, 1) / max(len(rows) - is_one_test_set, 1)
+        within += float(left @ left) * len(present) / max(len(present) - 1, 1) / max(len(rows) - is_one_test_set, 1)
     correction = len(units) / (len(units) - 1)
     of_rows, of_runs = sums @ sums * correction, max(between - within, 0) / count
     # What a unit's replicates have in common stays, however often it is tested.
-    lasting = (sums @ sums - squares) * correction * (times @ times) / max(times @ (times - 1), 1)
+    lasting = (sums @ sums - squares) * correction * (times @ times) / max(float(times @ (times - 1)), 1)
     floor = float(np.clip(lasting, 0, of_rows))
     return Spread(floor, float(of_rows + of_runs - floor), count, len(units))

@@ -13,23 +13,30 @@ from runner.analysis.stats import half_widths
 from runner.analysis.tables import as_number
 from runner.metrics import Metric
 from runner.overrides import shortened
+from runner.settings import Array
 from runner.training.run import Run
 
 LEADERS = 6  # configs whose curves are drawn
 MOST_LEVELS = 40  # on a side of the heat map
 MOST_LABELS = 150  # numbers written into it
+CURVES_NOTE = (
+    "The rate and loss of the first seed, with every peak kept, and the mean validation score of all. "
+    "Its 95% band leaves out the luck that a seed brings to all alike."
+)
 
 
 def curves_figure(configs: Mapping[str, Sequence[Run]]) -> Figure:
     """For each name, the rate and loss of its first run, and the mean validation score of all with its 95% band."""
     figure, (rate, loss, score, ending) = panels(4, columns=2, height=2.9)
     metric = next(iter(configs.values()))[0].trial.running_metric.val
+    curves = {name: all_curves(runs, metric) for name, runs in configs.items()}
+    luck, scale = _shared_luck(configs, [values for _, values in curves.values()])
     for index, (name, runs) in reversed(list(enumerate(configs.items()))):  # the best is drawn last, on top
         points, color = runs[0].folder.points, f"C{index}"
         draw(rate, *points.curve("lr"), color=color, label=plain(name, 110))
         draw_noisy(loss, *points.curve("train/loss"), color=color, alpha=0.15)
-        steps, values = all_curves(runs, metric)
-        mean, half = values.mean(axis=0), half_widths(values)
+        steps, values = curves[name]
+        mean, half = values.mean(axis=0), half_widths(values - luck[: len(values)]) * scale
         for axes, first in ((score, 0), (ending, 2 * len(steps) // 3)):
             draw(axes, steps[first:], mean[first:], color=color)
             shown = first + extremes(mean[first:])
@@ -40,6 +47,17 @@ def curves_figure(configs: Mapping[str, Sequence[Run]]) -> Figure:
     log_if_wide(score)
     figure.legend(loc="outside upper center", ncols=2 if max(map(len, configs)) < 55 else 1, reverse=True, **LEGEND)
     return figure
+
+
+def _shared_luck(configs: Mapping[str, Sequence[Run]], curves: Sequence[Array]) -> tuple[Array, float]:
+    """What each seed adds to the end of every config's curve, and the factor that makes up for taking it out."""
+    seeds, most = [[run.trial.seed for run in runs] for runs in configs.values()], max(map(len, curves))
+    longest = max(seeds, key=len)
+    is_paired = all(own == longest[: len(values)] and values.size for own, values in zip(seeds, curves, strict=True))
+    ends = [values[:, -1:] for values in curves if len(values) == most]
+    if not is_paired or len(ends) < 2:
+        return np.zeros((most, 1)), 1.0
+    return np.mean(ends, axis=0), (len(ends) / (len(ends) - 1)) ** 0.5  # Morey (2008)
 
 
 def settings_figure(ranking: Ranking) -> Figure:

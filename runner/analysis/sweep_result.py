@@ -6,7 +6,7 @@ from functools import cached_property
 from runner.analysis.ranking import Ranking, Row, rank
 from runner.analysis.report import Section
 from runner.analysis.result import Result, mean_scores, values_of
-from runner.analysis.sweep_plots import LEADERS, curves_figure, heat_map, settings_figure
+from runner.analysis.sweep_plots import CURVES_NOTE, LEADERS, curves_figure, heat_map, settings_figure
 from runner.analysis.tables import DataFrame, as_csv, as_text, frame
 from runner.overrides import shortened
 from runner.training.run import Run
@@ -95,8 +95,9 @@ class SweepResult(Result):
         suffix = f"_{number}" * (number > 1)
         if not leaders:
             return found
-        note = "The rate and loss of the first seed, with every peak kept; the mean validation score with its 95% band."
-        found.append(Section("Curves of the leading configs", [note], None, curves_figure(leaders), f"curves{suffix}"))
+        found.append(
+            Section("Curves of the leading configs", [CURVES_NOTE], None, curves_figure(leaders), f"curves{suffix}")
+        )
         if ranking.levels:
             note = "Grey: every config. Blue: the best config at each value, with its interval."
             found.append(

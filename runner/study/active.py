@@ -56,7 +56,7 @@ class ActiveStudy(Study):
         self.delivery: Delivery | None = None  # what MLflow got, once the study is closed
         self.is_claimed, self._saved, self._said = False, len(plan.trials), set[str]()
         self._submit: Submit | None = None
-        self._pace: float | None = None  # seconds for each trial, in the latest batch
+        self._pace, self._outlook = 0.0, ""  # seconds for each trial in the latest batch; what to say before the next
         self._holdings, self._workers = contextlib.ExitStack(), contextlib.ExitStack()
         if not (self.root / plans.NAME).exists():
             for path in filter(Path.exists, (self.root / name for name in _OUTPUTS)):
@@ -156,16 +156,16 @@ class ActiveStudy(Study):
             (self.root / SCRATCH).rmdir()
 
     def foretell(self, text: str, trials: int) -> None:
-        if not trials:
-            self.observer.say(text)
-        elif self._pace is not None:
-            self.observer.say(f"{text}, which may take {duration(self._pace * trials)}")
+        self._outlook = f"{text}, which may take {duration(self._pace * trials)}" * bool(self._pace) if trials else text
 
     def train(self, runs: Sequence[Run], label: str) -> None:
         for trial in {run.trial.data.reading(): run.trial for run in runs}.values():
             if trial.data.load().fingerprint != trial.fingerprint:
                 raise InputError(f"the data has changed since {self.root} began; put it back, or start a new run")
         if cohorts := self.executor.cohorts([Run(run.trial, run.folder, self._provenance) for run in runs]):
+            if self._outlook:
+                self.observer.say(self._outlook)
+                self._outlook = ""
             try:
                 for run in watch(cohorts, self.start()(cohorts), self.observer, label):
                     if run and self.executor.fail_fast:

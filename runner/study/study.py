@@ -58,7 +58,7 @@ class Study:
         """Give back the disk of trials whose scores are all that is wanted."""
 
     def foretell(self, text: str, trials: int) -> None:
-        """Say what lies ahead, if anything is being trained: `text`, and how long any `trials` may take."""
+        """Say what lies ahead, once anything is trained: `text`, and how long any `trials` may take."""
 
     def _ended(self, run: Run) -> Run:
         return run if run.outcome.state in ("completed", "diverged") else self._lack(run)
