@@ -35,4 +35,4 @@ def fit(trial):
 
 if __name__ == "__main__":
     schedules = ["constant", "linear", "one_cycle"]
-    print(runner.compare(model=fit, optimizer="adamw", schedules=schedules, train={"steps": 300}, seeds=20))
+    print(runner.compare(model=fit, optimizer="adamw", schedules=schedules, train={"steps": 300}, seeds=10))

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -68,6 +69,30 @@ def describe(settings: Mapping[str, str]) -> str:
     return " ".join(f"{key}={shortened(value)}" for key, value in settings.items()) or "defaults"
 
 
-def shortened(value: str) -> str:
-    """A setting's value for display: a search such as Optuna's suggests numbers of 17 digits."""
-    return f"{float(value):.4g}" if re.fullmatch(r"-?\d+\.\d{10,}(e-?\d+)?", value) else value
+def brief(settings: Mapping[str, str]) -> str:
+    """A name for where there is little room: choices first, and the seed last.
+
+    >>> brief({"seed": "0", "optimizer.lr": "0.1", "schedule": "triangular2"})
+    'triangular2 lr=0.1 s0'
+    """
+    keys = brief_keys([key for key in settings if "." in key or key == "metric"])
+    choices = [shortened(value) for key, value in settings.items() if key not in keys and key != "seed"]
+    seed = [f"s{settings['seed']}"] if "seed" in settings else []
+    return " ".join([*choices, *(f"{keys[key]}={shortened(settings[key])}" for key in keys), *seed]) or "defaults"
+
+
+def brief_keys(keys: Sequence[str]) -> dict[str, str]:
+    """Each key without its group, where no other ends alike."""
+    endings = [key.rpartition(".")[2] for key in keys]
+    return {key: ending if endings.count(ending) == 1 else key for key, ending in zip(keys, endings, strict=True)}
+
+
+def shortened(value: str, limit: int = 80) -> str:
+    """A value for display. A long one ends in a hash, so that two still differ; Optuna's numbers lose digits."""
+    if limit <= 80 and re.fullmatch(r"-?\d+\.\d{10,}(e-?\d+)?", value):
+        return f"{float(value):.4g}"
+    return value if len(value) <= limit else f"{value[: limit - 8]}…#{zlib.crc32(value.encode()) >> 8:06x}"
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|~#&]", r"\\\g<0>", " ".join(text.split()))

@@ -118,8 +118,11 @@ class ComparisonResult(Result):
             return commands
         if (data := comparison.showcase.trial.config["data"]).get("all_rows") is False and "count" not in data:
             commands["To train it on all the rows"] = self._rerun(comparison, "data.all_rows=true")
-        if needed := [p.seeds_needed for each in self.comparisons for p in each.verdict.undecided if p.seeds_needed]:
-            most = max(len(each.leader.runs) for each in self.comparisons)
+        most = max(len(each.leader.runs) for each in self.comparisons)
+        open_pairs = [pair for each in self.comparisons for pair in each.verdict.undecided]
+        if needed := [
+            p.seeds_needed or 2 * most for p in open_pairs if p.seeds_needed or not (p.spread and p.spread.floor)
+        ]:
             seeds = -(-max(min(needed), most + 1) // 5) * 5
             commands["To add replicates"] = command(["extend", str(self.study.shown), f"task.seeds={seeds}"])
         return commands

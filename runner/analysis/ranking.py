@@ -10,7 +10,7 @@ import numpy as np
 from runner.analysis.stats import mean_interval
 from runner.analysis.tables import as_number
 from runner.metrics import Metric
-from runner.overrides import describe
+from runner.overrides import brief, describe
 from runner.settings import Array
 from runner.training.run import Run
 from runner.training.trial import Trial
@@ -63,6 +63,10 @@ class Ranking:
     title: str
     metric: Metric
     rows: list[Row]
+
+    def label(self, row: Row) -> str:
+        """In few words, what sets it apart from the other rows."""
+        return brief({key: row.settings[key] for key in self.levels} or row.settings)
 
     @property
     def levels(self) -> dict[str, list[str]]:

@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from runner.analysis.handover import FILE, handover, schedule_file
 from runner.analysis.plots import picture_figure
 from runner.analysis.report import Section, render
-from runner.analysis.tables import DataFrame, frame, shown
+from runner.analysis.tables import DataFrame, as_markdown, frame, shown
 from runner.metrics import Metric
 from runner.models.trained import Trained, pictures
-from runner.overrides import flatten
+from runner.overrides import flatten, markdown_text
 from runner.records.files import write_bytes
 from runner.records.summary import Summary
 from runner.records.weights import load_weights
@@ -24,6 +24,8 @@ from runner.settings import InputError, suggest
 from runner.study.study import Study
 from runner.training.run import Run
 from runner.training.trial import Trial
+
+DESCRIBED_ROWS = 20
 
 
 class Result(ABC):
@@ -49,6 +51,14 @@ class Result(ABC):
 
     @abstractmethod
     def findings(self) -> list[Section]: ...
+
+    def description(self) -> str:
+        """The first finding, as Markdown that fits the description of a run in MLflow."""
+        section = next(each for each in self.sections if each.heading != "Warnings")
+        table = [] if section.table is None else [as_markdown(section.table[:DESCRIBED_ROWS])]
+        warnings = [f"Warning: {text}" for text in self.warnings[:5]]
+        paragraphs = [f"**{markdown_text(section.heading)}**", *map(markdown_text, section.sentences[:3]), *table]
+        return "\n\n".join([*paragraphs, *map(markdown_text, [*section.sentences[3:], *warnings])])
 
     def files(self) -> dict[str, bytes]:
         """What the folder and MLflow get beside the report."""
@@ -102,7 +112,7 @@ class Result(ABC):
         if not (metrics := self._baseline_metrics):
             return []
         figures = ", ".join(
-            f"{m.test} {shown(self.baseline[m.test])} against {shown(self.scores[m.test])}" for m in metrics
+            f"{m.test} {shown(self.baseline[m.test])} (the model: {shown(self.scores[m.test])})" for m in metrics
         )
         return [f"The trivial baseline ({self._trivial}) scores {figures}."]
 
@@ -180,7 +190,7 @@ class Result(ABC):
     def summary(self, files: Sequence[str]) -> Summary:
         attached = [name for name in files if name not in ("report.html", FILE) or "report.html" in self.opening]
         keeper = next((str(run.folder.path.relative_to(self.folder)) for run in [*self.leading_runs, *self.runs]), None)
-        return Summary(self.outcome, self.leader or "", list(files), attached, keeper)
+        return Summary(self.outcome, self.leader or "", list(files), attached, keeper, self.description())
 
     def __repr__(self) -> str:
         return self.text().strip()

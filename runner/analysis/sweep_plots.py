@@ -12,7 +12,7 @@ from runner.analysis.ranking import Ranking, Row, all_curves
 from runner.analysis.stats import half_widths
 from runner.analysis.tables import as_number
 from runner.metrics import Metric
-from runner.overrides import shortened
+from runner.overrides import PEAK_KEYS, shortened
 from runner.settings import Array
 from runner.training.run import Run
 
@@ -77,6 +77,8 @@ def settings_figure(ranking: Ranking) -> Figure:
             markersize=4,
             capsize=2,
         )
+        lost = {place[row.settings[key]] for row in ranking.rows if row.count("diverged")}
+        axes.plot(list(lost), [0.97] * len(lost), "x", color="C3", transform=axes.get_xaxis_transform())
         axes.set_xlabel(plain(key))
     all_axes[0].set_ylabel(ranking.metric.val)
     focus(all_axes[0], [row.mean for row in rows], ranking.metric)
@@ -93,11 +95,11 @@ def focus(axes: Axes, scores: Sequence[float], metric: Metric) -> None:
 
 
 def heat_map(ranking: Ranking) -> Figure | None:
-    """The score over the two settings with the most values; with more settings, the best of each cell."""
+    """The score over the rate and the setting with the most values; with more settings, the best of each cell."""
     usable = [item for item in ranking.levels.items() if len(item[1]) <= MOST_LEVELS]
     if len(usable) < 2:
         return None
-    (x_key, xs), (y_key, ys) = sorted(usable, key=lambda item: -len(item[1]))[:2]
+    (x_key, xs), (y_key, ys) = sorted(usable, key=lambda item: (item[0] not in PEAK_KEYS, -len(item[1])))[:2]
     cells: dict[tuple[int, int], Row] = {
         (ys.index(row.settings[y_key]), xs.index(row.settings[x_key])): row for row in reversed(ranking.rows)
     }

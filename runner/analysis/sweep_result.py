@@ -8,7 +8,7 @@ from runner.analysis.report import Section
 from runner.analysis.result import Result, mean_scores, values_of
 from runner.analysis.sweep_plots import CURVES_NOTE, LEADERS, curves_figure, heat_map, settings_figure
 from runner.analysis.tables import DataFrame, as_csv, as_text, frame
-from runner.overrides import shortened
+from runner.overrides import brief_keys, shortened
 from runner.training.run import Run
 
 TERMINAL_ROWS = 20
@@ -88,7 +88,7 @@ class SweepResult(Result):
             "task=compare says whether a difference is real.",
             *self.baseline_lines * (number == 1),
         ]
-        leaders = {row.name: row.completed for row in ranking.rows[:LEADERS] if row.completed}
+        leaders = {ranking.label(row): row.completed for row in ranking.rows[:LEADERS] if row.completed}
         best = ranking.rows[0].completed
         code = {"To rerun the leader": self.study.command(best[0].trial.overrides)} if best else {}
         found = [Section(_heading(ranking), sentences, _ranking_table(ranking), code=code)]
@@ -99,7 +99,7 @@ class SweepResult(Result):
             Section("Curves of the leading configs", [CURVES_NOTE], None, curves_figure(leaders), f"curves{suffix}")
         )
         if ranking.levels:
-            note = "Grey: every config. Blue: the best config at each value, with its interval."
+            note = "Grey: every config. Blue: the best at each value, with its interval. ×: some config diverged there."
             found.append(
                 Section("Score against each setting", [note], None, settings_figure(ranking), f"settings{suffix}")
             )
@@ -114,10 +114,10 @@ def _heading(ranking: Ranking) -> str:
 
 
 def _ranking_table(ranking: Ranking) -> DataFrame:
-    keys = list(ranking.levels)
+    keys = brief_keys(list(ranking.levels)) if len(ranking.levels) > 3 else {key: key for key in ranking.levels}
     losses = [loss for loss in _LOSSES if loss == "diverged" or any(row.count(loss) for row in ranking.rows)]
     return frame(
-        {"rank": place if row.completed else "–", **{key: shortened(row.settings[key]) for key in keys}}
+        {"rank": place if row.completed else "–", **{keys[key]: shortened(row.settings[key]) for key in keys}}
         | {ranking.metric.val: row.mean, "± 95%": row.half_width, "seeds": len(row.seeds)}
         | {**{loss: row.count(loss) for loss in losses}, ranking.metric.test: row.test_mean}
         for place, row in enumerate(ranking.rows, 1)

@@ -3,9 +3,10 @@
 import csv
 import io
 import math
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
+
+from runner.overrides import markdown_text
 
 DataFrame: TypeAlias = Any  # pandas's, which is imported only once a table is needed
 _LATEX = str.maketrans(
@@ -58,10 +59,6 @@ def as_latex(table: DataFrame) -> bytes:
 def as_markdown(table: DataFrame) -> str:
     header, *rows = ("| " + " | ".join(markdown_text(shown(cell)) for cell in line) + " |" for line in lines(table))
     return "\n".join([header, "|" + " --- |" * len(table.columns), *rows])
-
-
-def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|~#&]", r"\\\g<0>", " ".join(text.split()))
 
 
 def as_number(text: str) -> float | None:

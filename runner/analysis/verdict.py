@@ -127,7 +127,7 @@ class Verdict:
             for sentence, names in (
                 (f"More {unit} would probably decide {{}}; that is an estimate, from the gaps seen so far.", more),
                 (f"More {unit} are unlikely to decide {{}}: that takes more data, or a wider margin.", data),
-                (f"No feasible number of {unit} is likely to decide {{}}.", blind),
+                (f"The {unit} so far cannot say how many more would decide {{}}.", blind),
             )
             if names
         ]

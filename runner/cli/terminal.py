@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from runner.study.observer import Observer, Progress
-from runner.tracking.address import UI_PORT, settle, ui_link
+from runner.tracking.address import UI_PORT, run_link, runs_link, settle
 
 if TYPE_CHECKING:
     from runner.analysis.result import Result
@@ -50,7 +50,7 @@ class Terminal(Observer):
                 self.warn(text)
                 self.status |= study.earlier == "resumed"
             if study.delivery and not study.undelivered and study.delivery.experiment_id:
-                self.say(_directions(settle(study.tracking.uri), study.delivery.experiment_id, study.plan.id))
+                self.say(_directions(study, study.delivery.experiment_id, study.delivery.run_id))
 
     def complete(self, study: "ActiveStudy") -> None:
         from runner.tasks.base import complete
@@ -69,10 +69,17 @@ class Terminal(Observer):
             print(text, file=file, flush=True)
 
 
-def _directions(uri: str, experiment_id: str, sweep: str) -> str:
-    if uri.startswith("http"):
-        return f"MLflow: {ui_link(uri, experiment_id, sweep)}"
-    is_usual = uri == settle(None)
-    option = "" if is_usual else f" --tracking-uri {shlex.quote(uri)}"
-    link = ui_link(f"http://127.0.0.1:{UI_PORT}", experiment_id, sweep)
-    return f"MLflow: start `python -m runner ui{option}`, then open\n  {link}"
+def _directions(study: "ActiveStudy", experiment_id: str, run_id: str) -> str:
+    uri, plan = settle(study.tracking.uri), study.plan
+    base = uri if uri.startswith("http") else f"http://127.0.0.1:{UI_PORT}"
+    links = {"the run" if plan.is_single else "the result": run_link(base, experiment_id, run_id)}
+    if not plan.is_single:
+        search = f"tags.sweep='{plan.id}' and tags.outcome='completed'" * (not plan.trials[0].tuning)
+        search += " and tags.phase='final'" * ("candidate" in plan.trials[0].tags)
+        charts = runs_link(base, experiment_id, search or f"tags.sweep='{plan.id}'", plan.trials[0].metrics[0])
+        links = {"the best runs": charts, **links} if plan.is_sweep else {**links, "the best runs": charts}
+    if base == uri:
+        return "\n".join(f"MLflow: {link} ({what})" for what, link in links.items())
+    option = "" if uri == settle(None) else f" --tracking-uri {shlex.quote(uri)}"
+    lines = (f"\n  {link} ({what})" for what, link in links.items())
+    return f"MLflow: start `python -m runner ui{option}`, then open{''.join(lines)}"

@@ -11,7 +11,9 @@ import time
 import urllib.request
 
 from runner.settings import InputError
-from runner.tracking.address import mlflow_environment, reveal, settle, sqlite_path, ui_link
+from runner.tracking.address import mlflow_environment, reveal, runs_link, settle, sqlite_path
+from runner.tracking.checks import check_store
+from runner.tracking.tables import Tables
 
 HOST = "127.0.0.1"
 
@@ -23,6 +25,9 @@ def serve(tracking_uri: str | None, port: int) -> int:
         return 0
     if (database := sqlite_path(uri)) and not database.exists():
         raise InputError(f"there is no store at {database} yet: train something first, or give --tracking-uri")
+    if database:
+        check_store(uri)
+        Tables.open(uri, "")  # which follows a move of the project's folder
     if _answers(port):
         raise InputError(f"port {port} is in use, perhaps by a UI that is already open: choose another with --port")
     # One worker and no job runner start in a third of the time, with a sixth of the memory.
@@ -35,7 +40,7 @@ def serve(tracking_uri: str | None, port: int) -> int:
             while server.poll() is None and not _answers(port):
                 time.sleep(0.2)
             if server.poll() is None:
-                print(ui_link(f"http://{HOST}:{port}", _newest_experiment(port)), flush=True)
+                print(runs_link(f"http://{HOST}:{port}", _newest_experiment(port)), flush=True)
             return 1 if server.wait() else 0
         except KeyboardInterrupt:
             return 0

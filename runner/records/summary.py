@@ -18,7 +18,7 @@ class Summary:
     attached: list[str]  # those that MLflow keeps
     run: str | None  # the folder of the run that they are kept with
     description: str = ""  # the table or the verdict, as Markdown
-    tuning: list[dict[str, Any]] = field(default_factory=list)  # runs with no folder: name, tags, params and metrics
+    tuning: list[dict[str, Any]] = field(default_factory=list)  # runs with no folder: each with trial, tags and metrics
 
     def save(self, root: Path) -> None:
         write_json(root / NAME, vars(self))

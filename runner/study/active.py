@@ -123,7 +123,7 @@ class ActiveStudy(Study):
             for damage in filter(None, map(mend, folders)):
                 self.observer.warn(f"{damage}. That trial is trained again")
             if self.tracking.enabled:
-                self.writer.follow(self.root, self.plan.id, self.tracking)
+                self.writer.follow(self.root, self.plan.id, self.plan.title, self.tracking)
         return self._submit
 
     def run(self, trials: Sequence[Trial], label: str = "Training") -> list[Run]:
@@ -170,6 +170,9 @@ class ActiveStudy(Study):
                 for run in watch(cohorts, self.start()(cohorts), self.observer, label):
                     if run and self.executor.fail_fast:
                         raise TrialFailed(f"{run.outcome.error}{run.trial.name} failed, and executor.fail_fast is set")
+                    if self.writer.has_given_up and not (self.delivery or self._is_deleted):
+                        self.delivery = self.writer.finish()
+                        self.observer.warn(f"tracking has stopped, and training goes on: {self.delivery.error}")
                     if self._is_deleted:
                         raise FileNotFoundError(self.root)
             finally:

@@ -42,6 +42,13 @@ class Plan:
         return not self.is_sweep and len(self.trials) == 1 and not self.trials[0].tags
 
     @property
+    def title(self) -> str:
+        """What MLflow calls the run that holds a study's result. A single run has no other."""
+        task = self.shared["task"]["_target_"].rpartition(".")[2]
+        kind = {"Train": "Sweep", "RangeTest": "Range test"}.get(task, "Comparison")
+        return "" if self.is_single else f"{kind} of {time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(self.began))}"
+
+    @property
     def has_users_code(self) -> bool:
         """Apart from a function that is the model, which has a digest."""
         configs = json.dumps([trial.config | ({"model": None} if trial.code else {}) for trial in self.trials])

@@ -16,6 +16,11 @@ _ELSE = "choose another tracking.uri, or set tracking=none"
 
 
 def check_store(uri: str) -> None:
+    if not re.match(r"(sqlite|postgresql|mysql|mssql)(\+\w+)?:|https?:|file:|databricks", uri):
+        from importlib.metadata import entry_points
+
+        if (scheme := uri.partition(":")[0]) not in entry_points(group="mlflow.tracking_store").names:
+            raise InputError(f"MLflow knows no store of the kind {scheme}: write sqlite://, postgresql:// or http://")
     if uri.startswith("file:") and os.environ.get("MLFLOW_ALLOW_FILE_STORE", "").lower() not in ("true", "1"):
         raise InputError(f"MLflow no longer keeps runs in plain files, as at {uri}: write sqlite:///FOLDER/mlflow.db")
     if (database := sqlite_path(uri)) is None:

@@ -1,93 +1,72 @@
-"""One run folder's run in MLflow. Every step here may be repeated, after an error or by a later process."""
+"""One folder's run in MLflow. Every step here may be repeated, after an error or by a later process."""
 
-import json
+import contextlib
 import time
-from typing import Any
+from collections.abc import Sequence
 
-from mlflow.entities import Run, ViewType
-
-from runner.overrides import describe, flatten
 from runner.records.files import Damaged, read_json, write_json
-from runner.records.folder import Folder
-from runner.tracking.store import Batch, Store
+from runner.records.folder import About, Folder
+from runner.tracking import labels
+from runner.tracking.store import Known, Store, Update
 
 LIVE_SECONDS = 3.0  # between updates of a trial that is still training
+NOTE = "mlflow.json"
 _ARTIFACTS = ("config.yaml", "run.json", "weights.npz")
-_STATUS = {"completed": "FINISHED", "diverged": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
-_DELETED = {"outcome": "interrupted", "ending": "its folder was deleted"}
+
+
+def now() -> int:
+    return time.time_ns() // 10**6
 
 
 class Mirror:
-    def __init__(self, store: Store, folder: Folder, trial: dict[str, Any], tags: dict[str, str]) -> None:
-        self.store, self.folder, self.trial, self.tags = store, folder, trial, tags
-        self.note = folder.path / "mlflow.json"
-        self.run_id = ""
-        self.sent = 0  # points
-        self.is_closed = False
+    def __init__(self, folder: Folder, about: About, tags: dict[str, str], report_link: str) -> None:
+        self.folder, self.trial, self.report_link = folder, about.trial, report_link
+        self.tags = labels.fitted(tags | about.provenance | about.trial["tags"])
+        self.run_id, self.sent, self.is_closed = "", 0, False  # `sent` counts points
         self.due = time.monotonic() + LIVE_SECONDS
+
+    def adopt(self, earlier: Sequence[Known], store: Store) -> None:
+        """Go on with the run that an earlier writer made. That of an attempt which was given up is deleted."""
+        for run in earlier:
+            if run.tags.get("attempt") != self.tags.get("attempt"):
+                if run.is_active:
+                    store.delete(run.run_id)
+                continue
+            has_ended = run.status not in ("RUNNING", "KILLED") and self.folder.is_finished
+            self.run_id, self.is_closed = run.run_id, has_ended or not run.is_active
+            with contextlib.suppress(Damaged):
+                if (note := read_json(self.folder.path / NOTE)) and note.get("run_id") == run.run_id:
+                    self.sent = note["points"]
 
     @property
     def is_due(self) -> bool:
         return self.folder.is_finished or (time.monotonic() > self.due and len(self.folder.points) > self.sent)
 
-    def next_batch(self, limit: int, *, closing: bool) -> Batch:
-        """What MLflow lacks. The last batch of a finished trial, or with `closing` of any, carries its outcome."""
-        self.run_id = self.run_id or self._open()
-        outcome = self.folder.outcome()  # read first: once there is one, all points have been written
-        points = self.folder.points.read(self.sent, limit)
-        tags: dict[str, str] = {}
-        if len(points) < limit:
+    def next_update(self, limit: int, *, closing: bool) -> Update:
+        """What MLflow lacks. The last update of a finished trial, or with `closing` of any, ends the run."""
+        outcome, points = self.folder.outcome(), self.folder.points  # first: with an outcome, all points are written
+        update = self.blank(self.tags)
+        update.points, update.names = points.read(self.sent, limit), points.names()
+        update.params = {} if self.sent else labels.params_of(self.trial)
+        update.began = min(update.points["time"].tolist()[:1], default=update.began)
+        if len(update.points) < limit:
             self.due = time.monotonic() + LIVE_SECONDS
             if closing or outcome.state != "interrupted":
-                tags = {"outcome": outcome.state, "ending": str(outcome)}
-        values = {} if self.sent else flatten(self.trial["config"]) | self.trial["choices"]
-        params = {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()}
-        return Batch(self.run_id, points, self.folder.points.names(), params, tags)
+                ending = {"outcome": outcome.state, "ending": str(outcome)}
+                update.tags |= labels.fitted(
+                    ending | {labels.DESCRIPTION: labels.description(outcome, self.report_link)}
+                )
+                update.artifacts = [path for name in _ARTIFACTS if (path := self.folder.path / name).exists()]
+                update.status = labels.STATUS[outcome.state]
+                update.ended = max(points.read(-1)["time"].tolist(), default=now())
+        return update
 
-    def confirm(self, batch: Batch) -> None:
-        """Note that `batch` is stored, and after the last one end the run."""
-        if self.is_closed:
-            return
-        self.sent += len(batch.points)
-        if outcome := batch.tags.get("outcome"):
-            for path in (self.folder.path / name for name in _ARTIFACTS):
-                if path.exists():
-                    self.store.client.log_artifact(self.run_id, str(path))
-            ended = max(self.folder.points.read(-1)["time"].tolist(), default=None)
-            self.store.client.set_terminated(self.run_id, _STATUS[outcome], ended)
-        finished = outcome not in (None, "interrupted")
-        self.is_closed = outcome is not None
-        write_json(self.note, {"run_id": self.run_id, "points": self.sent, "finished": finished})
+    def blank(self, tags: dict[str, str]) -> Update:
+        return Update(self.run_id, labels.name_of(self.trial), now(), dict(tags))
 
-    def abandon(self) -> None:
-        """End the run of a folder that is gone."""
-        if self.run_id and not self.is_closed:
-            self.store.log([Batch(self.run_id, self.folder.points.read(0, 0), [], {}, _DELETED)])
-            self.store.client.set_terminated(self.run_id, "KILLED")
-        self.is_closed = True
-
-    def _open(self) -> str:
-        """Find the run that an earlier writer made, or make it. That of an attempt which was given up is deleted."""
-        client, experiment = self.store.client, self.store.experiment_id
-        try:
-            note = read_json(self.note)
-        except Damaged:
-            note = {}
-        if note is None:
-            write_json(self.note, {})  # from here on the run may exist, even if we never learn its id
-        else:
-            for run in client.search_runs([experiment], f"tags.trial = '{self.tags['trial']}'", ViewType.ALL):
-                if run.data.tags.get("attempt") == self.tags.get("attempt"):
-                    return self._reopen(run, note)
-                client.delete_run(run.info.run_id)
-        began = min(self.folder.points.read(0, 1)["time"].tolist(), default=None)
-        return str(client.create_run(experiment, began, self.tags, describe(self.trial["settings"])[:250]).info.run_id)
-
-    def _reopen(self, run: Run, note: dict[str, int]) -> str:
-        if note.get("run_id") == run.info.run_id:
-            self.sent, self.is_closed = note["points"], bool(note["finished"])
-        if run.info.lifecycle_stage != "active":  # the user deleted it
-            self.is_closed = True
-        if not self.is_closed:
-            self.store.client.update_run(run.info.run_id, "RUNNING")
-        return str(run.info.run_id)
+    def confirm(self, update: Update) -> None:
+        """The note saves a later writer from sending the same points again."""
+        self.run_id, self.sent = update.run_id, self.sent + len(update.points)
+        self.is_closed = update.status != "RUNNING" or update.refusal is not None
+        if update.status in ("RUNNING", "KILLED") and update.refusal is None and self.folder.path.exists():
+            write_json(self.folder.path / NOTE, {"run_id": self.run_id, "points": self.sent})

@@ -8,24 +8,25 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.cli import gc
-from mlflow.entities import Run, ViewType
 
 from runner.tracking.address import is_served, sqlite_path
+from runner.tracking.client import Client
+from runner.tracking.tables import Tables
 
 
 def purge(uri: str, experiment: str, sweep: str, root: str) -> int:
     """Returns how many runs there were. A server only marks them deleted, for its owner's `mlflow gc`."""
-    client, runs, token = MlflowClient(uri), list[Run](), None
-    if (found := client.get_experiment_by_name(experiment)) is None:
+    found = MlflowClient(uri).get_experiment_by_name(experiment)
+    if found is None or found.lifecycle_stage != "active":
         return 0
-    while token != "":
-        page = client.search_runs([found.experiment_id], f"tags.sweep = '{sweep}'", ViewType.ALL, page_token=token)
-        runs, token = runs + list(page), page.token or ""
+    Tables.open(uri, experiment)  # which follows a move of the project's folder
+    client = Client(uri, experiment)
+    runs = [*client.find("sweep", sweep), *client.find("study", sweep)]
     # A copy of a folder has the same id. The runs are those of the original, for as long as that is there.
-    folders = {run.info.run_id: Path(run.data.tags.get("folder", root)) for run in runs}
+    folders = {run.run_id: Path(run.tags.get("folder", root)) for run in runs}
     ids = [run_id for run_id, folder in folders.items() if folder.is_relative_to(root) or not folder.exists()]
     for run_id in ids:
-        client.delete_run(run_id)
+        client.delete(run_id)
     if ids and not is_served(uri):
         options = [f"--backend-store-uri={uri}", f"--tracking-uri={uri}", f"--run-ids={','.join(ids)}"]
         gc.main(options, standalone_mode=False)

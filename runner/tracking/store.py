@@ -1,68 +1,48 @@
-"""An open MLflow store."""
+"""What the writer asks of a store. `Tables` answers where it can, and MLflow's `Client` anywhere else."""
 
-import contextlib
-from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from filelock import FileLock
-from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
 
-from runner.settings import Array, InputError
-from runner.tracking.address import is_served, sqlite_path
-from runner.tracking.bulk import BulkWriter
+from runner.records.points import POINT
+from runner.settings import Array
 
 
-class Batch(NamedTuple):
+class Known(NamedTuple):
+    """A run that the store already has."""
+
     run_id: str
-    points: Array
-    names: Sequence[str]  # of the points' metrics
-    params: dict[str, str]
     tags: dict[str, str]
+    status: str
+    is_active: bool
 
 
-class Store:
-    def __init__(self, uri: str, experiment: str) -> None:
-        database = sqlite_path(uri)
-        # Processes that create one SQLite store together crash in its migrations.
-        with FileLock(f"{database}.lock") if database else contextlib.nullcontext():
-            self.client = MlflowClient(uri)
-            home = database.parent if database else Path("outputs").resolve()
-            served = is_served(uri)
-            self.experiment_id = self._experiment(experiment, None if served else (home / "artifacts").as_uri())
-        self.bulk = BulkWriter.open(database) if database else None
+@dataclass
+class Update:
+    """What to add to one run. To store it twice does no harm, once it has its `run_id`."""
 
-    @property
-    def batch_points(self) -> int:
-        """About a second's worth, so that other writers get their turn."""
-        return 150_000 if self.bulk else 5_000
-
-    def log(self, batches: Sequence[Batch]) -> None:
-        """Store the batches. A point that is already there, with the same timestamp, stays single."""
-        if self.bulk:  # each metric's latest point goes through MLflow, which keeps a summary of those
-            self.bulk.insert([(b.run_id, np.delete(b.points, _latest(b.points)), b.names) for b in batches])
-        for run_id, points, names, params, tags in batches:
-            rest = points[_latest(points)] if self.bulk else points
-            self.client.log_batch(
-                run_id,
-                [Metric(names[code], value, stamp, step) for step, code, value, stamp in rest.tolist()],
-                [Param(*item) for item in params.items()],
-                [RunTag(*item) for item in tags.items()],
-                synchronous=True,
-            )
-
-    def _experiment(self, name: str, artifacts: str | None) -> str:
-        found = self.client.get_experiment_by_name(name)
-        if found is None:
-            tags = {"mlflow.experimentKind": "custom_model_development"}
-            return str(self.client.create_experiment(name, artifacts, tags))
-        if found.lifecycle_stage != "active":
-            raise InputError(f"the experiment {name!r} is deleted: restore it, or choose another tracking.experiment")
-        return str(found.experiment_id)
+    run_id: str  # empty for a new run; the store then fills it in
+    name: str
+    began: int  # like the other times, in milliseconds
+    tags: dict[str, str]
+    params: dict[str, str] = field(default_factory=dict)
+    points: Array = field(default_factory=lambda: np.empty(0, POINT))
+    names: list[str] = field(default_factory=list)  # of the points' metrics
+    artifacts: list[Path] = field(default_factory=list)
+    status: str = "RUNNING"
+    ended: int | None = None
+    refusal: str | None = None  # set by the store, where waiting cannot help; empty if the user has deleted the run
 
 
-def _latest(points: Array) -> Array:
-    _, from_end = np.unique(points["metric"][::-1], return_index=True)
-    return np.asarray(len(points) - 1 - from_end)
+class Store(Protocol):
+    experiment_id: str
+    batch_points: int  # about a second's worth, so that other writers get their turn
+    batch_runs: int
+
+    def find(self, tag: str, value: str) -> list[Known]: ...
+
+    def write(self, updates: list[Update]) -> None: ...
+
+    def delete(self, run_id: str) -> None: ...
