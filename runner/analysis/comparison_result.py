@@ -10,10 +10,10 @@ from runner.analysis.comparison import Comparison, Tried
 from runner.analysis.comparison_plots import conditions_figure, differences_figure, rates_figure
 from runner.analysis.plots import pdf
 from runner.analysis.report import Section
-from runner.analysis.result import Result
+from runner.analysis.result import DESCRIBED_ROWS, Result
 from runner.analysis.sweep_plots import CURVES_NOTE, LEADERS, curves_figure
-from runner.analysis.tables import DataFrame, as_csv, as_latex, as_text, frame
-from runner.overrides import command, describe
+from runner.analysis.tables import DataFrame, as_csv, as_latex, as_markdown, as_text, frame
+from runner.overrides import command, describe, markdown_text
 from runner.records.files import as_json
 from runner.records.summary import Summary
 from runner.study.study import Study
@@ -103,6 +103,12 @@ class ComparisonResult(Result):
             if section.figure and section.image:
                 files[f"{section.name}.pdf"] = pdf(section.figure)
         return files
+
+    def description(self) -> str:
+        """MLflow shows only its first lines unasked."""
+        said = words.changes(self.comparisons) if len(self.comparisons) > 1 else self.comparison.sentences()
+        warnings = [markdown_text(f"Warning: {text}") for text in self.warnings[:5]]
+        return "\n\n".join([markdown_text(" ".join(said)), as_markdown(self.table[:DESCRIBED_ROWS]), *warnings])
 
     def summary(self, files: Sequence[str]) -> Summary:
         is_kept = self.comparison.showcase is None  # format 1's tuning trials have runs of their own

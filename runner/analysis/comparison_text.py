@@ -12,6 +12,7 @@ from runner.training.trial import PARTS, Trial
 def settings_of(trial: Trial) -> dict[str, str]:
     choices = {part: trial.choices[part] for part in PARTS if part in trial.choices}
     flat = flatten({part: trial.config[part] for part in PARTS})
+    flat = {key: int(x) if isinstance(x, float) and x.is_integer() and abs(x) < 1e6 else x for key, x in flat.items()}
     return choices | {key: as_text(x) for key, x in flat.items() if key not in PEAK_KEYS and "_target_" not in key}
 
 

@@ -57,8 +57,11 @@ class Result(ABC):
         section = next(each for each in self.sections if each.heading != "Warnings")
         table = [] if section.table is None else [as_markdown(section.table[:DESCRIBED_ROWS])]
         warnings = [f"Warning: {text}" for text in self.warnings[:5]]
-        paragraphs = [f"**{markdown_text(section.heading)}**", *map(markdown_text, section.sentences[:3]), *table]
-        return "\n\n".join([*paragraphs, *map(markdown_text, [*section.sentences[3:], *warnings])])
+        paragraphs = [
+            f"**{markdown_text(self.leader or '')}** leads. " * bool(self.leader) + markdown_text(section.heading)
+        ]
+        paragraphs += [*table, markdown_text(" ".join(section.sentences))]
+        return "\n\n".join([*paragraphs, *map(markdown_text, warnings)])
 
     def files(self) -> dict[str, bytes]:
         """What the folder and MLflow get beside the report."""

@@ -31,6 +31,7 @@ def curves_figure(configs: Mapping[str, Sequence[Run]]) -> Figure:
     metric = next(iter(configs.values()))[0].trial.running_metric.val
     curves = {name: all_curves(runs, metric) for name, runs in configs.items()}
     luck, scale = _shared_luck(configs, [values for _, values in curves.values()])
+    bands = []
     for index, (name, runs) in reversed(list(enumerate(configs.items()))):  # the best is drawn last, on top
         points, color = runs[0].folder.points, f"C{index}"
         draw(rate, *points.curve("lr"), color=color, label=plain(name, 110))
@@ -40,11 +41,15 @@ def curves_figure(configs: Mapping[str, Sequence[Run]]) -> Figure:
         for axes, first in ((score, 0), (ending, 2 * len(steps) // 3)):
             draw(axes, steps[first:], mean[first:], color=color)
             shown = first + extremes(mean[first:])
-            axes.fill_between(steps[shown], (mean - half)[shown], (mean + half)[shown], color=color, alpha=0.15, lw=0)
+            bands.append((axes, steps[shown], (mean - half)[shown], (mean + half)[shown], color))
     for axes, label in ((rate, "lr"), (loss, "train/loss"), (score, metric), (ending, f"{metric}, in the last third")):
         axes.set(xlabel="step", ylabel=plain(label))
     log_if_wide(loss)
     log_if_wide(score)
+    ending.margins(y=0.3)
+    for axes, steps, low, high, color in bands:  # a wide band must not flatten the curves
+        axes.set_ylim(axes.get_ylim())
+        axes.fill_between(steps, low, high, color=color, alpha=0.15, linewidth=0)
     figure.legend(loc="outside upper center", ncols=2 if max(map(len, configs)) < 55 else 1, reverse=True, **LEGEND)
     return figure
 
@@ -77,8 +82,9 @@ def settings_figure(ranking: Ranking) -> Figure:
             markersize=4,
             capsize=2,
         )
-        lost = {place[row.settings[key]] for row in ranking.rows if row.count("diverged")}
-        axes.plot(list(lost), [0.97] * len(lost), "x", color="C3", transform=axes.get_xaxis_transform())
+        shares = [np.mean([r.count("diverged") for r in ranking.rows if r.settings[key] == level]) for level in levels]
+        lost = [place[level] for level, share in zip(levels, shares, strict=True) if share > min(shares)]
+        axes.plot(lost, [0.97] * len(lost), "x", color="C3", transform=axes.get_xaxis_transform())
         axes.set_xlabel(plain(key))
     all_axes[0].set_ylabel(ranking.metric.val)
     focus(all_axes[0], [row.mean for row in rows], ranking.metric)

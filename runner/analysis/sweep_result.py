@@ -99,7 +99,7 @@ class SweepResult(Result):
             Section("Curves of the leading configs", [CURVES_NOTE], None, curves_figure(leaders), f"curves{suffix}")
         )
         if ranking.levels:
-            note = "Grey: every config. Blue: the best at each value, with its interval. ×: some config diverged there."
+            note = "Grey: every config. Blue: the best at each value, with its interval. ×: more trials diverged there."
             found.append(
                 Section("Score against each setting", [note], None, settings_figure(ranking), f"settings{suffix}")
             )

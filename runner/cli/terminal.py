@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from runner.study.observer import Observer, Progress
-from runner.tracking.address import UI_PORT, run_link, runs_link, settle
+from runner.tracking.address import UI_PORT, settle
 
 if TYPE_CHECKING:
     from runner.analysis.result import Result
@@ -70,14 +70,9 @@ class Terminal(Observer):
 
 
 def _directions(study: "ActiveStudy", experiment_id: str, run_id: str) -> str:
-    uri, plan = settle(study.tracking.uri), study.plan
+    uri = settle(study.tracking.uri)
     base = uri if uri.startswith("http") else f"http://127.0.0.1:{UI_PORT}"
-    links = {"the run" if plan.is_single else "the result": run_link(base, experiment_id, run_id)}
-    if not plan.is_single:
-        search = f"tags.sweep='{plan.id}' and tags.outcome='completed'" * (not plan.trials[0].tuning)
-        search += " and tags.phase='final'" * ("candidate" in plan.trials[0].tags)
-        charts = runs_link(base, experiment_id, search or f"tags.sweep='{plan.id}'", plan.trials[0].metrics[0])
-        links = {"the best runs": charts, **links} if plan.is_sweep else {**links, "the best runs": charts}
+    links = study.plan.outline.links(base, experiment_id, run_id)
     if base == uri:
         return "\n".join(f"MLflow: {link} ({what})" for what, link in links.items())
     option = "" if uri == settle(None) else f" --tracking-uri {shlex.quote(uri)}"

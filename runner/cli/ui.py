@@ -11,9 +11,10 @@ import time
 import urllib.request
 
 from runner.settings import InputError
-from runner.tracking.address import mlflow_environment, reveal, runs_link, settle, sqlite_path
+from runner.tracking.address import mlflow_environment, reveal, settle, sqlite_path
 from runner.tracking.checks import check_store
 from runner.tracking.tables import Tables
+from runner.tracking.views import all_runs_link
 
 HOST = "127.0.0.1"
 
@@ -40,7 +41,7 @@ def serve(tracking_uri: str | None, port: int) -> int:
             while server.poll() is None and not _answers(port):
                 time.sleep(0.2)
             if server.poll() is None:
-                print(runs_link(f"http://{HOST}:{port}", _newest_experiment(port)), flush=True)
+                print(all_runs_link(f"http://{HOST}:{port}", _newest_experiment(port)), flush=True)
             return 1 if server.wait() else 0
         except KeyboardInterrupt:
             return 0

@@ -13,7 +13,7 @@ from runner.config.environment import borrowed
 from runner.config.secret import conceal_config
 from runner.config.user_files import refuse_shadowed
 from runner.overrides import builds_node, key_of
-from runner.settings import InputError
+from runner.settings import InputError, as_plain
 from runner.training.trial import SHARED, Trial
 
 
@@ -24,7 +24,7 @@ def resolved(config: DictConfig, keys: Collection[str] | None = None) -> dict[st
     content = {key: config.get(key) for key in (own if keys is None else keys)}
     for key, node in content.items():
         if OmegaConf.is_config(node):
-            content[key] = OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
+            content[key] = as_plain(OmegaConf.to_container(node, resolve=True, throw_on_missing=True))
     return content
 
 

@@ -30,6 +30,7 @@ def borrowed() -> Iterator[None]:
             version.setbase(VERSION_BASE)
             setup_globals()
             OmegaConf.register_new_resolver("by_model", _by_model, replace=True)
+            OmegaConf.register_new_resolver("for_tables", _for_tables, replace=True)
             yield
         finally:
             undo()
@@ -40,3 +41,9 @@ def _by_model(values: DictConfig, *, _root_: DictConfig) -> Any:
     """`${by_model:{mlp: 0.05, rbm: 0.5}}` is a default that suits the kind of model. A function takes the MLP's."""
     kind = imported("model._target_", _root_.model._target_).kind
     return values["mlp" if kind == "function" and kind not in values else kind]
+
+
+def _for_tables(value: Any, otherwise: Any, *, _root_: DictConfig) -> Any:
+    """`${for_tables:1.0,null}` is a default for an MLP on a user's table, and another for all else."""
+    is_table = _root_.data.get("_target_") == "runner.data.File"
+    return value if is_table and imported("model._target_", _root_.model._target_).kind == "mlp" else otherwise

@@ -2,8 +2,8 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from runner.data.base import Dataset, Split
 from runner.metrics import Metric
 from runner.models import scoring
 from runner.models.base import Model, RowScores, Scores, Stack, Weights, random_matrix
-from runner.settings import Array, BelowOne, Count, InputError
+from runner.settings import Array, BelowOne, Count, InputError, Positive, SettingError, checked, suggest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,22 +21,37 @@ class MLP(Model):
 
     The loss is softmax cross-entropy for classes, and the mean squared error of the standardised target
     for a number. Weights start with variance 2 / inputs before a ReLU and 1 / inputs elsewhere; biases at 0.
+    `class_weights` scale each row's gradient, and are brought to a mean of 1 over the training rows. No score uses them.
     """
 
     hidden: tuple[Count, ...] = (64,)
     activation: Literal["relu", "tanh", "sigmoid"] = "relu"
     dropout: BelowOne = 0.0
+    class_weights: Literal["balanced"] | Mapping[str, Any] | None = field(default=None, hash=False)
 
     kind: ClassVar[str] = "mlp"
 
     def shapes(self, data: Dataset) -> dict[str, tuple[int, int]]:
         if not data.has_target:
             raise InputError("an MLP needs something to predict: set data.target")
+        if self.class_weights is not None:
+            self.weights_of_classes(data)
         widths = [data.encoding.features, *self.hidden, len(data.encoding.classes or [None])]
         shapes: dict[str, tuple[int, int]] = {}
         for layer, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
             shapes |= {f"{layer}.weight": (inputs, outputs), f"{layer}.bias": (1, outputs)}
         return shapes
+
+    def weights_of_classes(self, data: Dataset) -> Array:
+        if not (names := [str(label).casefold() for label in data.encoding.classes or ()]):
+            raise SettingError("model.class_weights", self.class_weights, "null where the target is a number")
+        counts = np.bincount(data.train.y[:, 0].astype(np.intp), minlength=len(names))
+        weights = 1 / np.maximum(counts, 1) if self.class_weights == "balanced" else np.ones(len(names))
+        for label, weight in self.class_weights.items() if isinstance(self.class_weights, Mapping) else ():
+            if (name := str(label).casefold()) not in names:
+                raise InputError(f"model.class_weights: there is no class {label!r}. {suggest(name, names)}")
+            weights[names.index(name)] = checked(f"model.class_weights.{label}", weight, Positive)
+        return np.asarray(weights * counts.sum() / (weights @ counts))
 
     def initial(self, data: Dataset, seed: int) -> dict[str, Array]:
         weights = {name: np.zeros(shape) for name, shape in self.shapes(data).items()}
@@ -71,6 +86,11 @@ class MLPStack(Stack):
     def __init__(self, model: MLP, backend: Backend, data: Dataset | Sequence[Dataset], seeds: list[int]) -> None:
         super().__init__(backend, data, seeds)
         self.dropout = model.dropout
+        self.class_weights: tuple[Array, Array] | None = None  # (K, classes), and where each trial's begin
+        if model.class_weights is not None:
+            table = np.array([model.weights_of_classes(each) for each in self.datasets])
+            firsts = np.arange(0, table.size, table.shape[1])[:, None, None]
+            self.class_weights = backend.array(table), backend.array(firsts, "int32")
         activations = [Activation[model.activation.upper()]] * len(model.hidden) + [Activation.IDENTITY]
         self.layers = [(f"{layer}.weight", f"{layer}.bias", f) for layer, f in enumerate(activations)]
 
@@ -89,6 +109,8 @@ class MLPStack(Stack):
     def gradients(self, weights: Weights, x: Array, y: Array, step: int, out: Weights, loss: Array) -> None:
         passes = self.forward(weights, x, step)
         delta = self._loss(passes[-1][1], y, loss)
+        if self.class_weights:
+            delta *= self.class_weights[0].take(self.class_weights[1] + y.astype(np.int32))
         for layer in reversed(range(len(passes))):
             (weight, bias, activation), (x, output) = self.layers[layer], passes[layer]
             self.backend.activation_gradient(delta, output, activation, out[bias])

@@ -123,7 +123,7 @@ class ActiveStudy(Study):
             for damage in filter(None, map(mend, folders)):
                 self.observer.warn(f"{damage}. That trial is trained again")
             if self.tracking.enabled:
-                self.writer.follow(self.root, self.plan.id, self.plan.title, self.tracking)
+                self.writer.follow(self.root, self.plan.outline, self.tracking)
         return self._submit
 
     def run(self, trials: Sequence[Trial], label: str = "Training") -> list[Run]:

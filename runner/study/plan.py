@@ -17,6 +17,7 @@ from runner.records import format_1
 from runner.records.files import FORMAT, Damaged, read_json, write_bytes, write_json
 from runner.records.folder import trial_folders
 from runner.settings import InputError
+from runner.tracking.views import Outline
 from runner.training.trial import Trial
 
 NAME, DEFINITIONS = "plan.json", "definitions.pkl"
@@ -42,11 +43,14 @@ class Plan:
         return not self.is_sweep and len(self.trials) == 1 and not self.trials[0].tags
 
     @property
-    def title(self) -> str:
-        """What MLflow calls the run that holds a study's result. A single run has no other."""
-        task = self.shared["task"]["_target_"].rpartition(".")[2]
+    def outline(self) -> Outline:
+        first, task = self.trials[0], self.shared["task"]["_target_"].rpartition(".")[2]
         kind = {"Train": "Sweep", "RangeTest": "Range test"}.get(task, "Comparison")
-        return "" if self.is_single else f"{kind} of {time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(self.began))}"
+        title = "" if self.is_single else f"{kind} of {time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(self.began))}"
+        search = f"tags.sweep='{self.id}'" + " and tags.outcome='completed'" * (not first.tuning)
+        search += " and tags.phase='final'" * ("candidate" in first.tags)
+        metric = first.running_metric if first.tuning else first.metrics[0]
+        return Outline(self.id, title, int(1000 * self.began), search, metric.val, metric.maximize)
 
     @property
     def has_users_code(self) -> bool:

@@ -10,13 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
 
-from runner.metrics import Metric
 from runner.settings import InputError, NonNegative, SettingError, Settings
 
 SQLITE = "sqlite:///"
 VARIABLE = "MLFLOW_TRACKING_URI"
 UI_PORT = 5000
-_FOR_MODELS = "workflowType=machine_learning"  # without which a new browser lands on a page for LLMs
 _SECRET_KEY = re.compile("password|passwd|pwd|secret|token|odbc_connect", re.IGNORECASE)
 _HAS_QUERY = re.compile(r"((?:[^?]*@)?[^:@/?]*(?::\d+)?(?:/[^@?]*)?)\?\w+=")  # a ? after a host, and not in a password
 _concealed: dict[str, str] = {}  # each URI that had a password, under its form without
@@ -114,26 +112,6 @@ def is_served(uri: str) -> bool:
 def artifact_home(uri: str) -> Path:
     """Where a new experiment of a store without a server keeps its artifacts."""
     return (database.parent if (database := sqlite_path(uri)) else Path("outputs").resolve()) / "artifacts"
-
-
-def runs_link(base: str, experiment_id: str, search: str = "", metric: Metric | None = None) -> str:
-    """An experiment's runs, or with `metric` the charts of the best that `search` finds.
-
-    Each link sets the whole view, since a browser keeps what an earlier one set.
-    """
-    order = f"metrics.`{metric.val}`" if metric else "attributes.start_time"
-    view = {
-        "searchFilter": search,
-        "orderByKey": order,
-        "orderByAsc": str(bool(metric and not metric.maximize)).lower(),
-    }
-    view |= {"compareRunsMode": "CHART" if metric else "TABLE"}
-    return f"{base.rstrip('/')}/#/experiments/{experiment_id}/runs?{_FOR_MODELS}&{urlencode(view, quote_via=quote)}"
-
-
-def run_link(base: str, experiment_id: str, run_id: str, artifact: str = "") -> str:
-    page = f"#/experiments/{experiment_id}/runs/{run_id}" + f"/artifacts/{artifact}" * bool(artifact)
-    return f"{base.rstrip('/')}/" * bool(base) + f"{page}?{_FOR_MODELS}"
 
 
 def mlflow_environment() -> dict[str, str]:

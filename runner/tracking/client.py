@@ -78,6 +78,9 @@ class Client:
             except (ImportError, PermissionError) as error:  # of the place for artifacts
                 update.refusal = str(error)
 
+    def tag_experiment(self, key: str, value: str) -> None:
+        self.client.set_experiment_tag(self.experiment_id, key, value)
+
     def delete(self, run_id: str) -> None:
         self.client.delete_run(run_id)
 

@@ -16,7 +16,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from filelock import FileLock
 
@@ -25,6 +25,7 @@ from runner.tracking.address import conceal, sqlite_path
 from runner.tracking.store import Store
 from runner.tracking.study_mirror import StudyMirror
 from runner.tracking.tables import Tables
+from runner.tracking.views import Outline
 from runner.tracking.writer import LOCK, Delivery
 
 POLL_SECONDS = 0.05
@@ -33,8 +34,8 @@ _HOPELESS = ("password authentication failed", "no password supplied", "does not
 
 
 class Daemon:
-    def __init__(self, root: str, sweep: str, title: str, uri: str, experiment: str, wait_seconds: float) -> None:
-        self.root, self.sweep, self.title, self.uri, self.experiment = Path(root), sweep, title, uri, experiment
+    def __init__(self, root: str, outline: list[Any], uri: str, experiment: str, wait_seconds: float) -> None:
+        self.root, self.outline, self.uri, self.experiment = Path(root), Outline(*outline), uri, experiment
         self.wait_seconds = wait_seconds
         self.study: StudyMirror | None = None
         self.closing = threading.Event()
@@ -53,7 +54,7 @@ class Daemon:
                     self._note(error)
 
     def _follow(self) -> NoReturn:
-        self.study = StudyMirror(self._open(), self.root, self.sweep, self.title)
+        self.study = StudyMirror(self._open(), self.root, self.outline)
         gc.freeze()  # the process starts with the collector off
         gc.enable()
         while not self._is_deleted:

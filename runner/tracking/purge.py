@@ -12,6 +12,7 @@ from mlflow.cli import gc
 from runner.tracking.address import is_served, sqlite_path
 from runner.tracking.client import Client
 from runner.tracking.tables import Tables
+from runner.tracking.views import VIEW_TAG
 
 
 def purge(uri: str, experiment: str, sweep: str, root: str) -> int:
@@ -27,6 +28,8 @@ def purge(uri: str, experiment: str, sweep: str, root: str) -> int:
     ids = [run_id for run_id, folder in folders.items() if folder.is_relative_to(root) or not folder.exists()]
     for run_id in ids:
         client.delete(run_id)
+    if len(ids) == len(runs) and VIEW_TAG + sweep in found.tags:
+        client.client.delete_experiment_tag(found.experiment_id, VIEW_TAG + sweep)
     if ids and not is_served(uri):
         options = [f"--backend-store-uri={uri}", f"--tracking-uri={uri}", f"--run-ids={','.join(ids)}"]
         gc.main(options, standalone_mode=False)

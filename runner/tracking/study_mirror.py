@@ -15,27 +15,28 @@ from runner.records.folder import Folder
 from runner.records.points import POINT
 from runner.records.summary import Summary
 from runner.tracking import labels
-from runner.tracking.address import run_link
 from runner.tracking.mirror import NOTE, Mirror, now
 from runner.tracking.store import Known, Store, Update
+from runner.tracking.views import VIEW_TAG, Outline, run_link
 
 _DELETED = {"outcome": "interrupted", "ending": "its folder was deleted", labels.DESCRIPTION: "Its folder was deleted."}
 
 
 class StudyMirror:
-    """After an error, make another: it starts from what the store has. `title` is empty for a single run."""
+    """After an error, make another: it starts from what the store has."""
 
-    def __init__(self, store: Store, root: Path, sweep: str, title: str) -> None:
-        self.store, self.root, self.sweep, self.title = store, root, sweep, title
+    def __init__(self, store: Store, root: Path, outline: Outline) -> None:
+        self.store, self.root, (self.sweep, self.title, self.began, *_) = store, root, outline
         self.mirrors: dict[str, Mirror] = {}
         self.refusals: list[str] = []
         self.earlier = collections.defaultdict[str, list[Known]](list)
-        for run in store.find("sweep", sweep):
+        for run in store.find("sweep", self.sweep):
             self.earlier[run.tags.get("trial", "")].append(run)
         if not (root / NOTE).exists():
             write_json(root / NOTE, {})  # tells `rm` that there are runs
-        self.study_run = next((run.run_id for run in store.find("study", sweep)), "")
-        if title:
+        self.study_run = next((run.run_id for run in store.find("study", self.sweep)), "")
+        if self.title:
+            store.tag_experiment(VIEW_TAG + self.sweep, outline.view())
             self.study_run = self._send([self._study("Its trials are training.")])[0].run_id
 
     def advance(self, *, closing: bool) -> bool:
@@ -104,7 +105,7 @@ class StudyMirror:
         tags = run["tags"] | {"sweep": self.sweep, "trial": f"{self.sweep}-{digest}", "folder": str(self.root)}
         counts = f"Tuning: the mean of {tags['replicates']} replicate(s), of which {tags['diverged']} diverged."
         known = next(iter(self.earlier[tags["trial"]]), None)
-        update = Update(known.run_id if known else "", labels.name_of(run["trial"]), now(), {}, ended=now())
+        update = Update(known.run_id if known else "", labels.name_of(run["trial"]), self.began, {}, ended=now())
         update.tags, update.status = labels.fitted(tags | {labels.DESCRIPTION: counts}), labels.STATUS[tags["outcome"]]
         if not known or known.status == "RUNNING" or known.tags["replicates"] != tags["replicates"]:
             points = [(int(tags["replicates"]), code, x, now()) for code, x in enumerate(run["metrics"].values())]

@@ -26,12 +26,14 @@ _COLUMNS = {
     "experiments": "experiment_id name artifact_location lifecycle_stage creation_time last_update_time workspace",
     "runs": "run_uuid name start_time artifact_uri experiment_id source_type source_name entry_point_name user_id "
     "source_version lifecycle_stage status end_time deleted_time",
+    "experiment_tags": "key value experiment_id",
     "tags": "key value run_uuid",
     "params": "key value run_uuid",
     "metrics": _POINT,
     "latest_metrics": _POINT,
 }
 _NEW_RUN = "UNKNOWN", "", "", "unknown", "", "active", "RUNNING", None, None
+_REPLACE = "ON CONFLICT (key, {}) DO UPDATE SET value = excluded.value"
 _LATER = """ON CONFLICT (key, run_uuid) DO UPDATE
     SET (value, timestamp, step, is_nan) = (excluded.value, excluded.timestamp, excluded.step, excluded.is_nan)
     WHERE (excluded.step, excluded.timestamp, excluded.value)
@@ -84,6 +86,10 @@ class Tables:
             self.connection.close()
             raise
 
+    def tag_experiment(self, key: str, value: str) -> None:
+        self._insert("experiment_tags", [(key, value, int(self.experiment_id))], _REPLACE.format("experiment_id"))
+        self.connection.commit()
+
     def delete(self, run_id: str) -> None:
         now = time.time_ns() // 10**6
         self._execute("UPDATE runs SET lifecycle_stage = 'deleted', deleted_time = ? WHERE run_uuid = ?", now, run_id)
@@ -100,8 +106,7 @@ class Tables:
         if not self._execute(change + active, update.status, update.ended, run_id).rowcount:
             update.refusal = ""
             return
-        replace = "ON CONFLICT (key, run_uuid) DO UPDATE SET value = excluded.value"
-        self._insert("tags", [(*item, run_id) for item in tags.items()], replace)
+        self._insert("tags", [(*item, run_id) for item in tags.items()], _REPLACE.format("run_uuid"))
         self._insert("params", [(*item, run_id) for item in update.params.items()], "ON CONFLICT DO NOTHING")
         self._insert("latest_metrics", list(self._add_points(update)), _LATER)
         try:

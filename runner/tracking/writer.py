@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runner.tracking.address import Tracking, is_served, mlflow_environment, reveal, settle, sqlite_path
+from runner.tracking.views import Outline
 
 LOCK = ".writer.lock"
 # Collecting garbage while MLflow's modules load would add a quarter to the time.
@@ -46,9 +47,9 @@ class Writer:
         )
         return self._process
 
-    def follow(self, root: Path, sweep: str, title: str, tracking: Tracking) -> None:
+    def follow(self, root: Path, outline: Outline, tracking: Tracking) -> None:
         """Mirror the run folders under `root`, those already there and those to come."""
-        orders = _orders(root, sweep, tracking) | {"title": title, "wait_seconds": tracking.wait_seconds}
+        orders = _orders(root, tracking) | {"outline": outline, "wait_seconds": tracking.wait_seconds}
         self.is_following = True
         if stdin := self.start(settle(tracking.uri)).stdin:
             with contextlib.suppress(BrokenPipeError):  # it died early, which `finish` reports
@@ -80,7 +81,7 @@ class Writer:
 
 def delete_runs(root: Path, sweep: str, tracking: Tracking) -> int:
     """Delete a study's runs, and return how many there were."""
-    orders = _orders(root, sweep, tracking)
+    orders = _orders(root, tracking) | {"sweep": sweep}
     if (database := sqlite_path(orders["uri"])) and not database.exists():
         return 0
     command, environment = [sys.executable, "-m", "runner.tracking.purge"], _DEFAULTS | mlflow_environment()
@@ -92,5 +93,5 @@ def delete_runs(root: Path, sweep: str, tracking: Tracking) -> int:
     return int(process.stdout.split()[-1])
 
 
-def _orders(root: Path, sweep: str, tracking: Tracking) -> dict[str, str]:
-    return {"root": str(root), "sweep": sweep, "uri": reveal(settle(tracking.uri)), "experiment": tracking.experiment}
+def _orders(root: Path, tracking: Tracking) -> dict[str, str]:
+    return {"root": str(root), "uri": reveal(settle(tracking.uri)), "experiment": tracking.experiment}
