@@ -18,10 +18,10 @@ import psutil
 
 import runner
 from benchmarks.measure import at_least, at_most, report, seconds
+from runner.machine import usable_cores
 from runner.tracking.address import mlflow_environment
 from runner.training.cohort import Cohort
 from runner.training.executors import Local
-from runner.training.machine import usable_cores
 from runner.training.run import Run
 from runner.training.trial import Trial
 
@@ -90,7 +90,7 @@ def run() -> Iterator[bool]:
         ]
     own, peer = map(statistics.median, zip(*rounds, strict=True))
     print(f"run, s: {own:.1f}; Hydra + PyTorch + buffered MLflow {peer:.1f}")
-    yield at_least("as fast", peer / own, 2, aim=4)
+    yield at_least("as fast", peer / own, 4, aim=8)
 
 
 def sweep() -> Iterator[bool]:
@@ -98,7 +98,7 @@ def sweep() -> Iterator[bool]:
         own = statistics.median(bench.sweep(seeds=8).seconds for _ in range(3))
         peer = bench.cost([*PEER, "-m", "hydra/launcher=joblib", f"lr={RATES}", "seed=range(8)"], 64).seconds
     print(f"sweep, s: {own:.1f}; Hydra + joblib + PyTorch + buffered MLflow {peer:.1f}")
-    yield at_least("as fast", peer / own, 8, aim=15)
+    yield at_least("as fast", peer / own, 14, aim=20)
 
 
 def comparison() -> Iterator[bool]:

@@ -4,12 +4,15 @@
 
 Everyone does the same work in true float32: each trial has its own weights, batch order and rate, takes SGD steps
 with momentum, and keeps every step's loss on the device until the end of a chunk. Compilation is not timed.
+The last column is ours again, as a sweep runs it, with evaluations and records.
 """
 
 import argparse
 import os
 import sys
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +21,11 @@ from benchmarks.contenders import jax_scan, ours, torch_eager, torch_vmap
 from benchmarks.measure import report, seconds, speed
 from benchmarks.workloads import LR, MOMENTUM, WORKLOADS
 from runner.backends import CuPyBackend, NumPyBackend
+from runner.records.folder import Folder
 from runner.settings import InputError
+from runner.training.loop import train
+from runner.training.run import Run
+from runner.training.stop import Stop
 
 LARGE = 2**26  # weights in the bandwidth test: far more than any cache holds
 DEVICE = "cuda"  # as PyTorch and JAX name it
@@ -51,7 +58,7 @@ def bandwidths(launches: int = 20) -> tuple[float, float]:
 
 def compare(workloads: list[str], cohorts: list[int]) -> dict[tuple[str, int], tuple[float, ...]]:
     """Print each row of speeds as it is measured."""
-    columns = "ours", "PyTorch eager", "PyTorch vmap", "JAX scan"
+    columns = "ours", "PyTorch eager", "PyTorch vmap", "JAX scan", "our whole loop"
     print(f"{'Trial-steps a second':<20}", *(f"{column:>14}" for column in columns), f"{'ours / JAX':>11}")
     table: dict[tuple[str, int], tuple[float, ...]] = {}
     for name in workloads:
@@ -60,11 +67,25 @@ def compare(workloads: list[str], cohorts: list[int]) -> dict[tuple[str, int], t
         for size in cohorts:
             own = speed(ours(workload, CuPyBackend(), size))
             vmap, scan = (speed(peer(workload, DEVICE, size)) for peer in (torch_vmap, jax_scan))
-            row = table[name, size] = own, eager, vmap, scan
+            row = table[name, size] = own, eager, vmap, scan, whole_loop(name, size)
             print(
                 f"{f'{name} × {size}':<20}", *(f"{value:>14,.0f}" for value in row), f"{own / scan:>11.2f}", flush=True
             )
     return table
+
+
+def whole_loop(name: str, size: int) -> float:
+    """Trial-steps a second with everything: set-up, an evaluation each epoch, final scores, and the records."""
+    trials = WORKLOADS[name].trials(CuPyBackend(), size)
+
+    def work() -> None:
+        with tempfile.TemporaryDirectory() as root:
+            runs = [Run(trial, Folder(Path(root, str(trial.seed)))) for trial in trials]
+            train(runs, Stop())
+            if lost := [run.outcome for run in runs if not run.completed]:
+                raise RuntimeError(lost[0].error or str(lost[0]))
+
+    return size * trials[0].horizon.total_steps / seconds(work, repeats=3)[0]
 
 
 def main() -> int:
@@ -92,7 +113,7 @@ def main() -> int:
     print()
     table = compare(options.workloads, options.cohorts)
     if ("small", 256) in table:
-        own, eager, _, scan = table["small", 256]
+        own, eager, _, scan, _ = table["small", 256]
         print()
         met.append(
             report("256 small MLPs against PyTorch eager", f"{own / eager:.0f}×", "required ≥ 100×", own >= 100 * eager)

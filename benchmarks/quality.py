@@ -1,6 +1,6 @@
 """How good the answers are: the figures in the docs that are not speeds.
 
-python -m benchmarks.quality [--only rbm ais range] [--data-dir FOLDER_OF_FASHION_MNIST]
+python -m benchmarks.quality [--only rbm ais mnist range] [--data-dir FOLDER_OF_FASHION_MNIST] [--mnist-dir FOLDER]
 """
 
 import argparse
@@ -9,6 +9,8 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -16,20 +18,22 @@ import numpy as np
 import runner
 from runner.analysis.range_result import losses_by_rate
 from runner.analysis.rate_range import smoothed
-from runner.models import likelihood
+from runner.models import annealing, likelihood
+from runner.models.gibbs import Gibbs
 from runner.records.files import read_arrays
 from runner.training.run import Run
 
 
 class Lab:
-    def __init__(self, folder: Path, data_dir: str | None) -> None:
+    def __init__(self, folder: Path, data_dir: str | None, mnist_dir: str | None) -> None:
         self.folder, self.numbers = folder, itertools.count()
         self.fashion = ["data=fashion_mnist", *([f"data.dir={Path(data_dir).resolve()}"] if data_dir else [])]
+        self.mnist = ["data=mnist", *([f"data.dir={Path(mnist_dir).resolve()}"] if mnist_dir else [])]
 
     def command(self, *arguments: str) -> list[Run]:
         """Run the real command, and return its planned runs."""
         self.root = root = self.folder / str(next(self.numbers))
-        places = f"hydra.run.dir={root}", f"hydra.sweep.dir={root}", f"tracking.uri=sqlite:///{self.folder}/mlflow.db"
+        places = f"hydra.run.dir={root}", f"hydra.sweep.dir={root}", "tracking=none"
         subprocess.run([sys.executable, "-m", "runner", *arguments, *places], check=True, capture_output=True)
         return list(runner.results(root).runs)
 
@@ -54,26 +58,43 @@ def rbm(lab: Lab) -> None:
 
 
 def ais(lab: Lab) -> None:
-    """The error in log Z of the default AIS, on models trained with ten seeds and small enough to enumerate."""
-    for name, arguments in ("64 × 16", ["model=rbm"]), ("784 × 16", ["experiment=fashion_rbm", *lab.fashion]):
-        runs = lab.command("-m", *arguments, "seed=range(10)")
-        trial, saved = runs[0].trial, [read_arrays(run.folder.weights_path)[0] for run in runs]
-        weights = {key: np.stack([one[key] for one in saved]) for key in saved[0]}
-        with trial.backend.active():
-            stack = trial.model.stack(trial.backend, trial.data.load(), list(range(10)))
-            estimate = likelihood.anneal(stack, weights, trial.model.ais_chains, trial.model.ais_temperatures)
-            exact, floor = (
-                likelihood.exact_log_partition(stack, weights),
-                likelihood.log_partition_floor(stack, weights),
-            )
-            errors = estimate.log_partition - exact
-        print(name, "\n  error", errors.round(2), "\n  standard error", estimate.standard_error.round(2))
+    """The error in log Z of both estimates on their defaults, without the lower bound, where Z can be enumerated."""
+    sources = {"MNIST": lab.mnist, "Fashion-MNIST": lab.fashion}
+    rules = {"CD": [], "PCD": ["model.persistent=true", "optimizer.lr=0.3", "optimizer.momentum=0"]}
+    for source, hidden, rule in itertools.product(sources, (16, 20), rules):
+        setup = ["experiment=fashion_rbm", *sources[source], f"model.hidden={hidden}", *rules[rule]]
+        with ProcessPoolExecutor() as pool:
+            errors, reverse, warned = np.array(list(pool.map(_errors, lab.command("-m", *setup, "seed=range(10)")))).T
         print(
-            "  effective samples",
-            estimate.effective_samples.round(),
-            "\n  error of the floor",
-            (floor - exact).round(2),
+            f"{source} 784 × {hidden} {rule}: AIS median {np.median(abs(errors)):.2f}, worst {abs(errors).max():.2f}; "
+            f"reverse from {reverse.min():+.1f} to {reverse.max():+.1f}; warned {warned.sum():.0f}; "
+            f"errors above 2 without a warning {((abs(errors) > 2) & (warned == 0)).sum()}",
+            flush=True,
         )
+
+
+def _errors(run: Run) -> tuple[float, float, bool]:
+    trial, data = run.trial, run.trial.data.load()
+    weights = {name: values[None] for name, values in read_arrays(run.folder.weights_path)[0].items()}
+    with trial.backend.active():
+        stack, settings = Gibbs(trial.backend, [trial.seed]), (trial.model.ais_chains, trial.model.ais_temperatures)
+        exact = likelihood.log_weight(stack, weights, data.val).mean() - run.outcome.scores["val/log_likelihood"]
+        forward, reverse, error, *_ = np.ravel(annealing.anneal(stack, weights, data.train.x, data.val.x, *settings))
+    return forward - exact, reverse - exact, bool(annealing.distrust(forward - reverse, error, 0))
+
+
+def mnist(lab: Lab) -> None:
+    """experiment=mnist_rbm over five seeds; then 784 × 500, on the schedule that a short comparison chooses."""
+    runs = lab.command("-m", "experiment=mnist_rbm", *lab.mnist, "seed=range(5)")
+    scores = [run.outcome.scores["test/log_likelihood"] for run in runs]
+    print(f"784 × 16: {np.mean(scores):.2f}, by seed {np.round(scores, 1)}; {runs[0].outcome.seconds:.0f} s a run")
+    large = ["experiment=mnist_rbm", *lab.mnist, "model.hidden=500"]
+    search = ["train.epochs=3", "model.ais_temperatures=500", "metric=val/log_likelihood_ais", "task.search=climb"]
+    lab.command("task=compare", *large, *search, "task.schedules=[constant,linear]", "task.seeds=2")
+    print(result := runner.results(lab.root), flush=True)
+    chosen = f"schedule={result.leader}", f"optimizer.lr={result.schedule.peak}"
+    began, (run,) = time.perf_counter(), lab.command(*large, *chosen, "train.epochs=50", "model.ais_temperatures=30000")
+    print(f"784 × 500 with {chosen}, in {time.perf_counter() - began:.0f} s: {run.outcome.scores}")
 
 
 def range_test(lab: Lab) -> None:
@@ -95,13 +116,14 @@ def range_test(lab: Lab) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"rbm": rbm, "ais": ais, "range": range_test}
+    parts = {"rbm": rbm, "ais": ais, "mnist": mnist, "range": range_test}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--data-dir")
+    parser.add_argument("--mnist-dir")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        lab = Lab(Path(scratch), options.data_dir)
+        lab = Lab(Path(scratch), options.data_dir, options.mnist_dir)
         for part in options.only:
             print(f"\n{parts[part].__doc__}", flush=True)
             parts[part](lab)

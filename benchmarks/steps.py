@@ -8,6 +8,7 @@ from benchmarks.contenders import floor, jax_scan, ours, scikit_learn, torch_eag
 from benchmarks.measure import Learner, at_least, at_most, report, seconds
 from benchmarks.workloads import CHUNK, WORKLOADS
 from runner.backends import NumPyBackend
+from runner.training.memory import most_in
 
 SWEEP = 16
 CPU = NumPyBackend()
@@ -28,7 +29,7 @@ def run() -> Iterator[bool]:
 
 def _wide() -> Iterator[bool]:
     workload = WORKLOADS["wide"]
-    size = min(workload.cohort(CPU, 1).trial.most_in(CPU.memory()), SWEEP)  # as the executor would stack them
+    size = min(most_in(CPU.memory(), workload.cohort(CPU, 1).trial), SWEEP)  # as the executor would stack them
     cohorts = [Learner(ours(workload, CPU, size)) for _ in range(SWEEP // size)]
     contenders = [ours(workload, CPU, 1), torch_eager(workload, "cpu"), jax_scan(workload, "cpu", 1)]
     times = seconds(*map(Learner, contenders), floor(workload), lambda: [cohort() for cohort in cohorts])
@@ -36,8 +37,9 @@ def _wide() -> Iterator[bool]:
     swept /= len(cohorts) * size
     print(f"wide step, ms: {alone:.2f}, swept {swept:.2f}; floor {least:.2f}, PyTorch {torch:.2f}, JAX {jax:.2f}")
     for name, own in ("alone", alone), (f"in a sweep of {SWEEP}", swept):
-        yield at_most(f"{name}, of the floor", own / least, 1.25, aim=1.1)
+        yield at_most(f"{name}, of the floor", own / least, 1.2)
         yield at_least(f"{name}, as fast as PyTorch", torch / own, 1.3)
+    report("  alone, as fast as JAX's scan", f"{jax / alone:.2f}×", "aim > 1×", alone < jax)
 
 
 def _rbm() -> Iterator[bool]:
@@ -46,8 +48,8 @@ def _rbm() -> Iterator[bool]:
     times = seconds(Learner(ours(plain, CPU, 1)), ours(persistent, CPU, 1), floor(plain), scikit_learn(plain))
     cd, pcd, least, peer = (1e3 * time / CHUNK for time in times)
     print(f"RBM step, ms: {cd:.2f} CD, {pcd:.2f} persistent; floor {least:.2f}, scikit-learn {peer:.2f}")
-    yield at_least("CD, as fast as scikit-learn", peer / cd, 1.5)
-    yield at_least("persistent CD, as fast as scikit-learn", peer / pcd, 1.5)
+    yield at_least("CD, as fast as scikit-learn", peer / cd, 1.7)
+    yield at_least("persistent CD, as fast as scikit-learn", peer / pcd, 1.4)
     report("  CD, of the floor", f"{cd / least:.2f}×", "aim ≤ 1.1×", cd <= 1.1 * least)
 
 
@@ -60,4 +62,5 @@ def _small() -> Iterator[bool]:
         f"small step, µs for each of {SWEEP} trials: {own:.1f}; floor {least:.1f}, PyTorch {torch:.0f}, JAX {jax:.1f}"
     )
     yield at_least("as fast as PyTorch", torch / own, 15)
-    report("  as fast as JAX's scan + vmap", f"{jax / own:.2f}×", "aim > 1×", own < jax)
+    yield at_least("as fast as JAX's scan + vmap", jax / own, 1)
+    report("  of the floor", f"{own / least:.2f}×", "aim ≤ 1.3×", own <= 1.3 * least)

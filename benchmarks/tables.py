@@ -5,12 +5,17 @@ python -m benchmarks.tables FOLDER [--only housing.csv ...]
 FOLDER holds the public files named in TABLES. Every model gets the same training rows and the same scaled inputs.
 """
 
+import argparse
+import sys
+import tempfile
 import warnings
+from pathlib import Path
 
 import numpy as np
 from sklearn import ensemble, linear_model, neural_network
 from sklearn.exceptions import ConvergenceWarning
 
+import runner
 from runner.data import File
 
 SPLITS = range(5)

@@ -43,6 +43,9 @@ class Workload(NamedTuple):
     batch_size: int
 
     def cohort(self, backend: Backend, size: int) -> Cohort:
+        return Cohort(self.trials(backend, size))
+
+    def trials(self, backend: Backend, size: int) -> list[Trial]:
         parts = {
             "model": self.model,
             "data": self.data,
@@ -52,7 +55,7 @@ class Workload(NamedTuple):
             "backend": backend,
             "train": Train(steps=(1 + REPEATS) * CHUNK, batch_size=self.batch_size),
         }
-        return Cohort([Trial(as_plain(parts | {"seed": seed})) for seed in range(size)])
+        return [Trial(as_plain(parts | {"seed": seed})) for seed in range(size)]
 
     def arrays(self, size: int) -> tuple[list[Array], Array, Array, Array, Array]:
         """For a peer: our first weights, stacked; x; y; and a chunk's batches (CHUNK, K, rows) and rates (CHUNK, K)."""
@@ -67,6 +70,8 @@ WORKLOADS = {
     "small": Workload(MLP(hidden=(64,)), Patterns(features=64), 32),
     "wide": Workload(MLP(hidden=(256,)), Patterns(features=784), 128),
     "rbm": Workload(
-        RBM(hidden=500, persistent=False, sample_visible=False, centered=False), Patterns(features=784), 100
+        RBM(hidden=500, persistent=False, sample_visible=False, centered=False, ais_temperatures=0),
+        Patterns(features=784),
+        100,
     ),
 }

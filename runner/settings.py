@@ -56,6 +56,11 @@ BelowOne = Annotated[float, Limit("a number from 0 up to, but not, 1", lambda x:
 Count = Annotated[int, Limit("a whole number, 1 or more", lambda n: 1 <= n < 2**62)]
 Whole = Annotated[int, Limit("a whole number, 0 or more", lambda n: 0 <= n < 2**62)]
 
+
+def up_to(most: int) -> Limit:
+    return Limit(f"a whole number from 1 to {most:,}", lambda n: 1 <= n <= most)
+
+
 _UNIONS = (typing.Union, types.UnionType)
 _WORDS = {float: "a number", int: "a whole number", bool: "true or false", str: "text", types.NoneType: "null"}
 _type_hints: Callable[[type], dict[str, Any]] = functools.cache(

@@ -6,6 +6,7 @@ import functools
 import importlib
 import io
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -27,7 +28,11 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # for the tests' own MLflow cli
 class Project:
     """A user's working directory."""
 
-    def __init__(self, path):
+    def __init__(self, path, store=None):
+        """With an empty `store` to copy, which saves the three seconds of making one."""
+        if store:
+            Path(path, "outputs").mkdir()
+            shutil.copy(store, Path(path, "outputs", "mlflow.db"))
         self.path, self.environment = Path(path), dict(ENVIRONMENT)
         self.uri = f"sqlite:///{self.path}/outputs/mlflow.db"
 
@@ -119,6 +124,7 @@ def assert_mirrored(project, root):
     """Each trial under `root` is one ended run in MLflow, with exactly the points of its folder."""
 
     runs = project.runs(f"tags.sweep = '{Plan.load(root).id}'")
+    runs = [run for run in runs if "replicates" not in run.data.tags]  # these sum up a setting's tuning
     folders = [folder for folder in [Folder(root), *trial_folders(root)] if folder.about()]
     assert sorted(run.data.tags["folder"] for run in runs) == sorted(str(folder.path) for folder in folders)
     for run in runs:

@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib.util
-import shutil
 import sys
 from types import SimpleNamespace
 
@@ -37,9 +36,7 @@ def project(tmp_path, empty_store):
     """A working directory whose MLflow store is already made, which saves each test three seconds."""
     from tests.commands import Project
 
-    (tmp_path / "outputs").mkdir()
-    shutil.copy(empty_store, tmp_path / "outputs" / "mlflow.db")
-    return Project(tmp_path)
+    return Project(tmp_path, empty_store)
 
 
 @pytest.fixture(scope="session")

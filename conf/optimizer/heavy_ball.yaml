@@ -4,5 +4,5 @@ _target_: runner.optimizers.HeavyBall
 lr: "${by_model:{mlp: 0.05, rbm: 0.2}}" # the peak rate
 momentum: 0.9
 weight_decay: 0.0 # L2; not on biases
-clip_norm: null # the most that the whole gradient's norm may be; null: no clipping
+clip_norm: ${for_tables:1.0,null} # the most that the whole gradient's norm may be; null: no clipping
 l1: 0.0 # not on biases

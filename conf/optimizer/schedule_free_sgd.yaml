@@ -4,4 +4,4 @@ _target_: runner.optimizers.ScheduleFreeSGD
 lr: "${by_model:{mlp: 0.5, rbm: 2.0}}" # the peak rate
 momentum: 0.9 # where the gradient is taken: 0 at the iterate, 1 at the average
 weight_decay: 0.0 # added to the gradient, times the weight
-clip_norm: null # the most that the whole gradient's norm may be; null: no clipping
+clip_norm: ${for_tables:1.0,null} # the most that the whole gradient's norm may be; null: no clipping

@@ -7,7 +7,7 @@ from runner.analysis.plots import run_figure
 from runner.analysis.report import Section
 from runner.analysis.result import Result
 from runner.analysis.tables import DataFrame
-from runner.training.machine import usable_cores
+from runner.machine import usable_cores
 from runner.training.run import Run
 
 LONG_SECONDS = 10

@@ -9,9 +9,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import IntEnum
 from types import ModuleType
-from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeAlias
 
-from runner.settings import Array, Count, Settings
+from runner.settings import Array, Settings, up_to
 
 PerTrial: TypeAlias = Any  # a setting that is declared a float and, once stacked, is a (K, 1, 1) array
 
@@ -49,9 +49,10 @@ class Noise(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Backend(Settings, ABC):
     dtype: Literal["float32", "float64"] = "float32"
-    threads: Count = 1
+    threads: Annotated[int, up_to(1024)] = 1
 
     exclusive: ClassVar[bool] = False  # whether a cohort fills the device, so that cohorts take turns
+    block_values: ClassVar[int] = 2**15  # of one trial, to work on at a time where there is a choice: a cache's worth
 
     @property
     @abstractmethod

@@ -1,7 +1,6 @@
 """The NumPy backend: BLAS for products, Numba for everything between them."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import ModuleType
@@ -11,6 +10,7 @@ import numpy as np
 from runner.backends import cpu_kernels
 from runner.backends.base import Activation, Backend, Noise
 from runner.backends.binary_product import binary_matmul
+from runner.machine import usable_memory
 from runner.settings import Array
 
 CACHE_BYTES = 2 << 20  # past this a stack is no faster than its trials one after another
@@ -30,7 +30,7 @@ class NumPyBackend(Backend):
             yield
 
     def memory(self) -> int:
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        return usable_memory()
 
     def cohort_size(self, trial_bytes: int) -> int:
         return max(CACHE_BYTES // trial_bytes, 1)

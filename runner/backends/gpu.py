@@ -42,6 +42,17 @@ def _blocks(items: int, width: int) -> int:
     return -(-items // width)
 
 
+def _layout(stack: Any, dtype: str) -> tuple[int, int, int, int] | None:
+    """For cuBLAS, if it can read the stack: whether that is transposed, its address, and its two strides."""
+    (trials, rows, columns), (between, down, along) = stack.shape, (each // stack.itemsize for each in stack.strides)
+    between *= trials > 1
+    if stack.dtype == dtype and (along == 1 or columns == 1) and (down >= columns or rows == 1):
+        return 0, stack.data.ptr, down if rows > 1 else columns, between
+    if stack.dtype == dtype and down == 1 and along >= rows:
+        return 1, stack.data.ptr, along, between
+    return None
+
+
 @dataclass(frozen=True, kw_only=True)
 class CuPyBackend(Backend):
     """Kernels are queued on the device and return at once. Only `host` waits for them."""
@@ -49,6 +60,7 @@ class CuPyBackend(Backend):
     device: Whole = 0
 
     exclusive: ClassVar[bool] = True
+    block_values: ClassVar[int] = 2**20  # enough to fill a card
 
     @property
     def xp(self) -> ModuleType:
@@ -94,7 +106,17 @@ class CuPyBackend(Backend):
         return result
 
     def matmul(self, a: Array, b: Array, out: Array) -> None:
-        self.xp.matmul(a, b, out=out)
+        """Straight to cuBLAS, since CuPy's stacked product first copies an operand that is transposed or shared."""
+        layouts = [_layout(each, self.dtype) for each in (b, a, out)]  # cuBLAS reads by columns, so outᵀ = bᵀ aᵀ
+        if None in layouts or not out.flags.c_contiguous:
+            self.xp.matmul(a, b, out=out)
+            return
+        (flip_b, *first), (flip_a, *second), (_, *result) = filter(None, layouts)
+        cuda, (trials, rows, columns), scales = self.xp.cuda, out.shape, np.array([1, 0], self.dtype)
+        one, zero = scales.ctypes.data, scales[1:].ctypes.data
+        product = cuda.cublas.sgemmStridedBatched if self.dtype == "float32" else cuda.cublas.dgemmStridedBatched
+        sizes = columns, rows, a.shape[2]
+        product(cuda.get_cublas_handle(), flip_b, flip_a, *sizes, one, *first, *second, zero, *result, trials)
 
     def gather(self, source: Array, order: Array, start: int, out: Array) -> None:
         self._elementwise("gather", out, source, order, out, order.shape[1], int(start), source.shape[1])

@@ -4,6 +4,8 @@ Nothing is carried from draw to draw, so a seed gives the same numbers alone, in
 resume, on either backend and with any NumPy version.
 """
 
+import contextlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,14 @@ from numba import njit
 
 from runner.settings import Array
 
-jit = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})  # full fastmath would hide NaN
 u32, u64 = np.uint32, np.uint64
+
+
+def jit(function: Callable[..., Any]) -> Any:
+    compiled = njit(function, nogil=True, error_model="numpy", fastmath={"contract"})  # full fastmath would hide NaN
+    with contextlib.suppress(RuntimeError):  # there is no folder to cache in, so each process compiles for itself
+        compiled.enable_caching()
+    return compiled
 
 
 @jit

@@ -9,6 +9,7 @@ from hydra.core.override_parser.types import Override
 
 from runner.config.errors import NO_SWEEP
 from runner.config.secret import conceal_argument
+from runner.config.sizes import check_argument
 from runner.overrides import USERS_KEYS, key_of
 from runner.settings import InputError
 
@@ -21,6 +22,7 @@ def parse(override: str) -> Override:
 def tidy(arguments: Sequence[str]) -> list[str]:
     """Put flags first, wherever they stood, quote text that is not ASCII, and take out a password."""
     for argument in arguments:
+        check_argument(argument)
         if match := re.fullmatch(r"([^=]+)=(?:[\d.,]*,)?(\d+),(0\d+)(?:,[\d.,]*)?", argument):
             key, whole, decimals = match.groups()
             raise InputError(f"{argument} looks like a decimal comma: write {key}={whole}.{decimals}")

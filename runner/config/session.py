@@ -1,15 +1,18 @@
 """One command on its way from a composed config to a result, whether the shell or Python gave it."""
 
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
+from hydra.core.override_parser.types import FloatRange, RangeSweep
 from omegaconf import DictConfig, OmegaConf
 
 from runner.config.arguments import parse
 from runner.config.compose import Composer, resolved
 from runner.config.errors import NO_SWEEP, as_input_error
-from runner.config.sweep import PLUGIN
+from runner.config.sweep import MAX_JOBS, PLUGIN
 from runner.overrides import key_of, with_values
 from runner.settings import InputError, build
 from runner.study.active import ActiveStudy
@@ -57,6 +60,21 @@ class Session:
                 f"hydra.sweeper.storage cannot be used: Optuna {version('optuna')} needs SQLAlchemy 1.4 for it, and "
                 f"{version('sqlalchemy')} is installed. Leave it out: results.csv and MLflow keep every trial"
             )
+
+    def show_axes(self) -> None:
+        """Hydra drops the first of two lists for one key, and a range of fractions may gain its end by rounding."""
+        overrides = list(map(parse, self.typed))
+        for place, override in enumerate(overrides):
+            key, sweep = override.key_or_group, override.value()
+            if override.is_sweep_override() and any(later.key_or_group == key for later in overrides[place + 1 :]):
+                self.study.observer.warn(
+                    f"{override.input_line} is dropped, since {key} is given again: join the lists"
+                )
+            elif isinstance(sweep, RangeSweep) and isinstance(values := sweep.range(), FloatRange):
+                if (found := list(itertools.islice(values, MAX_JOBS))) and math.isclose(found[-1], sweep.stop or 0):
+                    self.study.observer.warn(f"{override.input_line} includes its end, {sweep.stop}, through rounding")
+                shown = [f"{value:g}" for value in found]
+                self.study.observer.say(f"{key}: {', '.join([*shown[:9], '...', shown[-1]] if shown[12:] else shown)}")
 
     def add(self, batch: Sequence[Sequence[str]], first: int) -> None:
         """Compose and check those jobs of a sweep that are new."""

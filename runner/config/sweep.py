@@ -94,6 +94,7 @@ class CohortLauncher(Launcher):
             raise HydraException("this launcher works only under `python -m runner` and `runner.sweep`")
         self.session = task_function.open_sweep(config)
         self.session.check_sweep()
+        self.session.show_axes()
         if self.has_stock:
             set_launcher(config, config.hydra.launcher.stock)
             self.stock = Plugins.instance().instantiate_launcher(hydra_context, task_function.stock_job(), config)

@@ -10,6 +10,7 @@ import numpy as np
 
 from runner.data.base import Raw, Source
 from runner.data.encoding import Encoding
+from runner.data.unpacking import check_packed
 from runner.settings import Array, BelowOne, InputError
 
 FILES = ("train-images-idx3-ubyte", "train-labels-idx1-ubyte", "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte")
@@ -66,6 +67,7 @@ class Idx(Source):
 def read_idx(path: Path, dimensions: int) -> Array:
     """An IDX file of bytes: 0, 0, 8, the number of dimensions, each one's size as a big-endian int32, the values."""
     try:
+        check_packed(path)
         content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {error}") from None

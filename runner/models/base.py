@@ -24,17 +24,14 @@ def random_matrix(seed: int, layer: int, shape: tuple[int, int], deviation: floa
     return (unit - 0.5) * 12**0.5 * deviation  # type: ignore[no-any-return]
 
 
-class Stack(ABC):
-    """The working memory of K trials. `state` is whatever a model carries from step to step; it is checkpointed."""
+class Workspace:
+    """The working memory of K trials."""
 
-    def __init__(self, backend: Backend, data: Dataset | Sequence[Dataset], seeds: list[int]) -> None:
-        """A stack that only trains may have a split of the data for each trial. One that scores has one for all."""
-        self.datasets = [data] * len(seeds) if isinstance(data, Dataset) else list(data)
-        self.backend, self.data, self.size = backend, self.datasets[0], len(seeds)
-        self.seeds = backend.array(seeds, "uint64")
-        self.state: dict[str, Array] = {}
+    def __init__(self, backend: Backend, seeds: list[int]) -> None:
+        self.backend, self.size, self.seeds = backend, len(seeds), backend.array(seeds, "uint64")
         self.pause: Callable[[], None] = lambda: None  # long scoring calls this often; it may raise
         self._buffers: dict[tuple[object, ...], Array] = {}
+        self._uploads: dict[int, tuple[Split, Array, Array]] = {}
 
     def buffer(self, name: object, *shape: int) -> Array:
         """An array of the shape (K, *shape), allocated at first use."""
@@ -51,9 +48,21 @@ class Stack(ABC):
 
     def blocks(self, split: Split) -> Iterator[tuple[int, Array, Array]]:
         """(first row, x, y) for each block of the split, with x and y as one slice shared by all trials."""
+        if id(split) not in self._uploads:  # it holds the split too, so that the id stays its own
+            self._uploads[id(split)] = split, self.backend.array(split.x[None]), self.backend.array(split.y[None])
+        _, x, y = self._uploads[id(split)]
         for start in range(0, len(split.x), EVAL_ROWS):
-            x, y = (self.backend.array(part[None, start : start + EVAL_ROWS]) for part in split)
-            yield start, x, y
+            yield start, x[:, start : start + EVAL_ROWS], y[:, start : start + EVAL_ROWS]
+
+
+class Stack(Workspace, ABC):
+    """A model's computations. `state` is whatever it carries from step to step; that is checkpointed."""
+
+    def __init__(self, backend: Backend, data: Dataset | Sequence[Dataset], seeds: list[int]) -> None:
+        """A stack that only trains may have a split of the data for each trial. One that scores has one for all."""
+        super().__init__(backend, seeds)
+        self.datasets = [data] * len(seeds) if isinstance(data, Dataset) else list(data)
+        self.data, self.state = self.datasets[0], dict[str, Array]()
 
     @abstractmethod
     def gradients(self, weights: Weights, x: Array, y: Array, step: int, out: Weights, loss: Array) -> None:
@@ -66,6 +75,9 @@ class Stack(ABC):
     @abstractmethod
     def rows(self, weights: Weights, splits: Mapping[str, Split]) -> RowScores:
         """Every metric on each of `splits`, under its full name. What is no score of rows has one column."""
+
+    def follow(self, copy: Weights) -> None:
+        """Where `gradients` has just changed the form of the weights, change that of an optimizer's `copy` too."""
 
     def plain(self, weights: Weights) -> Weights:
         """The weights to score and save, where a model trains them in another form."""
@@ -90,6 +102,11 @@ class Model(Settings, ABC):
     @abstractmethod
     def metrics(self, data: Dataset) -> tuple[Metric, ...]:
         """What can rank trials, most telling first."""
+
+    def scoring_values(self, data: Dataset) -> int:
+        """At most how many numbers, of eight bytes, scoring one trial holds at once."""
+        shapes, rows = self.shapes(data).values(), len(data.val.x) + len(data.test.x)
+        return EVAL_ROWS * sum(r + c for r, c in shapes if r > 1) + rows * (12 + 3 * len(data.encoding.classes or ()))
 
     @abstractmethod
     def baseline(self, data: Dataset, split: Split) -> dict[str, float]:

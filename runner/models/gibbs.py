@@ -4,7 +4,7 @@ import numpy as np
 
 from runner.backends.base import Activation, Noise, Purpose
 from runner.data.base import Dataset
-from runner.models.base import Stack, Weights
+from runner.models.base import Weights, Workspace
 from runner.settings import Array
 
 
@@ -15,7 +15,7 @@ def base_rate_bias(data: Dataset) -> Array:
     return np.asarray(np.log(chance / (1 - chance)))
 
 
-class GibbsStack(Stack):
+class Gibbs(Workspace):
     def noise(self, purpose: Purpose, part: int, step: int) -> Noise:
         return Noise(self.seeds, purpose.stream(part), step)
 

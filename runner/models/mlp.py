@@ -14,6 +14,8 @@ from runner.models import scoring
 from runner.models.base import Model, RowScores, Scores, Stack, Weights, random_matrix
 from runner.settings import Array, BelowOne, Count, InputError, Positive, SettingError, checked, suggest
 
+MAX_LAYERS = 1000
+
 
 @dataclass(frozen=True, kw_only=True)
 class MLP(Model):
@@ -21,7 +23,7 @@ class MLP(Model):
 
     The loss is softmax cross-entropy for classes, and the mean squared error of the standardised target
     for a number. Weights start with variance 2 / inputs before a ReLU and 1 / inputs elsewhere; biases at 0.
-    `class_weights` scale each row's gradient, and are brought to a mean of 1 over the training rows. No score uses them.
+    `class_weights` scale each row's gradient, with a mean of 1 over the training rows. No score uses them.
     """
 
     hidden: tuple[Count, ...] = (64,)
@@ -30,6 +32,10 @@ class MLP(Model):
     class_weights: Literal["balanced"] | Mapping[str, Any] | None = field(default=None, hash=False)
 
     kind: ClassVar[str] = "mlp"
+
+    def check(self) -> None:
+        if len(self.hidden) > MAX_LAYERS:
+            raise SettingError("hidden", f"{len(self.hidden):,} layers", f"a list of at most {MAX_LAYERS:,}")
 
     def shapes(self, data: Dataset) -> dict[str, tuple[int, int]]:
         if not data.has_target:

@@ -9,16 +9,25 @@ import numpy as np
 from runner.backends.base import Activation, Backend, Noise, Purpose
 from runner.data.base import Dataset, Split
 from runner.metrics import Metric
-from runner.models import likelihood
-from runner.models.base import Model, RowScores, Scores, Weights, random_matrix
-from runner.models.gibbs import GibbsStack, base_rate_bias
+from runner.models import annealing, likelihood
+from runner.models.base import EVAL_ROWS, Model, RowScores, Scores, Stack, Weights, random_matrix
+from runner.models.features import fit_classifier
+from runner.models.gibbs import Gibbs, base_rate_bias
 from runner.settings import Array, Count, InputError, SettingError, Whole
 
 OFFSET_RATE = 0.01  # how fast the hidden offsets of the centring trick follow the hidden means
 
 PSEUDO = Metric("pseudo_likelihood", maximize=True)
 EXACT = Metric("log_likelihood", maximize=True, when="end", note="exact")
-ESTIMATED = Metric("log_likelihood_ais", maximize=True, when="end", note="estimated")
+ESTIMATED = Metric(
+    "log_likelihood_ais", maximize=True, when="end", note="estimated", other_side="log_likelihood_reverse"
+)
+REVERSE = Metric(
+    "log_likelihood_reverse", maximize=True, when="end", note="estimated from the other side", other_side=ESTIMATED.name
+)
+FEATURES = Metric("feature_accuracy", maximize=True, when="end")
+
+LIMITS = {"gibbs_steps": 10_000, "ais_chains": 100_000, "ais_temperatures": 1_000_000}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +58,9 @@ class RBM(Model):
     def check(self) -> None:
         if self.centered and not (self.visible_bias and self.hidden_bias):
             raise SettingError("centered", True, "false or null without both biases, since centring moves them")
+        for key, most in LIMITS.items():
+            if getattr(self, key) > most:
+                raise SettingError(key, getattr(self, key), f"at most {most:,}")
         if self.ais_chains < 2:
             raise SettingError("ais_chains", self.ais_chains, "at least 2, to give an error bar")
 
@@ -79,29 +91,37 @@ class RBM(Model):
         return RBMStack(self, backend, data, seeds)
 
     def metrics(self, data: Dataset) -> tuple[Metric, ...]:
-        if likelihood.can_enumerate(data.encoding.features, self.hidden):
-            return EXACT, PSEUDO
-        return (PSEUDO, ESTIMATED) if self.ais_temperatures else (PSEUDO,)
+        is_small = likelihood.can_enumerate(data.encoding.features, self.hidden)
+        likelihoods = [EXACT, PSEUDO] if is_small else [PSEUDO, *[ESTIMATED, REVERSE] * bool(self.ais_temperatures)]
+        return *likelihoods, *[FEATURES] * bool(data.encoding.classes)
+
+    def scoring_values(self, data: Dataset) -> int:
+        visible, hidden = data.encoding.features, self.hidden
+        annealed = self.ais_chains * (3 * visible + 8 * hidden + 1000) + 3 * (visible + 50) * (hidden + 50)
+        rows = 4 * hidden * EVAL_ROWS + 2 * visible * hidden + 8 * (len(data.val.x) + len(data.test.x))
+        return rows + annealed * (ESTIMATED in self.metrics(data))
 
     def baseline(self, data: Dataset, split: Split) -> dict[str, float]:
         """It has no hidden units, so its inputs are independent and all its likelihoods are one."""
         bias = base_rate_bias(data)
-        score = (split.x > 0.5).mean(axis=0) @ bias - np.logaddexp(0, bias).sum()
-        return dict.fromkeys((metric.name for metric in self.metrics(data)), float(score))
+        score = float((split.x > 0.5).mean(axis=0) @ bias - np.logaddexp(0, bias).sum())
+        scores = dict.fromkeys((metric.name for metric in self.metrics(data)), score)
+        if FEATURES.name in scores:
+            scores[FEATURES.name] = float(np.mean(split.y == np.bincount(data.train.y[:, 0].astype(np.intp)).argmax()))
+        return scores
 
     def doubts(self, scores: Mapping[str, float]) -> list[str]:
-        if "ais/shortfall" not in scores:
-            return []
-        if scores["ais/shortfall"] > 3 * scores["ais/standard_error"]:
-            reason = "its chains missed modes, by the amount in ais/shortfall"
-        elif scores["ais/effective_samples"] < likelihood.TRUSTED_SHARE * self.ais_chains:
-            reason = f"ais/effective_samples is under {likelihood.TRUSTED_SHARE:.0%} of the chains"
-        else:
-            return []
-        return [f"the AIS estimate cannot be trusted, and is probably too high: {reason}. Raise model.ais_temperatures"]
+        doubts = []
+        if scores.get("hidden/stuck", 0) > 0.75:
+            doubts.append("most hidden units, or all, are off for every row or on for every row: lower optimizer.lr")
+        if "ais/shortfall" in scores:
+            gap = scores[ESTIMATED.val] - scores.get(REVERSE.val, scores[ESTIMATED.val])
+            reason = annealing.distrust(gap, scores["ais/standard_error"], scores["ais/shortfall"])
+            doubts += [f"the AIS estimate cannot be trusted: {reason}. Raise model.ais_temperatures"] * bool(reason)
+        return doubts
 
 
-class RBMStack(GibbsStack):
+class RBMStack(Stack, Gibbs):
     def __init__(self, model: RBM, backend: Backend, data: Dataset | Sequence[Dataset], seeds: list[int]) -> None:
         super().__init__(backend, data, seeds)
         self.model, self.binary_data = model, self.data.encoding.binarize
@@ -144,9 +164,13 @@ class RBMStack(GibbsStack):
         """Move the hidden offsets towards the batch's means, and the visible bias so that p(v, h) stays the same."""
         total = self.buffer("total", 1, hidden.shape[2])
         self.backend.activation_gradient(hidden, hidden, Activation.IDENTITY, total)
-        move = OFFSET_RATE * (total / hidden.shape[1] - self.state["hidden_offset"])
-        self.state["hidden_offset"] += move
-        weights["visible_bias"][...] += self.product("b", move, weights["weight"].swapaxes(1, 2))
+        self._move = OFFSET_RATE * (total / hidden.shape[1] - self.state["hidden_offset"])
+        self.state["hidden_offset"] += self._move
+        self.follow(weights)
+
+    def follow(self, copy: Weights) -> None:
+        if self.centered:
+            copy["visible_bias"][...] += self.product("b", self._move, copy["weight"].swapaxes(1, 2))
 
     def contrast(self, v_data: Array, h_data: Array, v_model: Array, h_model: Array, out: Weights) -> None:
         """The gradients, from the two phases. These are laid end to end, so that one product serves both."""
@@ -178,22 +202,38 @@ class RBMStack(GibbsStack):
             f"{prefix}/{PSEUDO.name}": likelihood.pseudo_likelihood(self, weights, split)
             for prefix, split in splits.items()
         }
+        log_partitions = {}
         if likelihood.can_enumerate(*weights["weight"].shape[1:]):
-            name, log_z = EXACT.name, likelihood.exact_log_partition(self, weights)
+            log_partitions[EXACT] = likelihood.exact_log_partition(self, weights)
         elif self.model.ais_temperatures:
-            estimate = likelihood.anneal(self, weights, self.model.ais_chains, self.model.ais_temperatures)
-            floor = likelihood.log_partition_floor(self, weights)
-            name, log_z = ESTIMATED.name, np.maximum(estimate.log_partition, floor)
+            settings = self.model.ais_chains, self.model.ais_temperatures
+            estimate = annealing.anneal(self, weights, self.data.train.x, self.data.val.x, *settings)
+            log_partitions = {ESTIMATED: np.maximum(estimate.log_partition, estimate.floor), REVERSE: estimate.reverse}
             scores |= {
                 "ais/standard_error": estimate.standard_error[:, None],
                 "ais/effective_samples": estimate.effective_samples[:, None],
-                "ais/shortfall": (log_z - estimate.log_partition)[:, None],
+                "ais/shortfall": (log_partitions[ESTIMATED] - estimate.log_partition)[:, None],
             }
-        else:
-            return scores
-        for prefix, split in splits.items():
-            scores[f"{prefix}/{name}"] = likelihood.log_weight(self, weights, split) - log_z[:, None]
-        return scores
+        for prefix, split in splits.items() if log_partitions else ():
+            logs = likelihood.log_weight(self, weights, split)
+            scores |= {f"{prefix}/{metric.name}": logs - log_z[:, None] for metric, log_z in log_partitions.items()}
+        each = zip(*map(self.backend.host, (weights["weight"], self.biases(weights)[1])), strict=True)
+        found = [self._of_hidden_units(w, c, splits) for w, c in each]
+        return scores | {name: np.array([one[name] for one in found]) for name in found[0]}
+
+    def _of_hidden_units(self, w: Array, c: Array, splits: Mapping[str, Split]) -> dict[str, Array]:
+        """For one trial, on the host: the share of its units that no row moves, and how well they tell the classes."""
+        self.pause()
+
+        def features(x: Array) -> Array:
+            return np.asarray(0.5 + 0.5 * np.tanh((x @ w + c) / 2))
+
+        some, classes = features(self.data.train.x[:EVAL_ROWS]), self.data.encoding.classes
+        found = {"hidden/stuck": ((some.max(axis=0) < 0.01) | (some.min(axis=0) > 0.99)).mean(keepdims=True)}
+        if classes:
+            classify = fit_classifier(features, *self.data.train, len(classes))
+            found |= {f"{prefix}/{FEATURES.name}": 1.0 * (classify(x) == y[:, 0]) for prefix, (x, y) in splits.items()}
+        return found
 
     def _up(self, name: str, weights: Weights, v: Array, noise: Noise | None, binary: bool) -> tuple[Array, Array]:
         """p(h = 1 | v), and a sample of it."""

@@ -1,13 +1,20 @@
 """Trained models, for use outside a run: plain NumPy on one trial's weights."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from runner.backends import NumPyBackend
 from runner.data.encoding import Encoding
-from runner.settings import Array, InputError
+from runner.models import annealing, likelihood
+from runner.models.gibbs import Gibbs
+from runner.models.rbm import RBM
+from runner.settings import Array, Count, InputError, Whole, checked
+
+Method: TypeAlias = Literal["exact", "ais", "reverse"]
 
 
 def _sigmoid(x: Array) -> Array:
@@ -65,6 +72,34 @@ class TrainedRBM:
         """p(h = 1 | v) for raw rows."""
         return self._up(self.encoding.inputs(rows))
 
+    def free_energy(self, rows: Any) -> Array:
+        """−log Σ_h exp(−E(v, h)) for each raw row, cut at one half as in scoring."""
+        return self._free_energy(self.encoding.inputs(rows))
+
+    def log_likelihood(
+        self, rows: Any, *, method: Method | None = None, chains: int = 100, temperatures: int = 10_000, seed: int = 0
+    ) -> Array:
+        """log p(v) for each raw row. Unset, `method` is exact where a layer has 20 units or fewer, and else ais.
+
+        An estimate starts from the model's modes and from clusters of `rows`, so give many. It warns if in doubt.
+        """
+        x, is_small = self.encoding.inputs(rows), likelihood.can_enumerate(*self.weights["weight"].shape)
+        method = checked("method", method, Method | None) or ("exact" if is_small else "ais")
+        if method == "exact" and not is_small:
+            raise InputError(f"an exact likelihood needs a layer of {likelihood.MAX_ENUMERATED_UNITS} units or fewer")
+        checks = RBM(ais_chains=chains, ais_temperatures=checked("temperatures", temperatures, Count))
+        stack = Gibbs(backend := NumPyBackend(), [checked("seed", seed, Whole)])
+        with backend.active():
+            if method == "exact":
+                weights = {name: values[None] for name, values in self.weights.items()}
+                return np.asarray(-self._free_energy(x) - likelihood.exact_log_partition(stack, weights))
+            weights = {name: backend.array(values[None]) for name, values in self.weights.items()}
+            found = annealing.anneal(stack, weights, x, x, checks.ais_chains, checks.ais_temperatures)
+        forward, reverse, error, _, floor = (float(each[0]) for each in found)
+        if reason := annealing.distrust(forward - reverse, error, floor - forward):
+            warnings.warn(f"the estimate cannot be trusted: {reason}. Raise temperatures", stacklevel=2)
+        return -self._free_energy(x) - (reverse if method == "reverse" else max(forward, floor))
+
     def sample(self, count: int, *, gibbs_steps: int = 1000, seed: int = 0, probabilities: bool = False) -> Array:
         """(count, features) zeros and ones, or their probabilities: the ends of Gibbs chains from random starts."""
         random, weight = np.random.default_rng(seed), self.weights["weight"]
@@ -75,6 +110,11 @@ class TrainedRBM:
             visible = (random.random(chances.shape) < chances).astype(weight.dtype)
             hidden = self._up(visible)
         return np.asarray(chances if probabilities else visible)
+
+    def _free_energy(self, x: Array) -> Array:
+        v, weights = (x > 0.5).astype(np.float64), self.weights
+        hidden = likelihood.softplus(v @ weights["weight"] + weights.get("hidden_bias", 0), np).sum(axis=1)
+        return np.asarray(-hidden - (v * weights.get("visible_bias", 0)).sum(axis=1))
 
     def _up(self, visible: Array) -> Array:
         return _sigmoid(visible @ self.weights["weight"] + self.weights.get("hidden_bias", 0))

@@ -6,7 +6,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 from runner.backends.base import Backend
 from runner.settings import Array, BelowOne, NonNegative, Positive, Settings
@@ -57,6 +57,8 @@ class Optimizer(Settings, ABC):
     momentum: BelowOne = 0.0
     weight_decay: NonNegative = 0.0
     clip_norm: Positive | None = None
+
+    copies: ClassVar[tuple[str, ...]] = ()  # the names in `p.state` that hold other versions of the weights
 
     @abstractmethod
     def update(self, p: Parameter, step: Step) -> None:

@@ -1,6 +1,7 @@
 """Defazio et al. (2024), The Road Less Scheduled, arXiv:2405.15682."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from runner.optimizers.base import Optimizer, Parameter, Step
 from runner.settings import Array, BelowOne, Positive
@@ -15,6 +16,8 @@ class ScheduleFreeSGD(Optimizer):
     """
 
     momentum: BelowOne = 0.9
+
+    copies: ClassVar[tuple[str, ...]] = ("z", "x")
 
     def update(self, p: Parameter, step: Step) -> None:
         z, x, total = p.state["z"], p.state["x"], p.per_trial("squared_rates", step.backend)

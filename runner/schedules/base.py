@@ -1,11 +1,33 @@
 """What every schedule shares: the run's horizon, the peak, warm-up and the unit of time."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from functools import cached_property
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 
 from runner.settings import Array, BelowOne, Positive, SettingError, Settings, Whole
+
+T = TypeVar("T")
+
+
+class History(list[tuple[int, float]]):
+    """Scores that only grow, so that a reader can go on from where it stopped and need not start over."""
+
+    @cached_property
+    def _readers(self) -> dict[Hashable, tuple[int, Any]]:
+        return {}
+
+    def news(self, reader: Hashable, start: T) -> tuple[T, list[tuple[int, float]]]:
+        """What `reader` keeps, which at first is `start`, and the scores that it has not seen."""
+        seen, kept = self._readers.get(reader, (0, start))
+        self._readers[reader] = len(self), kept
+        return kept, self[seen:]
+
+    @classmethod
+    def of(cls, scores: Sequence[tuple[int, float]]) -> "History":
+        return scores if isinstance(scores, History) else cls(scores)
 
 
 @dataclass(frozen=True)
@@ -17,14 +39,17 @@ class Horizon:
 
     total_steps: int
     steps_per_epoch: int
-    scores: tuple[tuple[int, float], ...] = ()
+    scores: Sequence[tuple[int, float]] = ()
     eval_every: int | None = None  # steps; None: an epoch
 
     def window(self, start: int, stop: int | None = None) -> "Horizon":
         """The steps from `start` up to `stop` or the end, as a run of their own."""
         stop = self.total_steps if stop is None else stop
-        scores = tuple((done - start, score) for done, score in self.scores if start < done <= stop)
-        return replace(self, total_steps=stop - start, scores=scores)
+        scores, new = History.of(self.scores).news((start, stop), History())
+        scores += [(done - start, score) for done, score in new if start < done <= stop]
+        return replace(
+            self, total_steps=stop - start, scores=scores if isinstance(self.scores, History) else tuple(scores)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

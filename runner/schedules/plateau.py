@@ -1,13 +1,22 @@
 """The one schedule that reads validation scores."""
 
+import bisect
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
-from runner.schedules.base import Horizon, Schedule
+from runner.schedules.base import History, Horizon, Schedule
 from runner.settings import Array, Fraction, NonNegative, Whole
+
+
+@dataclass
+class _Seen:
+    best: float = math.inf
+    stalled: int = 0
+    resting: int = 0
+    cuts: list[int] = field(default_factory=list)  # the steps at which the rate fell
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,18 +46,21 @@ class Plateau(Schedule):
     def after_warmup(self, steps: Array, horizon: Horizon) -> Array:
         evaluations = horizon.total_steps // (horizon.eval_every or horizon.steps_per_epoch)
         patience = evaluations // 10 if self.patience is None else self.patience
-        best, stalled, resting, cuts = math.inf, 0, 0, []
-        for done, score in horizon.scores:
-            if best == math.inf or score < best - self.threshold * (abs(best) if self.threshold_mode == "rel" else 1):
-                best, stalled = score, 0
+        seen, new = History.of(horizon.scores).news((self, patience), _Seen())
+        for done, score in new:
+            scale = abs(seen.best) if self.threshold_mode == "rel" else 1
+            if seen.best == math.inf or score < seen.best - self.threshold * scale:
+                seen.best, seen.stalled = score, 0
             else:
-                stalled += 1
-            if resting:
-                resting, stalled = resting - 1, 0
-            if stalled > patience:
-                cuts.append(done)
-                resting, stalled = self.cooldown, 0
-        return np.maximum(self.max_lr * self.factor ** np.searchsorted(cuts, steps, side="right"), self.min_lr)
+                seen.stalled += 1
+            if seen.resting:
+                seen.resting, seen.stalled = seen.resting - 1, 0
+            if seen.stalled > patience:
+                seen.cuts.append(done)
+                seen.resting, seen.stalled = self.cooldown, 0
+        earlier = bisect.bisect(seen.cuts, steps.min(initial=horizon.total_steps))
+        cuts = earlier + np.searchsorted(seen.cuts[earlier:], steps, side="right")
+        return np.asarray(np.maximum(self.max_lr * self.factor**cuts, self.min_lr))
 
     @property
     def reads_scores(self) -> bool:

@@ -12,6 +12,7 @@ from runner.data.base import Dataset
 from runner.models.base import Scores, Weights
 from runner.optimizers import Parameter, Step
 from runner.schedules import Momentum
+from runner.schedules.base import History
 from runner.settings import Array
 from runner.training.scorer import Scorer
 from runner.training.trial import Trial
@@ -26,9 +27,8 @@ class Cohort:
         self.trials = list(trials)
         self.rates, self.momenta = [one.rates() for one in trials], [one.momenta() for one in trials]
         # For each trial whose schedule reads them, (steps done, signed score) at each evaluation.
-        self.histories = [[(int(done), x) for done, x in state["history"].tolist()] for state in states] or [
-            [] for _ in trials
-        ]
+        saved = [state["history"].tolist() for state in states] or [[]] * len(trials)
+        self.histories = [History((int(done), score) for done, score in own) for own in saved]
         self.trial = trial = trials[0]  # speaks for all in what they share
         self.backend = backend = trial.backend
         loaded = {source: source.load() for source in {one.data for one in trials}}
@@ -70,10 +70,6 @@ class Cohort:
             for k, history in enumerate(self.histories)
         ]
 
-    def subset(self, keep: Sequence[int]) -> "Cohort":
-        states = self.states()
-        return Cohort([self.trials[k] for k in keep], [states[k] for k in keep])
-
     @property
     def weights(self) -> Weights:
         """The weights to evaluate and save."""
@@ -104,6 +100,8 @@ class Cohort:
             backend.gather(self.inputs, order, first, x)
             backend.gather(self.targets, order, first, y)
             stack.gradients(weights, x, y, start + i, gradients, losses[i])
+            for slot in self.optimizer.copies:
+                stack.follow({name: parameter.state[slot] for name, parameter in self.parameters.items()})
             if batch_rows < half:  # so that no row weighs more than twice what it would in a full batch
                 for gradient in gradients.values():
                     gradient *= batch_rows / half
@@ -160,7 +158,7 @@ class Cohort:
     def _rates(self, k: int, start: int, stop: int) -> Array:
         if not (trial := self.trials[k]).schedule.reads_scores:
             return self.rates[k][start:stop]
-        return trial.rates(np.arange(start, stop), replace(trial.horizon, scores=tuple(self.histories[k])))
+        return trial.rates(np.arange(start, stop), replace(trial.horizon, scores=self.histories[k]))
 
     def _batch_order(self, start: int, stop: int) -> tuple[range, Array]:
         """The epochs that these steps fall in, and each trial's shuffles of the rows for them, end to end."""

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Annotated, Protocol, TypeAlias
 
-from runner.settings import Count, Settings
+from runner.machine import cards, share, usable_cores
+from runner.settings import Settings, up_to
 from runner.training.loop import train
-from runner.training.machine import cards, share, usable_cores
 from runner.training.memory import most_in, total_bytes
 from runner.training.run import Run
 from runner.training.stop import Stop
@@ -37,7 +37,7 @@ Say: TypeAlias = Callable[[str], None]
 
 @dataclass(frozen=True, kw_only=True)
 class Executor(Settings, ABC):
-    workers: Count | None = None
+    workers: Annotated[int, up_to(10_000)] | None = None
     fail_fast: bool = False
 
     @abstractmethod

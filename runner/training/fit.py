@@ -105,13 +105,13 @@ def _unread(schedule: Watched, trial: Trial) -> list[str]:
 
 def _record(run: Run, scores: Mapping[str, float]) -> None:
     """The rates, and each score unless the function has logged it at the last step or later."""
-    trial, points, recorder = run.trial, run.folder.points, Recorder()
+    trial, points, recorder = run.trial, run.folder.points, Recorder(replays=False)
     curves = {"lr": trial.rates()} | ({} if type(trial.momentum) is Momentum else {"momentum": trial.momenta()})
     logged, last = points.names(), trial.horizon.total_steps - 1
     recorder.add(0, {name: values[:, None] for name, values in curves.items() if name not in logged})
     new = [name for name in scores if name not in logged or points.curve(name)[0].max() < last]
     recorder.add(last, {name: np.array([scores[name]]) for name in new})
-    recorder.flush([run.folder], replays=False)
+    recorder.flush([run.folder]).wait()
 
 
 def _save_rows(run: Run, scores: Mapping[str, Array]) -> None:

@@ -75,7 +75,7 @@ class _Loop:
         trial, chunk = self.cohort.trial, 1
         total, every = trial.horizon.total_steps, trial.eval_every
         limit = LOSS_LIMIT if self.cohort.data.encoding.classes else SQUARED_LOSS_LIMIT
-        with contextlib.suppress(Interrupted):
+        with contextlib.suppress(Interrupted), contextlib.closing(self):
             while self.folders and (start := self.cohort.step) < total:
                 self._pause()
                 count, began = min(chunk, total - start, every - start % every), time.monotonic()
@@ -88,6 +88,10 @@ class _Loop:
             if self.folders:
                 self._finish()
 
+    def close(self) -> None:
+        vars(self).pop("cohort", None)  # its scorer holds this loop, so both would wait for the collector
+        self.recorder.wait()
+
     def _pause(self) -> None:
         """Write what is due, and on a signal checkpoint and leave."""
         now, stopping = time.monotonic(), bool(self.stop)
@@ -96,37 +100,40 @@ class _Loop:
             self.recorder.flush(self.folders)
             self.flushed = now
         if saving:
+            self.recorder.wait()
             for folder, state in zip(self.folders, self.cohort.states(), strict=True):
                 folder.save_checkpoint(state)
             self.saved = time.monotonic()
         if stopping:
             raise Interrupted
 
-    def _note(self, scores: Scores) -> list[int]:
+    def _note(self, scores: Scores, *, is_last: bool = False) -> list[int]:
         """Record an evaluation, and return the places of the trials that it did not show to have diverged."""
         self.recorder.add(self.cohort.step - 1, scores)
         broken = [~np.isfinite(scores[metric.val]) for metric in self.cohort.trial.offered if metric.val in scores]
-        return self._drop_diverged(self.cohort.step - 1, np.any(broken, axis=0)[None])
+        return self._drop_diverged(self.cohort.step - 1, np.any(broken, axis=0)[None], is_last=is_last)
 
-    def _drop_diverged(self, start: int, diverged: Array) -> list[int]:
+    def _drop_diverged(self, start: int, diverged: Array, *, is_last: bool = False) -> list[int]:
         """End each trial at the first step marked in `diverged` (steps, K). Returns the places of those that go on."""
         ended = {k: start + int(diverged[:, k].argmax()) for k in np.flatnonzero(diverged.any(axis=0)).tolist()}
         kept = [k for k in range(len(self.folders)) if k not in ended]
         if ended:
-            self.recorder.flush(self.folders, ended)
+            self.recorder.flush(self.folders, ended).wait()
             for k, step in ended.items():
                 self.folders[k].finish(Outcome("diverged", step))
             self.folders = [self.folders[k] for k in kept]
-            if kept:
-                self.cohort = self.cohort.subset(kept)
+            if kept and not is_last:
+                trials, states = self.cohort.trials, self.cohort.states()
+                del self.cohort  # so that the backend never holds both
+                self.cohort = Cohort([trials[k] for k in kept], [states[k] for k in kept])
         return kept
 
     def _finish(self) -> None:
         cohort, trial = self.cohort, self.cohort.trial
         cohort.scorer.pause_with(self._pause)  # a likelihood can take longer than the training did
         last, final = cohort.evaluate(), cohort.final_scores()
-        kept = self._note(final | last)  # a curve ends with the last weights' score, whichever are kept
-        self.recorder.flush(self.folders)
+        kept = self._note(final | last, is_last=True)  # a curve ends with the last weights' score, whichever are kept
+        self.recorder.flush(self.folders).wait()
         weights = {name: cohort.backend.host(values) for name, values in cohort.kept.items()}
         seconds = (time.monotonic() - self.began) / len(cohort.trials)
         baselines = {data: _baseline(trial.model, data) for data in set(cohort.datasets) if not trial.tuning}

@@ -7,6 +7,7 @@ from runner.settings import InputError
 from runner.training.trial import Trial
 
 COPIES = 5  # of each weight, at most: itself, its gradient and the optimizer's state
+CURVE_BYTES = 100_000  # for the points that are yet to be written
 
 
 def step_bytes(trial: Trial) -> int:
@@ -15,16 +16,27 @@ def step_bytes(trial: Trial) -> int:
 
 
 def total_bytes(trial: Trial) -> int:
-    """A generous estimate of all the memory that the trial needs, beside the data."""
-    order, schedules = 8 * trial.train_rows, 32 * trial.horizon.total_steps
-    return 2 * step_bytes(trial) + _bytes(trial, COPIES - 3, EVAL_ROWS) + order + schedules
+    """All the memory that the trial needs, beside the data and what its cohort shares."""
+    order, schedules = 16 * trial.train_rows, 32 * trial.horizon.total_steps
+    scoring = 8 * (trial.model.scoring_values(trial.data.load()) + 5 * trial.backend.block_values)
+    return 2 * step_bytes(trial) + _bytes(trial, COPIES - 3, 0) + scoring + order + schedules + CURVE_BYTES
+
+
+def shared_bytes(trial: Trial) -> int:
+    """What a cohort holds once: the data, and the blocks of it that scoring works on."""
+    data = trial.data.load()
+    rows = len(data.train.x) + len(data.val.x) + len(data.test.x)
+    return (
+        rows * (data.encoding.features + 1) * np.dtype(trial.backend.dtype).itemsize
+        + 16 * EVAL_ROWS * data.encoding.features
+    )
 
 
 def most_in(memory: int, trial: Trial, cohorts: int = 1) -> int:
     """The size for each of `cohorts` that share `memory`. Raises `InputError` if even one trial does not fit."""
     if trial.function:
         return 1
-    data, own = trial.data.load().train.x.size * np.dtype(trial.backend.dtype).itemsize, total_bytes(trial)
+    data, own = shared_bytes(trial), total_bytes(trial)
     if data + own > memory:
         raise InputError(
             f"one trial would need about {(data + own) / 1e9:,.1f} GB, and the backend has "

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Self
 
 import numpy as np
 
@@ -11,7 +13,9 @@ from runner.settings import Array
 
 
 class Recorder:
-    def __init__(self) -> None:
+    def __init__(self, *, replays: bool = True) -> None:
+        self.replays = replays  # as in `Points.append`
+        self._writing: Future[None] | None = None
         self._names: dict[str, int] = {}
         self._points: list[Array] = []  # the same for every trial, but for the values
         self._values: list[Array] = []  # (points, K)
@@ -24,17 +28,33 @@ class Recorder:
             points["step"] = np.arange(first_step, first_step + len(values))
             points["metric"], points["time"] = self._names.setdefault(name, len(self._names)), time.time_ns() // 10**6
 
-    def flush(
-        self, folders: Sequence[Folder], last_steps: Mapping[int, int] | None = None, *, replays: bool = True
+    def flush(self, folders: Sequence[Folder], last_steps: Mapping[int, int] | None = None) -> Self:
+        """Start to write everything noted, but for trial k nothing after `last_steps[k]`.
+
+        That takes a tenth of a millisecond for each trial, so it is left to a thread while this one launches kernels.
+        """
+        self.wait()
+        if self._points:
+            noted = self._points, self._values, list(self._names), list(folders), last_steps or {}
+            thread = ThreadPoolExecutor(1)
+            self._writing, self._points, self._values = thread.submit(self._write, *noted), [], []
+            thread.shutdown(wait=False)
+        return self
+
+    def wait(self) -> None:
+        """Until the last flush is in the files. Raises what it raised."""
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
+
+    def _write(
+        self, noted: list[Array], values: list[Array], names: list[str], folders: list[Folder], ends: Mapping[int, int]
     ) -> None:
-        """Write everything noted, but for trial k nothing after `last_steps[k]`."""
-        if not self._points:
-            return
-        points = np.concatenate(self._points, dtype=POINT)
+        points = np.concatenate(noted, dtype=POINT)
         order = np.argsort(points["step"], kind="stable")
-        points, values = points[order], np.concatenate(self._values)[order]
+        points, table = points[order], np.concatenate(values)[order]
         for k, folder in enumerate(folders):
-            points["value"] = values[:, k]
-            own = points[points["step"] <= last_steps[k]] if last_steps and k in last_steps else points
-            folder.points.append(own, list(self._names), replays=replays)
-        self._points, self._values = [], []
+            points["value"] = table[:, k]
+            folder.points.append(
+                points[points["step"] <= ends[k]] if k in ends else points, names, replays=self.replays
+            )

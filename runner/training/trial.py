@@ -1,11 +1,14 @@
 """A trial: one model, trained once. It is plain data, from which its parts are built when they are needed."""
 
+import contextlib
 import hashlib
 import json
 from collections.abc import Hashable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, Self
+
+import numpy as np
 
 from runner import definitions
 from runner.backends.base import Backend
@@ -17,6 +20,7 @@ from runner.optimizers import Optimizer
 from runner.overrides import as_text, describe, with_values
 from runner.schedules import Horizon, Momentum, Schedule
 from runner.schedules.rates import checked_rates
+from runner.schedules.review import review
 from runner.settings import Array, Count, InputError, Positive, SettingError, Settings, Whole, build, checked
 from runner.training.digest import digest
 from runner.training.function import Function
@@ -189,7 +193,12 @@ class Trial:
 
     @cached_property
     def warnings(self) -> list[str]:
-        return [*self.data.load().warnings, *self.schedule.warnings(self.horizon)]
+        found = [*self.data.load().warnings, *review(self.schedule, self.horizon)]
+        with contextlib.suppress(Exception, SystemExit):  # as in `review`
+            if type(self.momentum) is not Momentum and not np.ptp(self.momenta()) and self.horizon.total_steps > 1:
+                name = self.choices.get("momentum", "this")
+                found.append(f"momentum={name} has no effect: with this schedule and optimizer, momentum never moves")
+        return found
 
     @cached_property
     def metrics(self) -> tuple[Metric, ...]:

@@ -1,37 +1,87 @@
+"""Intervals and verdicts, against SciPy and against simulated truths."""
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
-from runner.analysis.stats import judge
+import runner
+from runner.analysis.pairs import Sample, judge_pair
+from runner.analysis.stats import ALPHA, Scored, look_level, spread
+from runner.analysis.verdict import Look, Verdict
+from runner.metrics import Metric
+
+GAIN = Metric("gain", maximize=True)
 
 
-def verdicts(gains, margin=0.0, identical=False):
-    return judge(dict(zip("abcdef", np.array(gains, dtype=float), strict=False)), margin, lambda *_: identical)
-
-
-@pytest.mark.parametrize("candidates", [2, 5])
-@pytest.mark.parametrize("seeds", [3, 5, 10])
-def test_equal_candidates_are_called_better_at_most_one_time_in_twenty(seeds, candidates):
-    random, rounds = np.random.default_rng(seeds), 1500
-    luck = random.standard_normal((rounds, 1, seeds)) * 3  # a seed helps every candidate alike
-    gains = luck + random.standard_normal((rounds, candidates, seeds))
-    false_alarms = np.mean([any(pair.verdict == "better" for pair in verdicts(one)) for one in gains])
-    assert 0.02 < false_alarms < 0.05 + 2 * np.sqrt(0.05 * 0.95 / rounds)
-
-
-def test_a_planted_difference_is_found_under_much_larger_shared_luck():
-    random = np.random.default_rng(0)
-    gains = random.standard_normal((200, 1, 10)) * 30 + random.standard_normal((200, 3, 10)) + [[0], [3], [0]]
-    found = [[(p.ahead, p.verdict) for p in verdicts(one)[:2]] == [("b", "better")] * 2 for one in gains]
-    assert np.mean(found) > 0.95
-
-
-def test_intervals_are_paired_t_intervals_with_bonferronis_correction():
-    gains = np.random.default_rng(1).standard_normal((4, 6)) + np.array([[9], [6], [3], [0]])
-    first = verdicts(gains)[0]
-    assert (first.low, first.high) == pytest.approx(
-        stats.ttest_rel(gains[0], gains[1]).confidence_interval(1 - 0.05 / 6)
+def verdict_on(gains, margin=0.0, **options):
+    return Verdict(
+        [Sample(name, np.array(own, float)) for name, own in zip("abcdef", gains, strict=False)],
+        GAIN,
+        margin,
+        **options,
     )
+
+
+def simulated(random, gap=0.0, replicates=20, rows=200, group=1, folds=5):
+    """A candidate that leads a blank one by `gap`, with luck in each unit, each run, and each row of each run."""
+    units = np.arange(rows) // group
+    luck, scored = random.standard_normal(rows)[units], []
+    for replicate in range(replicates):
+        if replicate % folds == 0:
+            order = random.permutation(units.max() + 1)
+        own = np.flatnonzero(order[units] % folds == replicate % folds)
+        values = gap + luck[own] + random.standard_normal(len(own)) + 0.1 * random.standard_normal()
+        scored.append(Scored(values, units[own]))
+    blank = [Scored(0 * values, own) for values, own in scored]
+    return [
+        Sample(name, np.array([each.values.mean() for each in own]), own) for name, own in (("a", scored), ("b", blank))
+    ]
+
+
+@pytest.mark.parametrize("design", [{}, {"group": 5}, {"folds": 1}], ids=["folds", "groups", "one test set"])
+def test_an_interval_covers_the_truth_neither_seldom_nor_always_where_the_plain_one_fails(design):
+    random, ours, plain = np.random.default_rng(0), [], []
+    for _ in range(300):
+        a, b = simulated(random, 0.3, **design)
+        for found, pair in (ours, (a, b)), (plain, (Sample("a", a.gains), Sample("b", b.gains))):
+            _, low, high = judge_pair(*pair, 0, ALPHA, ALPHA).lead_of("a")
+            found.append(low <= 0.3 <= high)
+    assert 0.92 <= np.mean(ours) <= 0.99
+    assert np.mean(plain) < 0.85
+
+
+def test_equivalent_is_seldom_said_when_the_true_gap_is_the_margin():
+    random = np.random.default_rng(1)
+    pairs = [judge_pair(*simulated(random, 0.4, replicates=10), 0.4, ALPHA, ALPHA) for _ in range(300)]
+    assert np.mean([pair.verdict == "equivalent" for pair in pairs]) <= 0.05
+    assert judge_pair(*simulated(random, 0.0), 0.4, ALPHA, ALPHA).verdict == "equivalent"
+
+
+@pytest.mark.parametrize("planned", [True, False])
+def test_equals_are_seldom_told_apart_however_often_they_are_looked_at(planned):
+    random, counts, alarms = np.random.default_rng(2), (10, 20, 40, 80, 160), []
+    for gains in random.standard_normal((600, 2, 160)):
+        looks = [[Look(look_level(k, planned), {"a": n, "b": n})] for k, n in enumerate(counts)]
+        pairs = [verdict_on(gains[:, :n], looks=look).pairs[0] for n, look in zip(counts, looks, strict=True)]
+        alarms.append(any(pair.verdict == "better" for pair in pairs))
+    assert 0.01 < np.mean(alarms) <= 0.05
+    assert sum(look_level(look, planned) for look in range(10_000)) < ALPHA
+
+
+def test_the_floor_is_the_part_that_only_more_rows_lower():
+    random = np.random.default_rng(3)
+    floors = [spread(a.gains, a.rows).floor for a, _ in (simulated(random) for _ in range(50))]
+    assert np.mean(floors) == pytest.approx(1 / 200, rel=0.1)
+
+
+def test_without_rows_intervals_are_paired_t_intervals_with_bonferronis_correction():
+    gains = np.random.default_rng(1).standard_normal((4, 6)) + np.array([[9], [6], [3], [0]])
+    for options, pairs in ({}, 6), ({"baseline": "b"}, 3):
+        verdict = verdict_on(gains, **options)
+        assert len(verdict.pairs) == pairs
+        want = stats.ttest_rel(gains[0], gains[1]).confidence_interval(1 - 0.05 / pairs)
+        assert (verdict.pairs[0].low, verdict.pairs[0].high) == pytest.approx(want)
 
 
 @pytest.mark.parametrize(
@@ -39,18 +89,79 @@ def test_intervals_are_paired_t_intervals_with_bonferronis_correction():
     [(1, 2, "equivalent"), (1, 1, "better"), (1, 0, "better"), (0.01, 0.01, "undecided"), (0.01, 1, "equivalent")],
 )
 def test_an_interval_inside_the_margin_is_equivalent_even_if_it_excludes_zero(lead, margin, verdict):
-    assert verdicts([lead + np.array([-0.1, 0, 0.1, 0]), np.zeros(4)], margin)[0].verdict == verdict
+    assert verdict_on([lead + np.array([-0.1, 0, 0.1, 0]), np.zeros(4)], margin).pairs[0].verdict == verdict
 
 
 def test_differences_without_spread_are_undecided_unless_the_runs_are_identical():
     scores = np.array([0.1, 0.7, 0.3])
-    assert verdicts([scores + 0.1, scores], margin=1)[0].verdict == "undecided"
-    assert verdicts([scores, scores], margin=1)[0].verdict == "undecided"
-    assert verdicts([scores, scores], identical=True)[0].verdict == "equivalent"
+    assert verdict_on([scores + 0.1, scores], margin=1).pairs[0].verdict == "undecided"
+    assert verdict_on([scores, scores], margin=1).pairs[0].verdict == "undecided"
+    twins = [Sample(name, scores, marks=[1, 2, 3]) for name in "ab"]
+    assert judge_pair(*twins, 0, ALPHA, ALPHA).verdict == "equivalent"
 
 
-def test_the_seeds_needed_would_just_decide():
-    noise = np.array([-1.0, 0, 1])  # with a deviation of 1
-    needed = verdicts([0.5 + noise, 0 * noise])[0].seeds_needed
-    enough, too_few = (stats.t.ppf(0.975, count - 1) / np.sqrt(count) for count in (needed, needed - 1))
-    assert enough < 0.5 < too_few
+def test_the_forecast_has_the_power_that_it_claims():
+    needed = verdict_on([0.5 + np.array([-1.0, 0, 1]), np.zeros(3)]).pairs[0].seeds_needed
+    assert stats.nct.sf(stats.t.ppf(0.975, needed - 1), needed - 1, 0.5 * needed**0.5) == pytest.approx(0.8, abs=0.02)
+
+
+def test_a_gap_under_the_floor_needs_more_data_and_not_more_replicates():
+    a, b = simulated(np.random.default_rng(4), replicates=40)
+    shift = 0.05 - a.gains.mean()
+    a = Sample("a", a.gains + shift, [Scored(values + shift, units) for values, units in a.rows])
+    verdict = Verdict([a, b], GAIN, 0)
+    assert verdict.pairs[0].seeds_needed is None
+    assert verdict.pairs[0].data_needed == pytest.approx((2.8 / 0.05) ** 2 / 200, rel=0.35)
+    assert "that takes more data" in verdict.forecasts()[0]
+
+
+@pytest.mark.parametrize("lost", range(11))
+def test_diverging_never_helps_a_candidate_that_loses_anyway(lost):
+    random = np.random.default_rng(lost)
+    good = random.standard_normal(10)
+    bad = np.where(np.arange(10) < lost, np.nan, good - 1 + 0.3 * random.standard_normal(10))
+    verdict = verdict_on([bad, good], margin=0.1)
+    assert (verdict.leader, verdict.word("a")) == ("b", "worse")
+
+
+def test_a_candidate_that_wins_but_diverges_is_neither_better_nor_equivalent():
+    gains = np.random.default_rng(0).standard_normal(10)
+    verdict = verdict_on([[np.nan, *gains[1:] + 1], 1.01 * gains], margin=100)
+    assert (verdict.leader, verdict.word("a")) == ("b", "undecided")
+
+
+def test_estimates_that_disagree_by_more_than_the_gap_decide_nothing():
+    a, b = np.array([1.0, 1.1, 0.9]), np.zeros(3)
+    found = [judge_pair(Sample("a", a, slack=slack), Sample("b", b), 0, ALPHA, ALPHA).verdict for slack in (0.9, 1.1)]
+    assert found == ["better", "undecided"]
+
+
+def test_the_cost_is_the_furthest_that_an_interval_reaches_against_the_leader():
+    gains = np.random.default_rng(5).standard_normal((3, 8))
+    verdict = verdict_on(gains)
+    assert verdict.cost == max(-pair.low for pair in verdict.pairs if pair.ahead == verdict.leader) > 0
+    assert verdict_on(gains + np.array([[100], [0], [0]])).cost == 0
+
+
+class TestJudge:
+    table = pd.DataFrame({"Candidate": [*"aaabbb"], "seed": [0, 1, 2, 2, 1, 0], "score": [1, 5, 9, 10.1, 6, 2.1]})
+
+    def test_rows_are_paired_by_seed_in_either_direction(self):
+        for maximize, leader in (False, "a"), (True, "b"):
+            judged = runner.judge(self.table, maximize=maximize)
+            assert (judged.leader, judged.pairs["verdict"].tolist()) == (leader, ["better"])
+        assert "not the luck of the rows" in repr(judged)
+
+    @pytest.mark.parametrize(
+        ("change", "message"),
+        [
+            (lambda table: table[:5], r"b lacks the seeds \[0\]"),
+            (lambda table: table.assign(seed=0), "twice"),
+            (lambda table: table.drop(columns="score"), "one column called score"),
+            (lambda table: table.assign(score="high"), "must be a number"),
+            (lambda table: table[:3], "two or more candidates"),
+        ],
+    )
+    def test_refusals(self, change, message):
+        with pytest.raises(runner.InputError, match=message):
+            runner.judge(change(self.table))

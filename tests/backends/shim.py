@@ -20,6 +20,9 @@ class Shim(ModuleType):
         self.free, self.pooled, self.entered = [8 << 30, 2 << 30], 0, []
         runtime = SimpleNamespace(getDeviceCount=lambda: len(self.free))
         self.cuda = SimpleNamespace(Device=lambda number: Device(self, number), runtime=runtime)
+        single, double = map(shim_arrays.strided_product, ("float32", "float64"))
+        self.cuda.cublas = SimpleNamespace(sgemmStridedBatched=single, dgemmStridedBatched=double)
+        self.cuda.get_cublas_handle = lambda: 0
 
     def get_default_memory_pool(self):
         return SimpleNamespace(free_bytes=lambda: self.pooled)

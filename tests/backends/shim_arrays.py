@@ -1,6 +1,8 @@
 """Arrays that live in NumPy but are as strict as CuPy's: they neither mix with host arrays nor turn into them."""
 
+import ctypes
 import operator
+from types import SimpleNamespace
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -12,6 +14,7 @@ METHODS = {
     "argmax",
     "astype",
     "copy",
+    "cumsum",
     "max",
     "mean",
     "min",
@@ -65,6 +68,26 @@ def asnumpy(array):
     return np.array(_unwrap(array), order="C")
 
 
+def strided_product(dtype):
+    """cuBLAS's gemmStridedBatched, as its manual has it: C = alpha op(A) op(B) + beta C, with matrices by columns."""
+    size = np.dtype(dtype).itemsize
+
+    def view(address, rows, columns, leading, stride, count, transposed=False):
+        rows, columns = (columns, rows) if transposed else (rows, columns)
+        assert leading >= rows
+        length = (count - 1) * stride + (columns - 1) * leading + rows
+        memory = np.frombuffer((ctypes.c_char * (length * size)).from_address(address), dtype)
+        stack = np.lib.stride_tricks.as_strided(memory, (count, rows, columns), (stride * size, size, leading * size))
+        return stack.swapaxes(1, 2) if transposed else stack
+
+    def product(_, flip_a, flip_b, m, n, k, alpha, a, lda, step_a, b, ldb, step_b, beta, c, ldc, step_c, count):
+        assert [view(scale, 1, 1, 1, 0, 1).item() for scale in (alpha, beta)] == [1, 0]
+        left, right = view(a, m, k, lda, step_a, count, flip_a), view(b, k, n, ldb, step_b, count, flip_b)
+        np.matmul(right.swapaxes(1, 2), left.swapaxes(1, 2), out=view(c, m, n, ldc, step_c, count).swapaxes(1, 2))
+
+    return product
+
+
 def empty(shape, dtype):
     return DeviceArray(np.full(shape, np.nan, dtype))  # so that reading before writing shows
 
@@ -74,8 +97,10 @@ class DeviceArray(NDArrayOperatorsMixin):
         self.memory = memory
 
     def __getattr__(self, name):
-        if name in {"dtype", "flags", "nbytes", "ndim", "shape", "size"}:
+        if name in {"dtype", "flags", "itemsize", "nbytes", "ndim", "shape", "size", "strides"}:
             return getattr(self.memory, name)
+        if name == "data":
+            return SimpleNamespace(ptr=self.memory.ctypes.data)
         if name in METHODS:
             return on_device(getattr(self.memory, name))
         raise AttributeError(f"the shim's arrays have no {name}; if CuPy's do, add it to METHODS")

@@ -34,7 +34,7 @@ def train(backend, model, steps, **settings):
     with backend.active():
         cohort = cohort_on(backend, model, steps, **settings)
         first = cohort.advance(steps // 2)
-        cohort = cohort.subset(range(3))
+        cohort = type(cohort)(cohort.trials, cohort.states())
         curves = {name: np.concatenate([first[name], curve]) for name, curve in cohort.advance(steps // 2).items()}
         weights = {name: backend.host(values) for name, values in cohort.weights.items()}
         return curves | cohort.evaluate() | cohort.final_scores() | weights
@@ -73,7 +73,7 @@ def test_annealing_agrees_with_the_cpu(make_backend):
         RBM(hidden=21, ais_chains=5, ais_temperatures=30),
         Blobs(features=22, binarize=True, standardize=False),
     )
-    assert "val/log_likelihood_ais" in model.metrics(data.load())
+    assert "val/log_likelihood_ais" in [metric.val for metric in model.metrics(data.load())]
     assert_trains_like_the_cpu(make_backend(), model, 10, data=data)
 
 
@@ -131,9 +131,9 @@ def test_no_driver_or_card(shim):
         CuPyBackend().memory()
 
 
-@pytest.mark.parametrize(("user", "library"), [("matmul", "libcublas"), ("RawModule", "libnvrtc")])
+@pytest.mark.parametrize(("user", "library"), [("cuda.get_cublas_handle", "libcublas"), ("RawModule", "libnvrtc")])
 def test_no_cuda_library(shim, user, library):
-    setattr(shim, user, raising(ImportError(f"cannot find {library}")))
+    setattr(shim.cuda if "." in user else shim, user.rpartition(".")[2], raising(ImportError(f"cannot find {library}")))
     with pytest.raises(InputError, match=rf"cannot find {library}.*pip install"):
         CuPyBackend().memory()
 

@@ -159,3 +159,24 @@ def test_first_weights_have_the_stated_variance(activation, gain):
 def test_data_without_a_target_is_refused():
     with pytest.raises(InputError, match=r"set data\.target"):
         MLP().shapes(replace(Blobs().load(), has_target=False))
+
+
+@pytest.mark.parametrize("class_weights", ["balanced", {"2": 3}])
+def test_a_weighted_row_counts_as_so_many_copies(make_backend, class_weights):
+    backend, data, model = make_backend(), Blobs().load(), MLP(hidden=(4,), class_weights=class_weights)
+    x, y, start = data.train.x[:9], data.train.y[:9], model.initial(data, 0)
+    counts = np.bincount(data.train.y[:, 0].astype(int))
+    weights = 1 / counts if class_weights == "balanced" else np.array([1, 1, 3])
+    weights = (weights * counts.sum() / (weights @ counts))[y[:, 0].astype(int)]
+
+    def gradient(model, x, y):
+        stack, out = model.stack(backend, data, [0]), to_stack(backend, start)
+        stack.gradients(
+            to_stack(backend, start), backend.array(x[None]), backend.array(y[None]), 0, out, backend.zeros(1)
+        )
+        return from_stack(backend, out)
+
+    with backend.active():
+        each = [gradient(MLP(hidden=(4,)), x[row : row + 1], y[row : row + 1]) for row in range(9)]
+        want = {name: sum(weight * one[name] for weight, one in zip(weights, each, strict=True)) / 9 for name in start}
+        assert_all_close(gradient(model, x, y), want, rtol=1e-9, atol=1e-12)

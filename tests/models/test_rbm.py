@@ -11,9 +11,9 @@ from runner.backends import NumPyBackend
 from runner.backends.base import Activation
 from runner.data.base import Split
 from runner.data.digits import Digits
-from runner.models import RBM, TrainedRBM, likelihood
+from runner.models import RBM, TrainedRBM, annealing, likelihood
 from runner.models.rbm import OFFSET_RATE
-from runner.optimizers import SGD, HeavyBall, Parameter, Step
+from runner.optimizers import SGD, HeavyBall, Parameter, ScheduleFreeSGD, Step
 from runner.schedules import Decay
 from runner.settings import InputError, SettingError
 from runner.training.scorer import Scorer
@@ -158,7 +158,7 @@ def test_likelihoods_match_enumeration(make_backend, visible, hidden, visible_bi
         "val/pseudo_likelihood": tiny.conditional_logs(rows).sum(axis=1)[None],
         "val/log_likelihood": np.log(tiny.p_v[index_of(rows)])[None],
     }
-    assert_all_close(scores, want, rtol=1e-11)
+    assert_all_close({name: scores[name] for name in want}, want, rtol=1e-11)
 
 
 def test_on_many_rows_each_flips_a_few_bits_in_turn(make_backend):
@@ -266,10 +266,12 @@ def test_centring_left_unset_is_off_without_a_bias(make_backend):
 @each_bias_optional
 def test_ais_finds_a_tiny_models_partition_within_its_error_bar(make_backend, visible_bias, hidden_bias):
     backend, tiny = make_backend(), Tiny(replace(BASIC, visible_bias=visible_bias, hidden_bias=hidden_bias), 5)
+    drawn = tiny.v[np.random.default_rng(0).choice(len(tiny.v), 2000, p=tiny.p_v)]
     with backend.active():
         stack = tiny.model.stack(backend, tiny.data, [0])
-        estimate = likelihood.anneal(stack, to_stack(backend, tiny.weights), chains=2000, temperatures=20)
+        estimate = annealing.anneal(stack, to_stack(backend, tiny.weights), tiny.data.train.x, drawn, 2000, 60)
     assert abs(estimate.log_partition[0] - tiny.log_z) < 4 * estimate.standard_error[0] < 0.08
+    assert -0.02 < estimate.reverse[0] - tiny.log_z < 0.1, "from the model's own rows it errs high, and little"
 
 
 @pytest.fixture(scope="module")
@@ -301,18 +303,20 @@ def estimated(cohort, monkeypatch, temperatures):
 
 def test_ais_is_within_a_tenth_of_a_nat_on_digits(digits_rbm, monkeypatch):
     cohort, exact = digits_rbm
-    scores = estimated(cohort, monkeypatch, 10_000)
+    scores = estimated(cohort, monkeypatch, 2000)
     assert "val/log_likelihood" not in scores
     assert abs(scores["val/log_likelihood_ais"] - exact) < min(0.1, 4 * scores["ais/standard_error"])
-    assert 100 * likelihood.TRUSTED_SHARE < scores["ais/effective_samples"] <= 100
+    assert abs(scores["val/log_likelihood_reverse"] - exact) < 0.3
+    assert 25 < scores["ais/effective_samples"] <= 100
+    assert RBM().doubts({name: values[0] for name, values in scores.items()}) == []
 
 
-def test_a_poor_estimate_has_few_effective_samples(digits_rbm, monkeypatch):
+def test_a_poor_estimate_is_doubted(digits_rbm, monkeypatch):
     cohort, exact = digits_rbm
-    scores = estimated(cohort, monkeypatch, 3)
+    scores = estimated(cohort, monkeypatch, 1)
     assert abs(scores["val/log_likelihood_ais"] - exact) > 0.1
-    assert scores["ais/effective_samples"] < 100 * likelihood.TRUSTED_SHARE
-    assert estimated(cohort, monkeypatch, 0).keys() == {"val/pseudo_likelihood"}
+    assert "cannot be trusted" in RBM().doubts({name: values[0] for name, values in scores.items()})[0]
+    assert not [name for name in estimated(cohort, monkeypatch, 0) if "log_likelihood" in name]
 
 
 @each_bias_optional
@@ -341,16 +345,19 @@ def test_a_trained_model_has_the_stacks_conditionals_and_samples_its_distributio
     [
         (64, 20, 10, ("val/log_likelihood", "val/pseudo_likelihood")),
         (20, 64, 10, ("val/log_likelihood", "val/pseudo_likelihood")),
-        (21, 21, 10, ("val/pseudo_likelihood", "val/log_likelihood_ais")),
+        (21, 21, 10, ("val/pseudo_likelihood", "val/log_likelihood_ais", "val/log_likelihood_reverse")),
         (21, 21, 0, ("val/pseudo_likelihood",)),
     ],
 )
 def test_the_exact_likelihood_ranks_where_either_layer_is_small(visible, hidden, temperatures, want):
     metrics = replace(BASIC, hidden=hidden, ais_temperatures=temperatures).metrics(binary(visible))
-    assert tuple(metric.val for metric in metrics) == want
+    assert tuple(metric.val for metric in metrics) == (*want, "val/feature_accuracy")
 
 
 def test_refusals():
+    for key in ("gibbs_steps", "ais_chains", "ais_temperatures"):
+        with pytest.raises(SettingError, match=rf"^{key} must be at most"):
+            replace(BASIC, **{key: 1e9})
     with pytest.raises(SettingError, match=r"^centered must be"):
         replace(BASIC, centered=True, visible_bias=False)
     with pytest.raises(SettingError, match=r"^ais_chains must be at least 2"):
@@ -359,14 +366,55 @@ def test_refusals():
         BASIC.shapes(Blobs(standardize=True).load())
 
 
-def test_the_floor_never_passes_the_partition_function_and_finds_a_mode_that_annealing_misses(make_backend):
+def test_annealing_finds_a_narrow_mode_by_itself_and_the_floor_stays_below(make_backend):
     backend, data = make_backend(), binary(40)
     pattern = 2.0 * data.train.x[0] - 1  # one hidden unit makes this row e^20 times as likely as all else together
     weights = {"weight": 6 * pattern[:, None], "visible_bias": np.zeros((1, 40))}
     weights["hidden_bias"] = np.array([[20 + 40 * np.log(2) - 6 * (pattern > 0).sum()]])
     with backend.active():
         stack, stacked = replace(BASIC, hidden=1).stack(backend, data, [0]), to_stack(backend, weights)
-        exact, floor = likelihood.exact_log_partition(stack, stacked), likelihood.log_partition_floor(stack, stacked)
-        estimate = likelihood.anneal(stack, stacked, chains=20, temperatures=3)
-    assert estimate.log_partition < exact - 5
-    assert exact - 0.01 < floor <= exact + 1e-9
+        exact = likelihood.exact_log_partition(stack, stacked)
+        estimate = annealing.anneal(stack, stacked, data.train.x, data.val.x, chains=100, temperatures=200)
+    assert abs(estimate.log_partition - exact) < 0.5
+    assert exact - 0.01 < estimate.floor <= exact + 1e-9
+
+
+@each_bias_optional
+def test_a_trained_model_gives_its_free_energy_and_likelihood(visible_bias, hidden_bias):
+    tiny = Tiny(replace(BASIC, visible_bias=visible_bias, hidden_bias=hidden_bias), 5)
+    trained = TrainedRBM(tiny.weights, tiny.data.encoding)
+    assert_allclose(-trained.free_energy(tiny.v), np.log(tiny.p_v) + tiny.log_z, rtol=1e-9, atol=1e-9)
+    assert_allclose(trained.log_likelihood(tiny.v), np.log(tiny.p_v), rtol=1e-9)
+    for method in ("ais", "reverse"):
+        estimate = trained.log_likelihood(tiny.v, method=method, chains=200, temperatures=200)
+        assert 0 < np.abs(estimate - np.log(tiny.p_v)).max() < 0.1
+    with pytest.raises(InputError, match="method must be"):
+        trained.log_likelihood(tiny.v, method="guess")
+
+
+def test_hidden_units_as_features_score_as_scikit_learns_classifier(digits_rbm):
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+    cohort, _ = digits_rbm
+    data, trained = cohort.data, TrainedRBM(from_stack(cohort.backend, cohort.weights), cohort.data.encoding)
+    peer = LinearDiscriminantAnalysis().fit(trained._up(data.train.x), data.train.y[:, 0])
+    want = peer.score(trained._up(data.test.x), data.test.y[:, 0])
+    assert cohort.final_scores()["test/feature_accuracy"] == pytest.approx(want, abs=0.006)
+
+
+def test_units_that_no_row_moves_are_warned_of(digits_rbm):
+    cohort, _ = digits_rbm
+    for shift, is_stuck in (0, False), (-100, True), (100, True):
+        weights = {name: values + shift * (name == "hidden_bias") for name, values in cohort.weights.items()}
+        scores = {name: values[0] for name, values in cohort.scorer.final_scores(weights, ["val"]).items()}
+        assert ["off for every row" in doubt for doubt in RBM().doubts(scores)] == [True] * is_stuck
+
+
+def test_recentring_under_a_schedule_free_optimizer_leaves_the_distribution_alone():
+    backend, optimizer = NumPyBackend(dtype="float64"), ScheduleFreeSGD(lr=1e-12)
+    cohort = make_cohort(make_trial(replace(BASIC, centered=True), steps=200, optimizer=optimizer, backend=backend))
+    cohort.parameters["weight"].value[...] *= 100
+    before = from_stack(backend, cohort.weights)
+    cohort.advance(200)
+    assert np.abs(cohort.stack.state["hidden_offset"] - 0.5).max() > 0.01
+    assert_all_close(from_stack(backend, cohort.weights), before, rtol=0, atol=1e-8)

@@ -3,50 +3,186 @@
 import collections
 import json
 import shlex
+import shutil
 
+import numpy as np
 import pytest
 
+import runner
 from runner.records.folder import Folder
-from tests.commands import assert_mirrored, trial_folders
+from tests.commands import Project, assert_mirrored, numbers, read_csv, trial_folders
 
-QUICK = "task=compare", "train.steps=120", "task.tuning_seeds=1", "task.rates=3"
-
-
-def test_a_comparison_tunes_evenly_retests_on_fresh_seeds_and_judges(project):
-    candidates = "task.candidates={wide:{},twin:{model.activation:relu},narrow:{model.hidden:[2]}}"
-    output = project.run(*QUICK, "task.seeds=4", "optimizer.lr=0.01", candidates)
-    root = project.latest
-    verdict = json.loads((root / "verdict.json").read_text())
-    pairs = {frozenset([pair["ahead"], pair["behind"]]): pair for pair in verdict["pairs"]}
-    assert pairs[frozenset(["wide", "twin"])]["verdict"] == "equivalent"
-    assert [pairs[frozenset(["wide", "narrow"])][key] for key in ("ahead", "verdict")] == ["wide", "better"]
-    assert "It is better than narrow." in output
-    assert "on this data split, and no more" in output
-
-    budgets = {len(candidate["tuning"]) for candidate in verdict["candidates"]}
-    assert len(budgets) == 1
-    assert budgets.pop() > 3, "the first grid was too low, and so was widened"
-    for candidate in verdict["candidates"]:
-        assert candidate["lr"] == min(candidate["tuning"], key=lambda point: point[1])[0]
-
-    seeds = collections.defaultdict(set)
-    for run in assert_mirrored(project, root):
-        seeds[run.data.tags["phase"]].add(int(run.data.params["seed"]))
-        assert any(key.startswith("test/") for key in run.data.metrics) == (run.data.tags["phase"] == "final")
-    assert seeds == {"tuning": {0}, "final": {1, 2, 3, 4}}
-    (winner,) = project.runs("tags.report = 'true'")
-    assert {"report.html", "verdict.json"} <= project.artifacts(winner)
-
-    project.run(*shlex.split(verdict["command"])[3:])
-    assert Folder(project.latest).outcome().scores["test/loss"] == verdict["candidates"][0]["scores"][0]
+QUICK = "task=compare", "train.steps=100", "task.rates=3", "executor.workers=1"
+FIELD = "task.candidates={wide:{},twin:{model.activation:relu},narrow:{model.hidden:[2]}}"
 
 
-def test_a_diverged_seed_scores_as_the_untrained_model_and_a_stuck_search_says_so(project):
-    candidates = "task.candidates={wild:{optimizer.lr:1e9},timid:{optimizer.lr:1e-7}}"
-    output = project.run(*QUICK, "task.seeds=2", "task.rate_factor=1.5", candidates)
-    timid, wild = json.loads((project.latest / "verdict.json").read_text())["candidates"]
-    assert (wild["diverged"], timid["diverged"], timid["lr_at_edge"]) == (2, 0, True)
-    assert wild["scores"] == pytest.approx(timid["scores"], rel=0.01), "the timid one has hardly moved"
-    assert "still lies at the edge of the widened search for timid, wild" in output
-    assert wild["lr"] == pytest.approx(1e9 / 1.5**7, rel=1e-3), "where everything diverges, the search goes down"
-    assert len(trial_folders(project.latest)) == 2 * (3 + 6 + 2)
+def verdict_of(root):
+    return json.loads((root / "verdict.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory, empty_store):
+    project = Project(tmp_path_factory.mktemp("compared"), empty_store)
+    return project, project.run(*QUICK, "task.seeds=5", "optimizer.lr=0.01", FIELD)
+
+
+class TestOneComparison:
+    def test_verdicts_and_advice(self, compared):
+        project, output = compared
+        verdict = verdict_of(project.latest)
+        pairs = {frozenset([pair["ahead"], pair["behind"]]): pair for pair in verdict["pairs"]}
+        assert pairs[frozenset(["wide", "twin"])]["verdict"] == "equivalent"
+        assert [pairs[frozenset(["wide", "narrow"])][key] for key in ("ahead", "verdict")] == ["wide", "better"]
+        for words in (
+            "45 trainings",
+            "may take about",
+            "better than narrow.",
+            "Use wide, with optimizer.lr=",
+            "new data",
+        ):
+            assert words in output
+        for candidate in verdict["candidates"]:
+            assert len(candidate["tuning"]) == 3
+            assert candidate["lr"] == min(candidate["tuning"], key=lambda point: point[1])[0] > 0.02
+
+    def test_replicates_test_each_row_once_and_only_the_chosen_trials_keep_folders(self, compared):
+        root = compared[0].latest
+        for candidate in runner.results(root).comparison.candidates:
+            assert sorted(np.concatenate([run.rows["rows"] for run in candidate.runs])) == list(range(1797))
+            assert [run.trial.seed for run in candidate.runs] == list(range(5))
+        assert len(trial_folders(root)) == 3 * 5 + 1
+        assert not (root / ".tuning").exists()
+
+    def test_each_replicate_chose_by_its_own_validation_score(self, compared):
+        result = runner.results(compared[0].latest)
+        candidate = result.comparison.leader
+        for number, run in enumerate(candidate.runs):
+            tried = result.study.scores([each.trial.replicated(number, phase="final") for each in candidate.tried])
+            assert run.outcome.scores["val/loss"] == min(scores["val/loss"] for scores in tried)
+            assert not [name for scores in tried for name in scores if name.startswith("test/")]
+
+    def test_mlflow_has_the_chosen_trials_whole_and_a_run_for_each_setting(self, compared):
+        project, output = compared
+        assert_mirrored(project, project.latest)
+        runs = project.runs()
+        assert collections.Counter(run.data.tags.get("phase") for run in runs) == {
+            "final": 15,
+            "tuning": 9,
+            "leader": 1,
+            None: 1,
+        }
+        (study,) = [run for run in runs if "sweep" not in run.data.tags]
+        assert "It is better than narrow" in study.data.tags["mlflow.note.content"]
+        assert study.info.run_id in output
+        for run in (study, *project.runs("tags.report = 'true'")):
+            assert {"report.html", "verdict.json"} <= project.artifacts(run)
+
+    def test_the_command_and_the_code_give_the_leaders_model_and_schedule(self, compared, tmp_path):
+        root, other = compared[0].latest, Project(tmp_path)
+        other.quick(*shlex.split(verdict_of(root)["command"])[3:])
+        result = runner.results(root)
+        assert numbers(Folder(other.latest)) == numbers(result.comparison.showcase.folder)
+        np.testing.assert_array_equal(
+            runner.load(root).weights["0.weight"], runner.load(other.latest).weights["0.weight"]
+        )
+        exec(result.handover[0].code["The schedule"], made := {})
+        assert [float(row["lr"]) for row in read_csv(root / "schedule.csv")] == made["schedule"].values.tolist()
+
+    def test_the_report_and_its_files(self, compared):
+        root = compared[0].latest
+        report = (root / "report.html").read_text()
+        for words in ("an MLP on digits", "lower is better", "test/accuracy", "Bonferroni", "trivial baseline"):
+            assert words in report
+        assert read_csv(root / "settings.csv") == [
+            {"setting": "model.hidden", "wide": "[64]", "twin": "[64]", "narrow": "[2]"}
+        ]
+        assert r"$\pm$ 95\%" in (root / "candidates.tex").read_text()
+        assert (root / "curves.pdf").read_bytes().startswith(b"%PDF")
+
+    def test_an_extension_retrains_nothing_and_equals_a_comparison_made_whole(self, compared, tmp_path):
+        project = Project(tmp_path)
+        project.quick(
+            *QUICK, "task.seeds=2", "optimizer.lr=0.01", "task.candidates={wide:{},narrow:{model.hidden:[2]}}"
+        )
+        stamps = {path: path.stat().st_mtime_ns for path in project.latest.glob("*/result.json")}
+        for overrides, message in {
+            "task.rates=5": "cannot extend",
+            "task.candidates={wide:{model.hidden:[9]}}": "cannot be changed",
+            "task.candidates={new:{data.split_seed:1}}": "must share",
+        }.items():
+            assert message in project.run("extend", project.latest, overrides, status=2)
+        project.run("extend", project.latest, "task.seeds=5", "task.candidates={twin:{model.activation:relu}}")
+        assert stamps == {path: path.stat().st_mtime_ns for path in stamps}
+        whole, grown = verdict_of(compared[0].latest), verdict_of(project.latest)
+        assert grown["candidates"] == whole["candidates"]
+        assert grown["pairs"][-1]["high"] > whole["pairs"][-1]["high"], "a second look is a stricter one"
+        assert "at least the 5" in project.run("extend", project.latest, "task.seeds=3", status=2)
+
+    def test_a_folder_serves_only_its_own_trial_when_the_plan_is_edited(self, compared, tmp_path):
+        root = shutil.copytree(compared[0].latest, tmp_path / "copy")
+        plan = json.loads((root / "plan.json").read_text())
+        plan["shared"]["task"]["seeds"], plan["shared"]["tracking"]["enabled"] = 6, False
+        (root / "plan.json").write_text(json.dumps(plan))
+        Project(tmp_path).run("resume", root)
+        before, after = (
+            {c["name"]: c["scores"] for c in verdict_of(each)["candidates"]} for each in (compared[0].latest, root)
+        )
+        assert {name: scores[:5] for name, scores in after.items()} == before
+
+
+def test_tuned_settings_conditions_a_baseline_and_crossed_candidates(project):
+    project.quick(
+        *QUICK,
+        "task.seeds=2",
+        "task.candidates={small:{model.hidden:[4]},large:{}}",
+        "task.cross=true",
+        "task.schedules=[linear]",
+        "task.baseline=small+linear",
+        "task.tune={optimizer.weight_decay:[0,10]}",
+        "task.across={train.steps:[20,60]}",
+    )
+    verdict = verdict_of(project.latest)
+    assert [each["condition"] for each in verdict["conditions"]] == [{"train.steps": "20"}, {"train.steps": "60"}]
+    for each in verdict["conditions"]:
+        assert (each["leader"], each["baseline"]) == ("large+linear", "small+linear")
+        assert [c["settings"] for c in each["candidates"]] == [{"optimizer.weight_decay": "0"}] * 2
+    assert verdict["summary"][0] == "large+linear leads under every condition."
+    assert (project.latest / "conditions.pdf").exists()
+
+
+def test_a_floor_stops_the_grid_and_a_candidate_that_never_trains_is_worse(project):
+    floor = "floor:{schedule:cosine,schedule.min_lr:0.04}"
+    output = project.quick(*QUICK, "task.seeds=2", f"task.candidates={{{floor},wild:{{optimizer.lr:1e9}}}}")
+    verdict = verdict_of(project.latest)
+    floor, wild = verdict["candidates"]
+    assert (floor["tuning"][0][0] >= 0.04, len(floor["tuning"])) == (True, 3)
+    assert (wild["diverged"], len(wild["diverged_rates"]), verdict["pairs"][0]["verdict"]) == (2, 3, "better")
+    assert "No rate trained wild" in output
+
+
+def test_when_nothing_trains_nothing_leads(project):
+    output = project.quick(*QUICK, "task.candidates={a:{optimizer.lr:1e6},b:{optimizer.lr:1e7}}", status=1)
+    assert "nothing trained" in output
+    assert "leads" not in output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["task.candidates={a:{seed:100},b:{}}"], "so that they are paired"),
+        (["optimizer.weight_decay=0,0.1"], "task.tune"),
+        (["-m", "optimizer.weight_decay=0,0.1"], "task.across"),
+        (["task.tune={optimizer.lr:[1,2]}"], "other settings than the rate"),
+        (["task.tune={optimizer.momentum:0.5}"], "a list"),
+        (["task.tune={schedule.min_lr:[0]}"], "in the candidate constant"),
+        (["task.candidates={a:{optimizer.momentum:0},b:{}}", "task.tune={optimizer.momentum:[0.5]}"], "set twice"),
+        (["task.baseline=lineal"], "Did you mean linear"),
+        (["task.seeds=9000"], "the limits are"),
+        (
+            ["task.candidates={a:{schedule:sequence,schedule.parts.0.max_lr:0.1,schedule.parts.1.max_lr:0.1},b:{}}"],
+            "cannot be tuned",
+        ),
+    ],
+)
+def test_refusals(project, arguments, message):
+    assert message in project.quick("task=compare", *arguments, status=2)

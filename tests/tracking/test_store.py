@@ -1,50 +1,195 @@
-"""The bulk path stores what MLflow's own `log_batch` does."""
+"""The tables are written as MLflow's own calls write them, and the mirror copes with what befalls a store."""
 
 import contextlib
 import shutil
 import sqlite3
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from runner.records.folder import Folder
 from runner.records.points import POINT
 from runner.settings import InputError
-from runner.tracking.bulk import BulkWriter
-from runner.tracking.store import Batch, Store
+from runner.study.plan import Plan
+from runner.tracking import labels
+from runner.tracking.client import Client
+from runner.tracking.store import Update
+from runner.tracking.study_mirror import StudyMirror
+from runner.tracking.tables import Tables
+from tests.commands import Project, assert_mirrored
 
 
-@pytest.fixture
-def store(project):
-    return Store(project.uri, "runner")
+def both(uri):
+    client = Client(uri, "runner")
+    tables = Tables.open(uri, "runner")
+    assert tables, "this MLflow's schema should be recognised"
+    return tables, client
 
 
-def test_the_bulk_path_equals_log_batch(store):
+def assert_tables_equal_mlflows_own_calls(uri, folder):
+    import sqlalchemy
+
     points = np.zeros(1200, POINT)
     points["step"], points["metric"], points["time"] = np.arange(1200) // 2, np.arange(1200) % 2, 1700000000000
     points["value"] = np.random.default_rng(0).standard_normal(1200).astype(np.float32)
     points["value"][[3, 10, 11, 500, 599, 1199]] = np.nan, np.inf, -np.inf, 5e-324, np.inf, np.nan
-    assert store.bulk is not None, "this MLflow's schema should be recognised"
-    seen = []
-    for bulk in (store.bulk, None):
-        store.bulk = bulk
-        run_id = store.client.create_run(store.experiment_id).info.run_id
-        for part in (points[:600], points[:0], points[400:], points[:100]):  # with replays
-            store.log([Batch(run_id, part, ["lr", "train/loss"], {}, {})])
-        histories = [store.client.get_metric_history(run_id, key) for key in ("lr", "train/loss")]
-        summary = store.client.get_run(run_id).data.metrics
-        seen.append(([sorted((p.step, p.timestamp, repr(p.value)) for p in h) for h in histories], repr(summary)))
-    assert seen[0] == seen[1]
-    assert [len(history) for history in seen[0][0]] == [600, 600]
+    (artifact := folder / "notes é.txt").write_text("kept")
+    stored, text = [], "x'); DROP TABLE runs; -- %s ? é"
+    for store in (stores := both(uri)):
+        run_id = ""
+        for number, part in enumerate([points[:600], points[:0], points[400:], points[:100][::-1]]):  # with replays
+            update = Update(
+                run_id, "a name", 1234, {"text": text, "part": str(number)}, {"p": text}, part, ["lr", "a/b"]
+            )
+            if number == 3:
+                update.status, update.ended, update.artifacts = "FAILED", 5678, [artifact]
+            store.write([update])
+            run_id = update.run_id
+        with sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect() as connection:
+            tables = [
+                t for t in sqlalchemy.inspect(connection).get_table_names() if "run_uuid" in _columns(connection, t)
+            ]
+            rows = {t: connection.exec_driver_sql(f"SELECT * FROM {t} WHERE run_uuid = '{run_id}'") for t in tables}
+            stored.append({table: sorted(repr(row).replace(run_id, "") for row in own) for table, own in rows.items()})
+        assert Path(stores[1].client.download_artifacts(run_id, artifact.name)).read_text() == "kept"
+    assert stored[0] == stored[1]
+    assert len(stored[0]["metrics"]) == 1200
+    assert sorted(stores[0].find("part", "3")) == sorted(stores[1].find("part", "3"))
 
 
-def test_the_bulk_path_steps_aside_for_another_schema(empty_store, tmp_path):
-    database = shutil.copy(empty_store, tmp_path / "newer.db")
-    with contextlib.closing(sqlite3.connect(database)) as connection:
-        connection.execute("ALTER TABLE metrics ADD COLUMN unit TEXT")
-    assert BulkWriter.open(database) is None
+def _columns(connection, table):
+    return connection.exec_driver_sql(f"SELECT * FROM {table} LIMIT 0").keys()
 
 
-def test_a_deleted_experiment_is_refused(store, project):
-    store.client.delete_experiment(store.experiment_id)
+def test_the_tables_hold_what_mlflows_own_calls_store(project):
+    assert_tables_equal_mlflows_own_calls(project.uri, project.path)
+
+
+@pytest.mark.parametrize(
+    "change", ["ALTER TABLE tags ADD COLUMN unit TEXT", "UPDATE alembic_version SET version_num = 1"]
+)
+def test_the_tables_step_aside_for_another_schema(project, change):
+    both(project.uri)
+    with contextlib.closing(sqlite3.connect(project.path / "outputs" / "mlflow.db")) as connection, connection:
+        connection.execute(change)
+    assert Tables.open(project.uri, "runner") is None
+
+
+def test_a_deleted_experiment_is_refused(project):
+    project.client.delete_experiment(Client(project.uri, "runner").experiment_id)
+    assert Tables.open(project.uri, "runner") is None
     with pytest.raises(InputError, match="is deleted"):
-        Store(project.uri, "runner")
+        Client(project.uri, "runner")
+
+
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("swept"))
+    project.quick(
+        "-m", "schedule=triangular2,linear", "optimizer.lr=0.1,1e5", "seed=0,1", "train.steps=20", "executor.workers=1"
+    )
+    return project.latest
+
+
+@pytest.fixture(params=[0, 1], ids=["tables", "client"])
+def mirror(request, project, swept):
+    root = shutil.copytree(swept, project.path / "outputs" / "sweep")
+    store = both(project.uri)[request.param]
+    return lambda: StudyMirror(store, root, Plan.load(root).outline)
+
+
+def deliver(study):
+    while study.advance(closing=True):
+        pass
+    list(study.closing_batches())
+    return study
+
+
+def test_runs_have_short_names_say_how_they_ended_and_link_to_the_study(project, mirror):
+    study = deliver(mirror())
+    deliver(mirror())  # a second writer adds nothing
+    runs = {run.info.run_name: run for run in assert_mirrored(project, study.root)}
+    good, wild = runs["triangular2 lr=0.1 s0"], runs["linear lr=100000.0 s1"]
+    assert (good.info.status, wild.info.status) == ("FINISHED", "FAILED")
+    assert "Diverged" in wild.data.tags[labels.DESCRIPTION]
+    assert f"runs/{study.main_run}/artifacts/report.html" in good.data.tags[labels.DESCRIPTION]
+    (result,) = project.runs(f"tags.study = '{study.sweep}'")
+    assert "| 1 | " in result.data.tags[labels.DESCRIPTION]
+    assert {"report.html", "results.csv"} <= project.artifacts(result)
+
+
+def test_a_run_that_the_user_deletes_stops_no_other(project, mirror):
+    study = mirror()
+    result = (first := Folder(study.root / "0")).result_path.rename(study.root / "aside")
+    study.advance(closing=False)
+    study.mirrors["0"].due = 0
+    study.advance(closing=False)
+    project.client.delete_run(study.mirrors["0"].run_id)
+    result.rename(first.result_path)
+    assert deliver(study).refusals == []
+    assert [run.info.status != "RUNNING" for run in project.runs(f"tags.sweep = '{study.sweep}'")] == [True] * 7
+
+
+def test_a_run_that_is_refused_stops_no_other(project, swept):
+    study = StudyMirror(
+        Client(project.uri, "runner"), root := shutil.copytree(swept, project.path / "copy"), Plan.load(root).outline
+    )
+    (root / "0" / "metrics.json").write_text((root / "0" / "metrics.json").read_text().replace("lr", "l@r"))
+    assert "l@r" in deliver(study).refusals[0]
+    assert sorted(run.info.status for run in project.runs()).count("FINISHED") == 4
+
+
+def test_the_runs_of_a_deleted_folder_are_closed(project, mirror):
+    study = mirror()
+    (study.root / "0" / "result.json").unlink()
+    study.advance(closing=False)
+    study.mirrors["0"].due = 0
+    study.advance(closing=False)
+    shutil.rmtree(study.root)
+    study.abandon()
+    assert sorted(run.info.status for run in project.runs()).count("KILLED") == 2
+
+
+def test_keys_and_values_are_fitted_to_mlflows_limits():
+    long = [[[step, 1] for step in range(2000)] + [[2000, last]] for last in (0, 1)]
+    trials = [
+        {"config": {"points": x}, "choices": {"size@model": "small"}, "settings": {"a.points": str(x)}} for x in long
+    ]
+    params, names = ([fit(trial) for trial in trials] for fit in (labels.params_of, labels.name_of))
+    assert params[0]["size_model"] == "small"
+    assert params[0]["points"] != params[1]["points"]
+    assert len(params[0]["points"]) == 6000
+    assert names[0] != names[1]
+    assert len(names[0]) < 100
+
+
+def test_everything_follows_a_move_of_a_project_with_an_awkward_name(tmp_path, empty_store):
+    (old := tmp_path / "why? 100%20").mkdir()
+    Project(old, empty_store).run("train.steps=5")
+    project = Project(old.rename(tmp_path / "new"))
+    project.run("resume", first := project.latest)
+    project.run("train.steps=5")
+    assert not old.exists()
+    for root in (first, project.latest):
+        (run,) = assert_mirrored(project, root)
+        assert "weights.npz" in project.artifacts(run)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [("DELETE FROM alembic_version", "half made"), ("UPDATE alembic_version SET version_num = 'new'", "newer MLflow")],
+)
+def test_a_broken_store_is_named_before_training(project, damage, message):
+    with contextlib.closing(sqlite3.connect(project.path / "outputs" / "mlflow.db")) as connection, connection:
+        connection.execute(damage)
+    assert message in project.run(status=2)
+    assert "no longer keeps runs in plain files" in project.run("tracking.uri=file:///tmp/runs", status=2)
+    assert not list(project.path.glob("outputs/*/*/plan.json"))
+
+
+@pytest.mark.slow
+def test_a_short_wait_does_not_cut_off_the_making_of_a_store(tmp_path):
+    project = Project(tmp_path)
+    project.run("tracking.wait_seconds=2", "train.steps=5")
+    assert_mirrored(project, project.latest)

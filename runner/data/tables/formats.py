@@ -24,6 +24,7 @@ from runner.data.dialect import Dialect
 from runner.data.messages import Doubts, listed
 from runner.data.tables.delimited import read_delimited, undecodable
 from runner.data.tables.sheets import HEAD_ROWS, Sheet, from_columns, header, require_memory
+from runner.data.unpacking import check_packed
 from runner.settings import InputError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -43,6 +44,8 @@ def open_file(name: str, dialect: Dialect, exclude: Sequence[str] = ()) -> Itera
         raise InputError(f"{name}: {suffix} files are not read. Save the table as CSV, Excel, Parquet or NPZ")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         try:
+            if suffix != ".npz":  # whose arrays state their shapes
+                check_packed(path)
             if suffix == ".npz":
                 yield _npz(name, path, exclude)
             elif suffix in (".parquet", ".pq"):

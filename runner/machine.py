@@ -7,18 +7,31 @@ import os
 import subprocess
 from pathlib import Path
 
-CGROUP = Path("/sys/fs/cgroup")
+CGROUP, OWN_GROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC")  # the last is JAX's
 
 
 def usable_cores() -> int:
     """Those that this process may run on, or a container's quota if that is less."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # versions 2 and 1
-        with contextlib.suppress(OSError, ValueError):  # "max" is no quota
-            quota, period = map(int, " ".join((CGROUP / name).read_text() for name in names).split())
-            return min(cores, math.ceil(quota / period)) if quota > 0 else cores
-    return cores
+    quotas = [*_limits("cpu.max"), *_limits("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")]  # versions 2 and 1
+    return min([cores, *(math.ceil(quota / period) for quota, period in quotas if quota > 0)])
+
+
+def usable_memory() -> int:
+    limits = [*_limits("memory.max"), *_limits("memory/memory.limit_in_bytes")]
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(limit for (limit,) in limits)])
+
+
+@functools.cache
+def _limits(*names: str) -> list[list[int]]:
+    """The numbers in these files of this process's control group, and of each group above it."""
+    own = OWN_GROUP.read_text().rpartition("0::/")[2].strip() if OWN_GROUP.exists() else ""
+    found = []
+    for group in (Path(own), *Path(own).parents):
+        with contextlib.suppress(OSError, ValueError):  # "max" is no limit
+            found.append([int(word) for name in names for word in (CGROUP / group / name).read_text().split()])
+    return found
 
 
 @functools.cache
