@@ -14,6 +14,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeAlias
 from runner.settings import Array, Settings, up_to
 
 PerTrial: TypeAlias = Any  # a setting that is declared a float and, once stacked, is a (K, 1, 1) array
+FEWEST_BITS = 64  # on any side of a binary product, or its tables cost more than they save
 
 
 class Activation(IntEnum):
@@ -87,6 +88,11 @@ class Backend(Settings, ABC):
     @abstractmethod
     def matmul(self, a: Array, b: Array, out: Array) -> None:
         """out = a @ b. An operand may be a transposed view, and `a` may be one slice shared by all trials."""
+
+    @property
+    def favours_bits(self) -> bool:
+        """Whether `binary_matmul` beats `matmul` even with an operand transposed."""
+        return False
 
     def binary_matmul(self, bits: Array, b: Array, out: Array) -> None:
         """`matmul`, for a stack `bits` that holds only zeros and ones. A backend may have a faster way."""

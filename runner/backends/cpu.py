@@ -1,19 +1,34 @@
 """The NumPy backend: BLAS for products, Numba for everything between them."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import ModuleType
 
 import numpy as np
+from llvmlite import binding
+from numba.core import config
 
 from runner.backends import cpu_kernels
-from runner.backends.base import Activation, Backend, Noise
+from runner.backends.base import FEWEST_BITS, Activation, Backend, Noise
 from runner.backends.binary_product import binary_matmul
 from runner.machine import usable_memory
 from runner.settings import Array
 
 CACHE_BYTES = 2 << 20  # past this a stack is no faster than its trials one after another
+
+
+@functools.cache
+def _has_wide_multipliers() -> bool:
+    """Whether BLAS runs twice as fast here as with AVX2. Zen 4 has AVX-512, but takes each vector in two halves.
+
+    It is judged by the CPU that Numba compiles for, and not by a timing, so that results repeat.
+    """
+    name, features = config.CPU_NAME or binding.get_host_cpu_name(), config.CPU_FEATURES
+    return name != "znver4" and "+avx512f" in (
+        binding.get_host_cpu_features().flatten() if features is None else features
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +56,14 @@ class NumPyBackend(Backend):
     def matmul(self, a: Array, b: Array, out: Array) -> None:
         np.matmul(a, b, out=out)
 
+    @property
+    def favours_bits(self) -> bool:
+        return self.threads == 1 and not _has_wide_multipliers()
+
     def binary_matmul(self, bits: Array, b: Array, out: Array) -> None:
-        is_large = min(*bits.shape[1:], b.shape[2]) >= 64  # or the tables cost more than they save
-        (binary_matmul if is_large and self.threads == 1 else self.matmul)(bits, b, out)
+        is_large = min(*bits.shape[1:], b.shape[2]) >= FEWEST_BITS
+        is_straight = self.threads == 1 and bits.flags.c_contiguous and b.flags.c_contiguous
+        (binary_matmul if is_large and (is_straight or self.favours_bits) else self.matmul)(bits, b, out)
 
     # Numba types a plain int in nanoseconds, and an enum member in microseconds.
     def activate(self, z: Array, bias: Array, activation: Activation) -> None:

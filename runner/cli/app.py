@@ -13,7 +13,7 @@ import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import TaskFunction
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from runner.cli.terminal import Terminal
 from runner.config.arguments import tidy
@@ -84,5 +84,6 @@ class App(Caller):
 
         plan = make_plan(config, master.hydra, self.arguments, is_sweep=config is master)
         study = self.stack.enter_context(self.terminal.holding(ActiveStudy(root, plan, self.terminal, self.writer)))
-        self.session = Session(study, Composer(loader, master), list(master.hydra.overrides.task))
+        typed: Any = OmegaConf.to_container(master.hydra.overrides.task)  # unresolved, or ${oc.env:...} would be saved
+        self.session = Session(study, Composer(loader, master), typed)
         return self.session

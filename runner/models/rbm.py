@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from runner.backends.base import Activation, Backend, Noise, Purpose
+from runner.backends.base import FEWEST_BITS, Activation, Backend, Noise, Purpose
 from runner.data.base import Dataset, Split
 from runner.metrics import Metric
 from runner.models import annealing, likelihood
@@ -180,17 +180,17 @@ class RBMStack(Stack, Gibbs):
         shares = self.buffer(("shares", rows), 1, rows + chains)
         shares[:, :, :rows], shares[:, :, rows:] = -1 / rows, 1 / chains
         offset = self.state["hidden_offset"]
+        binary = self.binary_data and self.model.sample_visible and backend.favours_bits and h.shape[2] >= FEWEST_BITS
         for phase, visible, hidden in ((slice(rows), v_data, h_data), (slice(rows, None), v_model, h_model)):
-            v[:, phase] = visible
+            xp.subtract(visible, self.visible_offset if self.centered and not binary else 0, out=v[:, phase])
             xp.subtract(hidden, offset, out=h[:, phase])
         h *= shares.swapaxes(1, 2)
-        binary = self.binary_data and self.model.sample_visible
         (backend.binary_matmul if binary else backend.matmul)(v.swapaxes(1, 2), h, out["weight"])
         if self.model.visible_bias:
             backend.matmul(shares, v, out["visible_bias"])
         if self.model.hidden_bias:
             backend.activation_gradient(h, h, Activation.IDENTITY, out["hidden_bias"])
-        if self.centered:  # the visible offset comes off here, so that v stays binary in the product
+        if self.centered and binary:  # the visible offset comes off here, so that v stays binary in the product
             weight, outer = out["weight"], self.buffer("outer", *out["weight"].shape[1:])
             weight -= xp.multiply(self.visible_offset.swapaxes(1, 2), out["hidden_bias"], out=outer)
 

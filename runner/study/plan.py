@@ -17,6 +17,7 @@ from runner.records import format_1
 from runner.records.files import FORMAT, Damaged, read_json, write_bytes, write_json
 from runner.records.folder import trial_folders
 from runner.settings import InputError
+from runner.tracking.address import sqlite_path, sqlite_uri
 from runner.tracking.views import Outline
 from runner.training.trial import Trial
 
@@ -112,6 +113,6 @@ def _follow_move(content: dict[str, Any], old: Path, new: Path) -> None:
 
     for data in (trial["config"]["data"] for trial in content["trials"]):
         data |= {key: moved(data[key]) for key in ("path", "test_path", "dir") if data.get(key)}
-    if (uri := content["shared"]["tracking"]["uri"] or "").startswith("sqlite:///"):
-        content["shared"]["tracking"]["uri"] = f"sqlite:///{moved(uri.removeprefix('sqlite:///'))}"
+    if database := sqlite_path((tracking := content["shared"]["tracking"])["uri"] or ""):
+        tracking["uri"] = sqlite_uri(Path(moved(str(database)))) + "".join(tracking["uri"].partition("?")[1:])
     content["directory"] = moved(str(directory))

@@ -257,6 +257,16 @@ def test_centring_gives_a_centred_models_gradient_and_moving_the_offsets_changes
             assert_all_close(from_stack(backend, stack.plain(weights)), plain, rtol=1e-9)
 
 
+def test_the_binary_product_and_blas_train_a_centred_model_alike(monkeypatch):
+    found, data = [], Blobs(features=70, binarize=True, standardize=False)
+    for is_wide in (False, True):
+        monkeypatch.setattr("runner.backends.cpu._has_wide_multipliers", lambda is_wide=is_wide: is_wide)
+        trial = make_trial(RBM(hidden=65), batch_size=64, data=data, backend=NumPyBackend(dtype="float64"))
+        (cohort := make_cohort(trial)).advance(5)
+        found.append(from_stack(cohort.backend, cohort.weights))
+    assert_all_close(*found, rtol=1e-8, atol=1e-12)
+
+
 def test_centring_left_unset_is_off_without_a_bias(make_backend):
     models = [replace(BASIC, hidden_bias=False, centered=centered) for centered in (None, False)]
     unset, off = (Tiny(model, 4).steps(make_backend(), [binary(4).train.x])[0][0] for model in models)
@@ -311,11 +321,14 @@ def test_ais_is_within_a_tenth_of_a_nat_on_digits(digits_rbm, monkeypatch):
     assert RBM().doubts({name: values[0] for name, values in scores.items()}) == []
 
 
-def test_a_poor_estimate_is_doubted(digits_rbm, monkeypatch):
+def test_a_poor_estimate_has_fewer_effective_samples_and_each_sign_of_error_is_doubted(digits_rbm, monkeypatch):
     cohort, exact = digits_rbm
     scores = estimated(cohort, monkeypatch, 1)
     assert abs(scores["val/log_likelihood_ais"] - exact) > 0.1
-    assert "cannot be trusted" in RBM().doubts({name: values[0] for name, values in scores.items()})[0]
+    assert scores["ais/effective_samples"] < 50
+    scores = {name: values[0] for name, values in scores.items()}
+    for change in {"ais/standard_error": 0.6}, {"ais/shortfall": 3}, {"val/log_likelihood_reverse": exact[0] - 4}:
+        assert "cannot be trusted" in RBM().doubts(scores | change)[0]
     assert not [name for name in estimated(cohort, monkeypatch, 0) if "log_likelihood" in name]
 
 
