@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import ModuleType
@@ -49,6 +50,11 @@ class NumPyBackend(Backend):
 
     def cohort_size(self, trial_bytes: int) -> int:
         return max(CACHE_BYTES // trial_bytes, 1)
+
+    def zeros(self, *shape: int) -> Array:
+        """Aligned to a cache line, so that no vector straddles two."""
+        memory = np.zeros((size := math.prod(shape)) + 16, self.dtype)
+        return memory[-memory.ctypes.data % 64 // memory.itemsize :][:size].reshape(shape)
 
     def host(self, array: Array) -> Array:
         return array

@@ -9,11 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
-from numba.extending import overload
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
 
 from runner.backends.base import Activation
-from runner.backends.noise import jit, noise_key, uniform
+from runner.backends.noise import jit, noise_key, u64, uniform
 from runner.settings import Array
 
 RELU, TANH, SIGMOID = int(Activation.RELU), int(Activation.TANH), int(Activation.SIGMOID)
@@ -52,12 +54,25 @@ def _flushed(x: Any) -> Any:
     return f32(0) if abs(x) < f32(TINY) else x
 
 
+@intrinsic
+def _prefetch(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        read, into_l2, data = map(cgutils.int32_t, (0, 2, 1))
+        builder.call(function, [builder.inttoptr(values[0], cgutils.voidptr_t), read, into_l2, data])
+
+    return types.void(address), generate
+
+
 @jit
 def gather(source: Array, order: Array, start: int, out: Array) -> None:
     trials, rows, columns = out.shape
     for k in range(trials):
         for r in range(rows):
-            row = order[k, start + r]
+            row, later = order[k, start + r], source[order[k, start + min(r + 2, rows - 1)]]
+            for offset in range(0, later.nbytes if columns > 1 else 0, 64):  # the CPU cannot foresee a shuffle
+                _prefetch(later.ctypes.data + u64(offset))
             for c in range(columns):
                 out[k, r, c] = source[row, c]
 

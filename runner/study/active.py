@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
@@ -58,6 +59,7 @@ class ActiveStudy(Study):
         self._submit: Submit | None = None
         self._pace, self._outlook = 0.0, ""  # seconds for each trial in the latest batch; what to say before the next
         self._holdings, self._workers = contextlib.ExitStack(), contextlib.ExitStack()
+        self._sweeper = ThreadPoolExecutor(1)
         if not (self.root / plans.NAME).exists():
             for path in filter(Path.exists, (self.root / name for name in _OUTPUTS)):
                 raise InputError(f"this would overwrite {path}: choose another folder")
@@ -149,11 +151,10 @@ class ActiveStudy(Study):
         return super().scores(trials, label)
 
     def discard(self, trials: Sequence[Trial]) -> None:
+        """In a thread, while the next trials train."""
         for trial in trials:
             if key_of(trial) in self.ledger:
-                shutil.rmtree(self.shelf.scratch(trial).path, ignore_errors=True)
-        with contextlib.suppress(OSError):
-            (self.root / SCRATCH).rmdir()
+                self._sweeper.submit(shutil.rmtree, self.shelf.scratch(trial).path, ignore_errors=True)
 
     def foretell(self, text: str, trials: int) -> None:
         self._outlook = f"{text}, which may take {duration(self._pace * trials)}" * bool(self._pace) if trials else text
@@ -194,6 +195,9 @@ class ActiveStudy(Study):
     ) -> None:
         with self._holdings:
             self._workers.__exit__(kind, error, traceback)
+            self._sweeper.shutdown()
+            with contextlib.suppress(OSError):
+                (self.root / SCRATCH).rmdir()
             if self.writer.is_following:
                 self.delivery = self.writer.finish()
             self.writer.dismiss()

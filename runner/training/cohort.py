@@ -47,7 +47,8 @@ class Cohort:
         starts = states or [_prefixed("weights", first) for first in map(trial.model.initial, self.datasets, seeds)]
         self.parameters: dict[str, Parameter] = {}
         for key in sorted(starts[0].keys() - {"step", "history"}, reverse=True):  # weights come first
-            values = backend.array(np.stack([start[key] for start in starts]))
+            values = backend.zeros(len(starts), *starts[0][key].shape)
+            values[...] = backend.array(np.stack([start[key] for start in starts]))
             match key.split("/"):
                 case "weights", name:
                     self.parameters[name] = Parameter.of(values, backend, is_bias=name.endswith("bias"))
