@@ -29,10 +29,12 @@ class Project:
     """A user's working directory."""
 
     def __init__(self, path, store=None):
-        """With an empty `store` to copy, which saves the three seconds of making one."""
+        """With an empty `store` to copy, which saves the seconds of making one and of loading MLflow."""
         if store:
             Path(path, "outputs").mkdir()
-            shutil.copy(store, Path(path, "outputs", "mlflow.db"))
+            copy, home = shutil.copy(store, Path(path, "outputs", "mlflow.db")), Path(path, "outputs", "artifacts")
+            with contextlib.closing(sqlite3.connect(copy)) as connection, connection:
+                connection.execute("UPDATE experiments SET artifact_location = ?", [home.as_uri()])
         self.path, self.environment = Path(path), dict(ENVIRONMENT)
         self.uri = f"sqlite:///{self.path}/outputs/mlflow.db"
 
@@ -116,7 +118,7 @@ class Project:
 def make_store(path):
     from mlflow import MlflowClient
 
-    MlflowClient(f"sqlite:///{path}").search_experiments()
+    MlflowClient(f"sqlite:///{path}").create_experiment("runner")
     return path
 
 

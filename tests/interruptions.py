@@ -1,18 +1,22 @@
 """Kills real commands at seeded random points, resumes them, and compares with an unbroken run.
 
-The tests do so a few times. For many:  python -m tests.interruptions 100
+The tests do so a few times. For many:  python -m tests.interruptions 1000 [SEED]
 """
 
 import contextlib
 import os
 import random
 import signal
+import sqlite3
 import sys
 import tempfile
+import time
+from pathlib import Path
 
 import psutil
 
 from runner.records.folder import Folder
+from runner.study.plan import Plan
 from tests.commands import Project, assert_mirrored, numbers, trial_folders, wait_for
 
 OFTEN = "train.checkpoint_seconds=0.05"
@@ -30,7 +34,8 @@ COMMANDS = {
     "compare": [
         "task=compare",
         "task.schedules=[linear,constant]",
-        "task.seeds=2",
+        "task.seeds=3",
+        "train.steps=3000",
         "task.rates=3",
         "task.tuning_seeds=1",
         OFTEN,
@@ -46,8 +51,10 @@ def points_in(root):
     return sum(len(folder.points) for folder in folders_of(root))
 
 
-def interrupt(project, arguments, root, number, points, *, group=False):
+def interrupt(project, arguments, root, number, points, *, target="command"):
     """Start a command, send it a signal once its folders hold `points`, and return what it printed.
+
+    The `target` is the command, its whole process group, or both the command and its writer.
 
     Every process that it started must then end by itself.
     """
@@ -59,7 +66,10 @@ def interrupt(project, arguments, root, number, points, *, group=False):
             children = []
             with contextlib.suppress(psutil.Error, ProcessLookupError):
                 children = psutil.Process(process.pid).children(recursive=True)
-                (os.killpg if group else os.kill)(process.pid, number)
+                for child in children if target == "writer" else ():
+                    if "runner.tracking.daemon" in " ".join(child.cmdline()):
+                        child.kill()
+                (os.killpg if target == "group" else os.kill)(process.pid, number)
             output = "".join(process.communicate(timeout=120))
         finally:
             process.kill()
@@ -78,11 +88,10 @@ def break_and_resume(project, kind, unbroken, signals, generator):
     root = project.path / f"broken-{generator.getrandbits(32)}"
     arguments = [*COMMANDS[kind], f"hydra.run.dir={root}", f"hydra.sweep.dir={root}"]
     shares = sorted(generator.uniform(0, 0.9) for _ in signals)
-    finished, landed = {}, 0
+    finished, landed, was_orphaned = {}, 0, False
     for number, share in zip(signals, shares, strict=True):
-        output = interrupt(
-            project, arguments, root, number, share * points_in(unbroken), group=generator.random() < 0.5
-        )
+        target = generator.choice(["command", "group", "writer"])
+        output = interrupt(project, arguments, root, number, share * points_in(unbroken), target=target)
         assert "Traceback" not in output, output
         if points_in(root) < points_in(unbroken):
             landed += 1
@@ -90,7 +99,10 @@ def break_and_resume(project, kind, unbroken, signals, generator):
             assert number == signal.SIGKILL or f"python -m runner resume {root.name}" in output.replace(
                 f"{root.parent}/", ""
             )
-        assert all(run.info.status != "RUNNING" for run in project.runs())
+        with contextlib.closing(sqlite3.connect(project.path / "outputs" / "mlflow.db")) as store:
+            running = store.execute("SELECT count(*) FROM runs WHERE status = 'RUNNING'").fetchone()[0]
+        assert target == "writer" or not running or was_orphaned
+        was_orphaned = running > 0  # until a later writer has had the time to close them
         finished = {path: path.stat().st_mtime_ns for path in root.glob("*/result.json")} | finished
         arguments = ["resume", root]
     ids = {run.info.run_id for run in project.runs()}
@@ -98,25 +110,43 @@ def break_and_resume(project, kind, unbroken, signals, generator):
     assert list(map(numbers, folders_of(root))) == list(map(numbers, folders_of(unbroken)))
     assert all(path.stat().st_mtime_ns == stamp for path, stamp in finished.items()), "finished trials are not rerun"
     assert_mirrored(project, root)
+    assert len(project.runs(f"tags.study = '{Plan.load(root).id}'")) == (kind != "run")
     assert ids <= {run.info.run_id for run in project.runs()}
     for name in ("results.csv", "verdict.json"):
         assert [path.read_text() for path in root.glob(name)] == [path.read_text() for path in unbroken.glob(name)]
     return landed
 
 
-def main(wanted):
-    generator, landed = random.Random(0), 0
+def break_the_making_of_a_store(folder, generator):
+    """Kill the writer, and the command, while a new store is being made. Returns whether it was caught at that."""
+    project, root = Project(folder), Path(folder, "run")
+    with project.start("train.steps=40", f"hydra.run.dir={root}") as process:
+        wait_for(lambda: process.poll() is not None or list(project.path.glob("outputs/.mlflow.db.partial/mlflow.db")))
+        time.sleep(generator.uniform(0, 0.5))
+        for each in [*psutil.Process(process.pid).children(), process]:
+            each.kill()
+        process.communicate()
+    was_caught = not (project.path / "outputs" / "mlflow.db").exists()
+    project.run("resume", root)
+    assert_mirrored(project, root)
+    return was_caught
+
+
+def main(wanted, seed=0):
+    generator, landed = random.Random(seed), 0
     with tempfile.TemporaryDirectory() as folder:
         project, unbroken = Project(folder), {}
         for kind, arguments in COMMANDS.items():
             project.run(*arguments)
             unbroken[kind] = project.latest
         while landed < wanted:
-            kind = generator.choice(list(COMMANDS))
-            signals = generator.choices([signal.SIGKILL, signal.SIGTERM, signal.SIGINT], [2, 1, 1], k=4)
-            landed += break_and_resume(project, kind, unbroken[kind], signals, generator)
+            if (kind := generator.choice([*COMMANDS, "new store"])) in COMMANDS:
+                signals = generator.choices([signal.SIGKILL, signal.SIGTERM, signal.SIGINT], [2, 1, 1], k=25)
+                landed += break_and_resume(project, kind, unbroken[kind], signals, generator)
+            else:
+                landed += break_the_making_of_a_store(tempfile.mkdtemp(dir=folder), generator)
             print(f"{landed} interruptions so far, with nothing lost or doubled (last: a {kind})", flush=True)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(*map(int, sys.argv[1:]))

@@ -13,6 +13,8 @@ from runner.config.sizes import check_argument
 from runner.overrides import USERS_KEYS, key_of
 from runner.settings import InputError
 
+_FUNCTIONS = r"(range|choice|glob|interval|tag|sort|shuffle|int|float|str|bool)\(|\$\{"  # of Hydra's grammar
+
 
 @functools.lru_cache(maxsize=4096)
 def parse(override: str) -> Override:
@@ -20,7 +22,7 @@ def parse(override: str) -> Override:
 
 
 def tidy(arguments: Sequence[str]) -> list[str]:
-    """Put flags first, wherever they stood, quote text that is not ASCII, and take out a password."""
+    """Put flags first, wherever they stood, quote text that Hydra would stumble on, and take out a password."""
     for argument in arguments:
         check_argument(argument)
         if match := re.fullmatch(r"([^=]+)=(?:[\d.,]*,)?(\d+),(0\d+)(?:,[\d.,]*)?", argument):
@@ -64,6 +66,7 @@ def _past_swept_groups(arguments: list[str]) -> list[str]:
 
 def _quoted(argument: str) -> str:
     key, equals, value = argument.partition("=")
-    if value.isascii() or key.startswith("-") or set(value) & set("'\"\\"):
+    is_name = key_of(key).startswith("data.") and re.search(r"[()%#?]", value) and not re.match(_FUNCTIONS, value)
+    if (value.isascii() and not is_name) or key.startswith("-") or set(value) & set("'\"\\"):
         return argument
     return key + equals + re.sub(r"[^,\[\]]+", lambda item: f'"{item[0].strip()}"', value)

@@ -1,5 +1,6 @@
 """Bad input exits 2 before any training, with a message that names the cause, and leaves nothing behind."""
 
+import gzip
 import shlex
 
 import pytest
@@ -13,6 +14,9 @@ FILES = {
     "my/experiment/comma.yaml": OVERLAY + "optimizer:\n  lr: 0,01\n",
     "my/experiment/broken.yaml": OVERLAY + "optimizer: [\n",
     "my/experiment/peak.yaml": OVERLAY + "schedule:\n  max_lr: 0.5\noptimizer:\n  lr: 0.1\n",
+    "my/experiment/deep.yaml": OVERLAY + "a: " + "[" * 120 + "]" * 120,
+    "my/experiment/aliases.yaml": "a0: &a0 1\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9)),
+    "my/experiment/doubling.yaml": "a0: x\n" + "".join(f"a{n + 1}: ${{a{n}}}${{a{n}}}\n" for n in range(60)),
     "work/config.yaml": "mine: true",
     "my/schedule/cosine.yaml": "_target_: runner.schedules.Constant\nmax_lr: 0.1\n",
 }
@@ -61,7 +65,16 @@ FILES = {
         ("task=compare task.schedules=[linear]", "two or more candidates"),
         ("task=compare task.schedules=[linear,cosin]", "Did you mean cosine?"),
         ("task=compare task.candidates={a:{model:mlp},b:{model:rbm}}", "share the kind of model"),
-        ("task=compare task.seeds=1", "task.seeds must be at least 2"),
+        ("task=compare task.seeds=1", "task.seeds must be from 2"),
+        ("model=rbm model.gibbs_steps=1e9", "at most 10,000"),
+        ("model=rbm model.hidden=50 model.ais_chains=1e9", "at most 100,000"),
+        ("backend.threads=1e6", "from 1 to 1,024"),
+        ("model.class_weights={eleven:2}", "there is no class 'eleven'"),
+        ("model.hidden=" + "[" * 120 + "]" * 120, "nested more than 20 deep"),
+        ("-cd my experiment=deep", "nested more than 20 deep"),
+        ("-cd my experiment=aliases", "more than 100,000 values"),
+        ("-cd my experiment=doubling", "more than 100,000 values"),
+        ("predikt x", "Did you mean predict?"),
         ("task=range_test task.min_lr=1 task.max_lr=0.1", "task.min_lr must be below"),
     ],
 )
@@ -86,3 +99,16 @@ def test_an_overlay_with_a_byte_order_mark_and_crlf_is_read(tmp_path):
     project = Project(tmp_path)
     project.write("my/experiment/mine.yaml", "\ufeff---\r\n# @package _global_\r\ntrain:\r\n  steps: 77\r\n")
     assert "77 steps" in project.run("-cd", "my", "experiment=mine", "task=preview")
+
+
+def test_a_small_file_that_unpacks_without_end_is_refused(tmp_path):
+    (tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(b"x,y\n") + gzip.compress(b"1,2\n" * 2**22) * 4000)
+    assert "which is the limit" in Project(tmp_path).quick("data.path=bomb.csv.gz", "data.target=y", status=2)
+
+
+def test_what_hydra_does_to_a_sweeps_lists_is_said(tmp_path):
+    lists = "optimizer.momentum=0.1,0.2", "optimizer.momentum=0.3,0.4", "optimizer.lr=range(0.1,0.4,0.1)"
+    output = Project(tmp_path).quick("-m", "task=preview", *lists)
+    assert "optimizer.momentum=0.1,0.2 is dropped" in output
+    assert "includes its end, 0.4" in output
+    assert "optimizer.lr: 0.1, 0.2, 0.3, 0.4" in output

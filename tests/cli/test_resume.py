@@ -13,7 +13,7 @@ import pytest
 
 from runner.records.folder import Folder
 from tests.commands import Project, assert_mirrored, numbers, wait_for
-from tests.interruptions import COMMANDS, break_and_resume, interrupt
+from tests.interruptions import COMMANDS, break_and_resume, break_the_making_of_a_store, interrupt
 
 
 @pytest.mark.parametrize(
@@ -21,12 +21,17 @@ from tests.interruptions import COMMANDS, break_and_resume, interrupt
     [
         ("run", [signal.SIGTERM, signal.SIGKILL]),
         pytest.param("sweep", [signal.SIGKILL, signal.SIGINT], marks=pytest.mark.slow),
-        pytest.param("compare", [signal.SIGKILL], marks=pytest.mark.slow),
+        pytest.param("compare", [signal.SIGKILL, signal.SIGTERM, signal.SIGKILL], marks=pytest.mark.slow),
     ],
 )
 def test_an_interrupted_command_resumes_to_the_unbroken_result(project, kind, signals):
     project.run(*COMMANDS[kind])
     assert break_and_resume(project, kind, project.latest, signals, random.Random(4)) > 0
+
+
+@pytest.mark.slow
+def test_a_store_is_whole_or_absent_after_a_kill(tmp_path):
+    assert break_the_making_of_a_store(tmp_path, random.Random(1))
 
 
 @pytest.mark.slow

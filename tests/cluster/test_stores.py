@@ -1,13 +1,9 @@
 """A real MLflow server and a real PostgreSQL, both on loopback, and the speed of each kind of store."""
 
-import contextlib
 import os
 import shutil
-import signal
-import socket
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,23 +12,17 @@ import numpy as np
 import pytest
 
 from runner.records.points import POINT
+from runner.tracking.client import Client
+from runner.tracking.store import Update
+from runner.tracking.tables import Tables
 from tests.cluster.checks import HELD, assert_reported, files_with, finish, hold, release, wait_for_held
 from tests.commands import ENVIRONMENT, Project, trial_folders, wait_for
+from tests.servers import HOST, PASSWORD, Server, free_port
+from tests.tracking.test_store import assert_tables_equal_mlflows_own_calls
 
 pytestmark = pytest.mark.cluster
 
-HOST, PASSWORD = "127.0.0.1", "correct-horse-battery"
 SWEEP = ["-m", "seed=0,1", "train.steps=200"]
-
-
-def free_port():
-    with socket.create_server((HOST, 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def answers(port):
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
 
 
 @pytest.fixture(scope="module")
@@ -61,40 +51,6 @@ def new_database():
             yield create
         finally:
             run("pg_ctl", "stop", "--mode=immediate")
-
-
-class Server:
-    """`mlflow server`, which keeps the artifacts too. Each `with` runs it once, and ends it as a crash would."""
-
-    def __init__(self, folder, database, *options):
-        self.folder, self.port = folder, free_port()
-        self.uri = f"http://{HOST}:{self.port}"
-        self.options = [f"--backend-store-uri={database}", f"--host={HOST}", f"--port={self.port}", *options]
-
-    def __enter__(self):
-        environment = ENVIRONMENT | {
-            "MLFLOW_DISABLE_TELEMETRY": "true",
-            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-            "MLFLOW_FLASK_SERVER_SECRET_KEY": "for tests",
-            "MLFLOW_AUTH_ADMIN_PASSWORD": PASSWORD,
-        }
-        command = [sys.executable, "-m", "mlflow", "server", "--workers=1", *self.options]
-        with (self.folder / "log").open("a") as log:
-            self.process = subprocess.Popen(
-                command, cwd=self.folder, env=environment, stdout=log, stderr=log, process_group=0
-            )
-        with contextlib.ExitStack() as stack:
-            stack.push(self)
-            wait_for(lambda: answers(self.port) or self.process.poll() is not None)
-            assert self.process.poll() is None, (self.folder / "log").read_text()
-            stack.pop_all()
-        return self
-
-    def __exit__(self, *error):
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
-        wait_for(lambda: not answers(self.port))
 
 
 @pytest.fixture
@@ -158,35 +114,33 @@ def test_postgresql_directly(project, new_database, source):
     assert not files_with(PASSWORD, project.path / "outputs")
 
 
+def test_postgresqls_tables_hold_what_mlflows_own_calls_store(new_database, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert_tables_equal_mlflows_own_calls(new_database("tables"), tmp_path)
+
+
 def points_a_second(store, count):
     """The median of three runs of two metrics, sent in the writer's own batches."""
-    from runner.tracking.store import Batch
-
     points, rates = np.zeros(count, POINT), []
     points["step"], points["metric"] = np.divmod(np.arange(count), 2)
     points["value"], points["time"] = np.random.default_rng(0).random(count), time.time_ns() // 10**6
     for _ in range(3):
-        run_id, began = store.client.create_run(store.experiment_id).info.run_id, time.perf_counter()
+        update, began = Update("", "speed", 0, {}, names=["lr", "train/loss"]), time.perf_counter()
         for first in range(0, count, store.batch_points):
-            store.log([Batch(run_id, points[first : first + store.batch_points], {}, {})])
+            update.points = points[first : first + store.batch_points]
+            store.write([update])
         rates.append(count / (time.perf_counter() - began))
-    assert len(store.client.get_metric_history(run_id, "lr")) == count // 2
+    assert update.refusal is None
     return statistics.median(rates)
 
 
 def test_points_a_second(new_database, tmp_path, monkeypatch):
-    from runner.tracking.store import Store
-
     monkeypatch.chdir(tmp_path)
-    bulk, plain = (Store(f"sqlite:///{tmp_path}/{name}.db", "speed") for name in ("bulk", "plain"))
-    assert bulk.bulk
-    plain.bulk = None
+    rates = {}
+    for name, uri in ("SQLite", f"sqlite:///{tmp_path}/speed.db"), ("PostgreSQL", new_database("direct")):
+        rates[f"{name}, by MLflow's calls"] = points_a_second(Client(uri, "speed"), 20_000)
+        rates[f"{name}, into its tables"] = points_a_second(Tables.open(uri, "speed"), 300_000)
     with Server(tmp_path, new_database("served")) as server:
-        rates = {
-            "SQLite, in bulk": points_a_second(bulk, 300_000),
-            "SQLite, by log_batch": points_a_second(plain, 20_000),
-            "PostgreSQL, directly": points_a_second(Store(new_database("direct"), "speed"), 20_000),
-            "MLflow server on PostgreSQL": points_a_second(Store(server.uri, "speed"), 20_000),
-        }
+        rates["MLflow server on PostgreSQL"] = points_a_second(Client(server.uri, "speed"), 20_000)
     print(f"\nPoints a second, at a load average of {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
-    print(*(f"  {name:<30}{rate:>10,.0f}" for name, rate in rates.items()), sep="\n")
+    print(*(f"  {name:<32}{rate:>10,.0f}" for name, rate in rates.items()), sep="\n")

@@ -1,5 +1,6 @@
 """Folders that earlier releases stored still open, whole. Never regenerate them: add a folder for each new format."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from sklearn.datasets import load_digits
 
 import runner
 from runner.data import Digits
+from runner.records.folder import Folder
 from tests.commands import assert_mirrored, trial_folders
 
 STORED = Path(__file__).parent / "format_1"
@@ -29,3 +31,37 @@ def test_a_stored_sweep_resumes_to_the_stored_result(project):
     for resumed, finished in zip(trial_folders(root), trial_folders(STORED / "finished"), strict=True):
         assert resumed.outcome().scores == pytest.approx(finished.outcome().scores, rel=1e-3)  # this CPU may be another
         np.testing.assert_allclose(resumed.points.curve("train/loss"), finished.points.curve("train/loss"), rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "name", sorted(path.parent.name for path in STORED.glob("*/plan.json") if "interrupted" not in path.parent.name)
+)
+def test_a_stored_folder_opens_and_reports_with_its_scores(project, name):
+    root = shutil.copytree(STORED / name, project.path / name)
+    stored = {path: path.read_bytes() for path in root.glob("**/result.json")}
+    project.run("report", root)
+    assert len(runner.results(root).table)
+    assert stored == {path: path.read_bytes() for path in root.glob("**/result.json")}
+    assert name in project.run("ls")
+
+
+def test_a_stored_comparison_keeps_its_verdict_and_an_interrupted_one_reaches_it(project):
+    want = json.loads((STORED / "comparison_finished" / "verdict.json").read_text())
+    for name, command in ("comparison_finished", "report"), ("comparison_interrupted", "resume"):
+        project.run(command, root := shutil.copytree(STORED / name, project.path / name))
+        got = json.loads((root / "verdict.json").read_text())
+        assert got.keys() >= want.keys()
+        for key, fields in ("candidates", ("name", "lr", "seeds", "scores")), ("pairs", ("ahead", "low", "verdict")):
+            for ours, theirs in zip(got[key], want[key], strict=True):
+                assert ours.keys() >= theirs.keys()
+                assert [ours[field] for field in fields] == [pytest.approx(theirs[field], rel=1e-3) for field in fields]
+        assert runner.load(root).predict(load_digits().data[:3]).shape == (3,)
+    assert "an older one" in project.run("extend", root, status=2)
+
+
+def test_a_stored_table_run_finishes_under_its_own_split_and_batch_rule(project):
+    shutil.copy(STORED / "houses.csv", project.path)
+    project.run("resume", root := shutil.copytree(STORED / "table_interrupted", project.path / "old"))
+    assert Folder(root).outcome().scores == pytest.approx(Folder(STORED / "table_finished").outcome().scores, rel=1e-3)
+    rows = STORED / "houses.csv"
+    assert runner.load(root).predict(rows).tolist() == runner.load(STORED / "table_finished").predict(rows).tolist()

@@ -1,0 +1,56 @@
+"""A real MLflow server on loopback."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+from tests.commands import ENVIRONMENT, wait_for
+
+HOST, PASSWORD = "127.0.0.1", "correct-horse-battery"
+
+
+def free_port():
+    with socket.create_server((HOST, 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def answers(port):
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
+class Server:
+    """`mlflow server`, which keeps the artifacts too. Each `with` runs it once, and ends it as a crash would."""
+
+    def __init__(self, folder, database, *options):
+        self.folder, self.port = folder, free_port()
+        self.uri = f"http://{HOST}:{self.port}"
+        self.options = [f"--backend-store-uri={database}", f"--host={HOST}", f"--port={self.port}", *options]
+
+    def __enter__(self):
+        environment = ENVIRONMENT | {
+            "MLFLOW_DISABLE_TELEMETRY": "true",
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+            "MLFLOW_FLASK_SERVER_SECRET_KEY": "for tests",
+            "MLFLOW_AUTH_ADMIN_PASSWORD": PASSWORD,
+        }
+        command = [sys.executable, "-m", "mlflow", "server", "--workers=1", *self.options]
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen(
+                command, cwd=self.folder, env=environment, stdout=log, stderr=log, process_group=0
+            )
+        with contextlib.ExitStack() as stack:
+            stack.push(self)
+            wait_for(lambda: answers(self.port) or self.process.poll() is not None)
+            assert self.process.poll() is None, (self.folder / "log").read_text()
+            stack.pop_all()
+        return self
+
+    def __exit__(self, *error):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        wait_for(lambda: not answers(self.port))

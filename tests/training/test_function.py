@@ -1,0 +1,244 @@
+"""A user's own function as the model."""
+
+import json
+import signal
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+
+import runner
+import runner.data
+import runner.definitions
+import runner.schedules
+from runner import machine
+from runner.records.folder import Folder
+from runner.training.checks import check
+from runner.training.digest import digest
+from runner.training.function import Function
+from runner.training.loop import train
+from runner.training.run import Run
+from runner.training.stop import Stop
+from tests.commands import assert_mirrored, trial_folders, wait_for
+from tests.support import make_trial
+
+MINE = Path(__file__).with_name("mine.py").read_text()
+FUNCTION = "model.fn=mine.fit", "train.steps=10"
+
+
+@pytest.fixture
+def project(project):
+    project.write("mine.py", MINE)
+    return project
+
+
+def calls(project):
+    return (project.path / "calls.txt").read_text().splitlines()
+
+
+def outcome_of(function, tmp_path, **settings):
+    trial = make_trial(Function(fn=runner.definitions.path_of(function)), **settings)
+    train([run := Run(check(trial), Folder(tmp_path / "run"))], Stop())
+    return run.outcome
+
+
+def test_a_comparison_climbs_tunes_the_users_settings_and_extends_without_running_anything_twice(project):
+    compare = "task=compare", "task.schedules=[linear,constant]", "task.tune={model.settings.width:[1,2]}"
+    output = project.run(*FUNCTION, *compare, "task.seeds=2", "data=rows", "data.count=100")
+    assert "about 24 trainings" in output
+    assert "the luck of the rows" in output
+    project.run("extend", root := project.latest, "task.seeds=3")
+    leader = json.loads((root / "verdict.json").read_text())["candidates"][0]
+    assert (leader["name"], leader["lr"], leader["settings"]) == ("linear", 0.2, {"model.settings.width": "2"})
+    assert len(calls(project)) == 4 * (3 * 3 + 2) + 1, "three rates a replicate, two to climb, and the leader's run"
+    assert len(set(calls(project))) == len(calls(project)) - 1
+    assert all((folder.path / "mine.txt").exists() for folder in trial_folders(root))
+    run = assert_mirrored(project, root)[0]
+    assert project.history(run, "train/loss") == [(1, 1), (2, 0.5), (3, 1 / 3)]
+    assert len(project.history(run, "lr")) == 10
+
+    project.write("mine.py", MINE.replace("import os\n", "import os  # a comment changes nothing\n\n"))
+    project.run("resume", root)
+    project.write("mine.py", MINE.replace("BEST = 0.2", "BEST = 0.25"))
+    assert "the source of mine.fit has changed" in project.run("extend", root, status=2)
+    project.run("resume", root, "--keep-scores")
+
+
+def test_an_exception_or_a_crash_fails_that_trial_alone_and_resume_tries_it_again(project):
+    for name in ("raise-1", "crash-2"):
+        project.write(name, "")
+    project.environment["CUDA_VISIBLE_DEVICES"] = "3,5"
+    machine.cards.cache_clear()
+    try:
+        output = project.quick("-m", *FUNCTION, "data=none", "seed=range(6)", "executor.workers=2", status=1)
+    finally:
+        machine.cards.cache_clear()
+    assert "OSError: on purpose" in output
+    assert "died with status -9" in output
+    assert [folder.outcome().state for folder in trial_folders(project.latest)].count("completed") == 4
+    threads = str(max(machine.usable_cores() // 2, 1))
+    assert {tuple(line.split()[-2:]) for line in calls(project)} == {(threads, "3"), (threads, "5")}
+    for name in ("raise-1", "crash-2"):
+        (project.path / name).unlink()
+    project.run("resume", project.latest)
+    assert sorted(line[0] for line in calls(project)) == list("01122345")
+
+
+@pytest.mark.slow
+def test_a_comparison_passes_over_a_rate_that_crashes_and_says_so(project):
+    project.write("crash-at-0.4", "")
+    output = project.quick(*FUNCTION, "task=compare", "task.seeds=2", "data=none", status=1)
+    assert "linear leads" in output or "cosine leads" in output
+    assert "failed and were passed over" in output
+    assert "not that of your split" in output
+
+
+@pytest.mark.slow
+def test_a_signal_ends_a_function_at_once_and_it_starts_anew(project):
+    project.write("hold-0", "")
+    with project.start(*FUNCTION, "hydra.run.dir=run") as process:
+        wait_for(Folder(project.path / "run").points.__len__)
+        process.send_signal(signal.SIGINT)
+        assert "To finish" in "".join(process.communicate(timeout=30))
+    (project.path / "hold-0").unlink()
+    project.run("resume", "run")
+    (run,) = assert_mirrored(project, project.path / "run")
+    assert "held" not in run.data.metrics
+
+
+def test_the_data_is_the_trials_split(tmp_path):
+    seen = []
+
+    def look(trial):
+        seen.append(trial.data)
+        return {"val/loss": trial.schedule(0), "test/loss": np.nan}
+
+    assert outcome_of(look, tmp_path, data=runner.data.Digits(standardize=False)).state == "diverged"
+    x, y = load_digits(return_X_y=True)
+    for part in (seen[0].train, seen[0].val, seen[0].test):
+        np.testing.assert_array_equal(part.x, x[part.rows] / 16)
+        np.testing.assert_array_equal(part.y, y[part.rows], strict=True)
+
+
+@pytest.mark.parametrize(
+    ("returned", "message"),
+    [
+        (None, "returned NoneType"),
+        ({"loss": 1}, "returned no val/loss, only loss"),
+        ({"val/loss": 1}, "returned no test/loss"),
+        ({"val/loss": 1, "test/loss": [1, 2, 3]}, r"has the shape \(3,\).*each of the 41 test rows"),
+        ({"val/loss": "low", "test/loss": 1}, "Return numbers"),
+    ],
+)
+def test_a_mistake_in_what_is_returned_is_named(tmp_path, returned, message):
+    with pytest.raises(runner.InputError, match=message):
+        outcome_of(lambda trial: returned, tmp_path)
+
+
+@pytest.mark.parametrize(("reads", "message"), [(len, "never read"), (lambda rates: rates.peak, "only the peak")])
+def test_a_schedule_that_is_not_followed_is_named(tmp_path, reads, message):
+    def function(trial):
+        return {"val/loss": reads(trial.schedule), "test/loss": 1}
+
+    assert message in outcome_of(function, tmp_path, schedule=runner.schedules.Decay(max_lr=0.05)).warnings[0]
+
+
+def test_a_scheduler_that_is_never_stepped_is_named(tmp_path):
+    torch = pytest.importorskip("torch")
+
+    def function(trial):
+        trial.schedule.torch(torch.optim.SGD([torch.zeros(1, requires_grad=True)]))
+        return {"val/loss": 1, "test/loss": 1}
+
+    assert (
+        "used only 1 of its 30" in outcome_of(function, tmp_path, schedule=runner.schedules.Decay(max_lr=1)).warnings[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("score", "message"),
+    [
+        (lambda trial: trial.seed, "never read"),
+        (lambda trial: trial.seed + 0 * trial.schedule(0), "does not change with the rate"),
+        (lambda trial: abs(trial.schedule(0) - 0.05), "does not change with the seed"),
+    ],
+)
+def test_a_comparison_stops_early_on_scores_that_show_nothing(tmp_path, score, message):
+    seen, lock = [], threading.Lock()  # which cannot be sent to a worker, so that the function runs here
+
+    def function(trial):
+        with lock:
+            seen.append(trial.seed)
+        return {"val/loss": score(trial), "test/loss": 1}
+
+    settings = {"data": "none", "train": {"steps": 10}, "executor": {"workers": 1}, "tracking": "none"}
+    with pytest.raises(runner.InputError, match=message):
+        runner.compare(model=function, schedules=["linear", "constant"], folder=tmp_path, **settings)
+    assert max(seen) <= 1
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ([*FUNCTION, "schedule=plateau"], "follows validation scores"),
+        ([FUNCTION[0], "data=none"], "set train.steps"),
+        ([*FUNCTION, "data=rows"], "data.count must be"),
+        (["data=none"], "serve only model=function"),
+        (["model=function"], "model.fn must be"),
+    ],
+)
+def test_refusals(project, overrides, message):
+    assert message in project.quick(*overrides, status=2)
+
+
+def test_the_digest_follows_helpers_and_constants():
+    def made(helper="x", constant=1):
+        exec(
+            f"K = {constant}\ndef helper(x): return {helper}\ndef fit(t): return helper(K)",
+            scope := {"__name__": "mine"},
+        )
+        return digest(scope["fit"])
+
+    assert made() == made("(x)")
+    assert len({made(), made("x + 1"), made(constant=2)}) == 3
+
+
+@pytest.mark.slow
+def test_the_same_mlp_in_pytorch_gets_the_same_verdict(tmp_path):
+    pytest.importorskip("torch")
+
+    def mlp(trial):
+        import torch
+
+        torch.manual_seed(trial.seed)
+        width, loss = trial.config["model"]["settings"]["width"], torch.nn.functional.cross_entropy
+        net = torch.nn.Sequential(torch.nn.Linear(64, width), torch.nn.ReLU(), torch.nn.Linear(width, 10))
+        for layer, gain in (net[0], "relu"), (net[2], "linear"):
+            torch.nn.init.kaiming_uniform_(layer.weight, nonlinearity=gain)
+            torch.nn.init.zeros_(layer.bias)
+        scheduler = trial.schedule.torch(optimizer := torch.optim.SGD(net.parameters(), momentum=0.9))
+        (x, y), *held = (
+            (torch.tensor(p.x), torch.tensor(p.y)) for p in (trial.data.train, trial.data.val, trial.data.test)
+        )
+        for batch in [batch for _ in range(3) for batch in torch.randperm(len(x)).split(32)]:
+            optimizer.zero_grad()
+            loss(net(x[batch]), y[batch]).backward()
+            optimizer.step()
+            scheduler.step()
+        return {
+            f"{name}/loss": loss(net(x), y, reduction="none")
+            for name, (x, y) in zip(("val", "test"), held, strict=True)
+        }
+
+    def compare(name, key, widths, **settings):
+        field = {"linear": ("linear", 0), "constant": ("constant", 0), "narrow": ("linear", 1)}
+        candidates = {label: {"schedule": schedule, key: widths[size]} for label, (schedule, size) in field.items()}
+        common = {"train": {"epochs": 3}, "seeds": 15, "tracking": "none", "search": "climb", "baseline": "linear"}
+        return runner.compare(candidates=candidates, folder=tmp_path / name, **common, **settings).pairs
+
+    ours = compare("ours", "model.hidden", [[64], [6]])
+    theirs = compare("theirs", "model.settings.width", [64, 6], model=mlp)
+    assert ours[["ahead", "behind", "verdict"]].equals(theirs[["ahead", "behind", "verdict"]])
+    assert ((theirs["low"] < ours["difference"]) & (ours["difference"] < theirs["high"])).all()
