@@ -16,7 +16,7 @@ from runner.settings import Array
 
 CLUSTERS, MODES = 32, 15  # in the mixture that annealing starts from
 FITTED_ROWS, ROUNDS = 4000, 10
-CLIMBERS, CLIMBS = 1000, 20
+CLIMBED_UNITS, SWEEPS = 10_000, 5  # over all the states that climb to modes
 SHARPEST = 6.0  # of a component's logits, so that it leaves room around itself
 TRUSTED_GAP, TRUSTED_ERROR = 2.0, 0.5  # nats
 
@@ -54,11 +54,19 @@ def clusters(rows: Array) -> tuple[Array, Array]:
 
 
 def modes(w: Array, b: Array, c: Array, rows: Array) -> tuple[Array, Array]:
-    """One trial's hidden states that are reached by climbing from `rows`, heaviest first, and their log weights."""
-    v = rows[:: len(rows) // CLIMBERS + 1].astype(w.dtype)
-    for _ in range(CLIMBS):
-        h = (v @ w + c > 0).astype(w.dtype)
-        v = 0.5 + 0.5 * np.tanh((h @ w.T + b) / 2)
+    """One trial's hidden states that no single flip improves, heaviest first, and their log weights.
+
+    They are climbed to from the states of `rows`, with v summed out: under large weights a Gibbs chain hardly moves.
+    """
+    count, columns = max(min(CLIMBED_UNITS // w.shape[1], 500), 16), np.ascontiguousarray(w.T)
+    h = (rows[np.linspace(0, len(rows) - 1, count).astype(int)] @ w + c > 0).astype(w.dtype)
+    fields = h @ columns + b
+    logs = softplus(fields, np).sum(axis=1)
+    for _, unit in itertools.product(range(SWEEPS), range(w.shape[1])):
+        change = 1 - 2 * h[:, unit]
+        flipped = softplus(moved := fields + change[:, None] * columns[unit], np).sum(axis=1)
+        better = flipped + change * c[0, unit] > logs
+        h[better, unit], fields[better], logs[better] = 1 - h[better, unit], moved[better], flipped[better]
     states = np.unique(h, axis=0).astype(np.float64)
     logs = log_weights(states[None], w.T, c[None], b, np)[0]
     order = np.argsort(-logs, kind="stable")

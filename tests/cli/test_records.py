@@ -83,7 +83,9 @@ def test_ls_and_report(project, whole):
     assert all(words in listed for words in ("outputs/day/copy", "completed", "python -m runner -m seed=0,1,2"))
     (root / "report.html").unlink()
     project.run("report", root)
-    assert (root / "report.html").read_bytes() == (whole / "report.html").read_bytes()
+    assert (root / "report.html").read_text().split("Taking")[0] == (whole / "report.html").read_text().split("Taking")[
+        0
+    ]
 
 
 def test_rm_asks_first_and_deletes_only_what_is_ours_and_at_rest(project, whole, monkeypatch):

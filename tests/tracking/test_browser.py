@@ -65,7 +65,8 @@ def test_each_link_opens_on_its_answer(project, page, serving):
             assert page.get_by_role("heading", name=name, exact=True).first.bounding_box()["y"] < 600
         page.locator(".scatterlayer .js-line").first.wait_for()
         names = page.get_by_role("link", name=re.compile("lr=")).all()
-        assert "lr=0.1" in (best := min(names, key=lambda name: name.bounding_box()["y"])).inner_text()
+        best = min(names, key=lambda name: name.bounding_box()["y"])
+        assert "lr=0.1" in best.inner_text()
         best.click()
         link = page.get_by_role("link", name="The report of its study").get_attribute("href")
         visit(f"{base}/{link}")

@@ -12,10 +12,9 @@ BEST = 0.2
 
 def fit(trial):
     settings, rates = trial.config["model"]["settings"], trial.schedule.values
+    share = os.environ["OMP_NUM_THREADS"], os.environ.get("CUDA_VISIBLE_DEVICES")
     with Path("calls.txt").open("a") as calls:
-        calls.write(
-            f"{trial.seed} {rates.sum()} {settings} {os.environ['OMP_NUM_THREADS']} {os.environ.get('CUDA_VISIBLE_DEVICES')}\n"
-        )
+        calls.write(f"{trial.seed} {rates.sum()} {settings} {share[0]} {share[1]}\n")
     if Path(f"raise-{trial.seed}").exists():
         raise OSError("on purpose")
     if Path(f"crash-{trial.seed}").exists() or Path(f"crash-at-{rates.max():g}").exists():
