@@ -21,6 +21,7 @@ from benchmarks.contenders import jax_scan, ours, torch_eager, torch_vmap
 from benchmarks.measure import report, seconds, speed
 from benchmarks.workloads import LR, MOMENTUM, WORKLOADS
 from runner.backends import CuPyBackend, NumPyBackend
+from runner.records.files import write_json
 from runner.records.folder import Folder
 from runner.settings import InputError
 from runner.training.loop import train
@@ -81,6 +82,9 @@ def whole_loop(name: str, size: int) -> float:
     def work() -> None:
         with tempfile.TemporaryDirectory() as root:
             runs = [Run(trial, Folder(Path(root, str(trial.seed)))) for trial in trials]
+            for run in runs:  # as `begin` does, but for config.yaml, since a GPU machine may lack PyYAML
+                run.folder.path.mkdir()
+                write_json(run.folder.about_path, {"trial": run.trial.as_data(), "provenance": {}})
             train(runs, Stop())
             if lost := [run.outcome for run in runs if not run.completed]:
                 raise RuntimeError(lost[0].error or str(lost[0]))

@@ -1,7 +1,11 @@
-"""The docs' quick commands run as written, their examples work, and their links lead somewhere."""
+"""The docs' commands and examples run as written and print what the pages say, and their links lead somewhere."""
 
+import contextlib
+import io
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +17,7 @@ from tests.support import make_cohort, make_trial
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-NOT_QUICK = re.compile(r"fashion|sales\.csv|cupy|slurm|http|optuna|task=compare|runner ui")  # these have other tests
+ELSEWHERE = re.compile(r"fashion|letter|cupy|slurm|http|optuna|runner ui")  # these need more, and have other tests
 
 
 def blocks(page, language):
@@ -23,26 +27,64 @@ def blocks(page, language):
 def write_examples(project):
     for block in blocks(ROOT / "docs" / "extending.md", "(?:python|yaml)"):
         project.write(re.search(r"^# (my\S+)$", block, re.MULTILINE)[1], block)
+    area, rooms, noise = np.random.default_rng(0).random((3, 200))
+    rows = (
+        f"{n},{area[n]:.2f},{1 + int(4 * rooms[n])},{'abc'[n % 3]},{area[n] + noise[n] / 3:.3f}" for n in range(200)
+    )
+    project.write("sales.csv", "\n".join(["id,area,rooms,town,price", *rows]))
 
 
-COMMANDS = {
-    shlex.join(shlex.split(line, comments=True)[3:])
-    for page in PAGES
-    for block in blocks(page, "sh")
-    for line in block.splitlines()
-    if line.startswith("python -m runner") and not NOT_QUICK.search(line)
-}
+def commands():
+    """Each with the block of text that follows it, if one does."""
+    for page in PAGES:
+        for block, shown in re.findall(r"```sh\n([^`]*)```(?:[^`#|]*```text\n(?!python)([^`]*)```)?", page.read_text()):
+            for line in block.replace("\\\n", "").splitlines():
+                if line.startswith("python -m runner") and not ELSEWHERE.search(line):
+                    command = shlex.join(shlex.split(line, comments=True)[3:])
+                    is_long = "task=compare" in command or "range(5)" in command
+                    yield pytest.param(command, shown, id=command, marks=[pytest.mark.slow] * is_long)
 
 
-@pytest.mark.parametrize("command", sorted(COMMANDS))
-def test_command(project, command):
+def without_figures(text):
+    """Those with a fraction may differ on another CPU."""
+    return " ".join(re.sub(r"\d+\.\d+|\(about [\d,]+", "#", text).split())
+
+
+@pytest.mark.parametrize(("command", "shown"), list(commands()))
+def test_command(project, command, shown):
     write_examples(project)
     output = (project.shell if "--help" in command else project.quick)(*shlex.split(command))
     assert "Warning" not in output
+    assert without_figures(shown) in without_figures(output)
     if "optimizer=lion" in command:
-        assert [folder.outcome().scores["test/accuracy"] > 0.9 for folder in trial_folders(project.latest)] == [
-            True
-        ] * 2
+        assert min(folder.outcome().scores["test/accuracy"] for folder in trial_folders(project.latest)) > 0.9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "code", [block for page in PAGES for block in blocks(page, "python") if "print(" in block], ids=len
+)
+def test_python_prints_what_its_comments_say(project, code):
+    with project.entered(), contextlib.redirect_stdout(io.StringIO()) as output:
+        exec(code, {"__name__": "page"})
+    assert output.getvalue().splitlines() == re.findall(r"print\(.*  # (.*)", code)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_an_example_gets_a_verdict(project, example):
+    output = subprocess.check_output([sys.executable, example], cwd=project.path, env=project.environment, text=True)
+    assert "leads, with a mean test/loss of 0." in output
+    assert "speak of new data" in output
+    assert len(example.read_text().splitlines()) < 60
+
+
+def test_each_schedule_that_is_said_to_warn_does(project):
+    section = (ROOT / "docs" / "schedules.md").read_text().split("## Warnings")[1].split("##")[0]
+    examples = re.findall(r"`(schedule[^`]*)`", section)
+    assert len(examples) == 6
+    for overrides in examples:
+        assert "Warning" in project.quick("task=preview", *overrides.split())
 
 
 def test_the_examples_train_alike_on_every_backend(project, make_backend, monkeypatch):

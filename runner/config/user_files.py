@@ -1,32 +1,34 @@
 """Guards against the ways in which Hydra silently disregards a user's YAML, or is overwhelmed by it."""
 
+import io
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.conf import HydraConf
 from hydra.plugins.config_source import ConfigSource
+from omegaconf import OmegaConf
 
 from runner.config.sizes import check_yaml
 from runner.settings import InputError
 
 
 def patch_hydra() -> Callable[[], None]:
-    """Wrap two of Hydra's methods, for which it offers no hook, and return what undoes that."""
-    read, load = ConfigSource._get_header_dict, FileConfigSource.load_config
+    """Wrap the two calls with which Hydra reads a file, for which it offers no hook, and return what undoes that."""
+    read, load = ConfigSource._get_header_dict, OmegaConf.load
 
     def read_header(text: str) -> dict[str, str | None]:
         """Behind a byte-order mark or `---` Hydra misses `# @package _global_`."""
         return read(text.lstrip("\ufeff-"))
 
-    def load_checked(source: FileConfigSource, config_path: str) -> Any:
-        check_yaml(Path(source.path, f"{config_path.removesuffix('.yaml')}.yaml"))
-        return load(source, config_path)
+    def load_checked(file: Any) -> Any:
+        if isinstance(file, io.TextIOWrapper):
+            check_yaml(Path(file.name))
+        return load(file)
 
     def use(reader: Any, loader: Any) -> None:
         ConfigSource._get_header_dict = staticmethod(reader)  # type: ignore[method-assign]
-        FileConfigSource.load_config = loader  # type: ignore[method-assign]
+        OmegaConf.load = staticmethod(loader)  # type: ignore[method-assign]
 
     use(read_header, load_checked)
     return lambda: use(read, load)

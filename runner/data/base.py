@@ -7,10 +7,9 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from cachetools import LRUCache, cached
 
 from runner.data.checks import check_split
 from runner.data.encoding import Encoding
@@ -19,6 +18,8 @@ from runner.data.splits import Rows, Splitter
 from runner.settings import Array
 
 CACHE_BYTES = 1 << 29  # for what was read, and as much again for its splits
+T = TypeVar("T")
+Reader = Callable[["Source", Hashable], T]
 
 
 class Raw(NamedTuple):
@@ -118,12 +119,28 @@ def _stamp(path: str | os.PathLike[str]) -> Hashable:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
-def _cache(size: Callable[[Any], int]) -> LRUCache[Any, Any]:
-    """The latest two stay whatever their size, and never more than 64."""
-    return LRUCache(CACHE_BYTES, lambda value: min(max(size(value), CACHE_BYTES // 64), CACHE_BYTES // 2))
+def _cached(key: Callable[[Source], Hashable], size: Callable[[Any], int]) -> Callable[[Reader[T]], Reader[T]]:
+    """Keep the latest results, up to `CACHE_BYTES`: two whatever their size, and never more than 64."""
+    kept, lock = dict[Hashable, T](), threading.Lock()
+
+    def decorate(read: Reader[T]) -> Reader[T]:
+        def cached(source: Source, stamps: Hashable) -> T:
+            with lock:
+                if (name := (key(source), stamps)) in kept:
+                    return kept.setdefault(name, kept.pop(name))
+            value = read(source, stamps)
+            with lock:
+                kept[name] = value
+                while len(kept) > 64 or (len(kept) > 2 and sum(map(size, kept.values())) > CACHE_BYTES):
+                    del kept[next(iter(kept))]
+            return value
+
+        return cached
+
+    return decorate
 
 
-@cached(_cache(lambda read: read[0].x.nbytes), lambda source, stamps: (source.reading(), stamps), threading.Lock())
+@_cached(lambda source: source.reading(), lambda read: read[0].x.nbytes)
 def _read(source: Source, stamps: Hashable) -> tuple[Raw, str]:
     """What the source holds, and its fingerprint."""
     raw = source.read()
@@ -137,7 +154,7 @@ def _read(source: Source, stamps: Hashable) -> tuple[Raw, str]:
     return raw, digest.hexdigest()
 
 
-@cached(_cache(lambda data: 4 * data.raw.x.size), lambda source, stamps: (source, stamps), threading.Lock())
+@_cached(lambda source: source, lambda data: 4 * data.raw.x.size)
 def _load(source: Source, stamps: Hashable) -> Dataset:
     raw, fingerprint = _read(source, stamps)
     labels = raw.y if raw.encoding.classes else None

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import yaml
 from filelock import BaseFileLock, FileLock, Timeout
 
 from runner.records import format_1
@@ -47,10 +46,13 @@ class Folder:
 
     def begin(self, trial: Mapping[str, Any], provenance: Mapping[str, str]) -> None:
         """Write whose folder this is. Each call starts a new attempt, which MLflow holds in place of any earlier."""
+        import yaml  # here, so that the GPU benchmark runs without it
+
+        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # ten times as fast, where PyYAML was built with it
         with storing():
             self.path.mkdir(exist_ok=True)
         with replacing(self.path / "config.yaml") as file:
-            yaml.dump(trial["config"], file, _DUMPER, encoding="utf-8", allow_unicode=True, sort_keys=False)
+            yaml.dump(trial["config"], file, dumper, encoding="utf-8", allow_unicode=True, sort_keys=False)
         write_json(self.about_path, {"trial": trial, "provenance": {**provenance, "attempt": f"{time.time_ns():x}"}})
 
     def about(self) -> About | None:
@@ -99,9 +101,6 @@ class Folder:
             return Outcome("interrupted", max(self.points.steps_done() - 1, 0))
         content.pop("points", None)
         return Outcome(content.pop("outcome"), **content)
-
-
-_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # ten times as fast, where PyYAML was built with it
 
 
 def trial_folders(root: Path) -> list[Folder]:

@@ -12,7 +12,7 @@ from runner.settings import SettingError, Settings, imported_function
 class Function(Settings):
     fn: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
-    maximize: tuple[str, ...] = ()
+    maximize: tuple[str, ...] = ("accuracy", "balanced_accuracy", "auc", "r2")
 
     kind: ClassVar[str] = "function"
 

@@ -21,7 +21,7 @@ def test_a_search_outlives_divergence_and_has_one_report(tmp_path):
     rows = read_csv(project.latest / "results.csv")
     assert (len(rows), float(rows[0]["mean"])) == (12, pytest.approx(best))
     assert len(project.runs("tags.report = 'true'")) == 1
-    assert len({run.data.tags["sweep"] for run in project.runs()}) == 1
+    assert len({run.data.tags["sweep"] for run in project.runs() if "study" not in run.data.tags}) == 1
 
 
 def test_maximizing_is_refused(tmp_path):

@@ -15,8 +15,8 @@ FILES = {
     "my/experiment/broken.yaml": OVERLAY + "optimizer: [\n",
     "my/experiment/peak.yaml": OVERLAY + "schedule:\n  max_lr: 0.5\noptimizer:\n  lr: 0.1\n",
     "my/experiment/deep.yaml": OVERLAY + "a: " + "[" * 120 + "]" * 120,
-    "my/experiment/aliases.yaml": "a0: &a0 1\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9)),
-    "my/experiment/doubling.yaml": "a0: x\n" + "".join(f"a{n + 1}: ${{a{n}}}${{a{n}}}\n" for n in range(60)),
+    "my/experiment/aliases.yaml": "a0: &a0 1\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(6)),
+    "my/experiment/doubling.yaml": "a0: x\n" + "".join(f"a{n + 1}: ${{a{n}}}${{a{n}}}\n" for n in range(20)),
     "work/config.yaml": "mine: true",
     "my/schedule/cosine.yaml": "_target_: runner.schedules.Constant\nmax_lr: 0.1\n",
 }

@@ -33,7 +33,7 @@ def test_a_run_stores_every_step_its_config_and_a_model_that_loads(tmp_path):
 
     wanted = {"schedule": "triangular2", "optimizer.lr": "0.04", "seed": "0", "model.hidden": "[64]"}
     assert run.data.params.items() >= wanted.items()
-    assert run.info.run_name == "schedule=triangular2 optimizer.momentum=0.9 schedule.max_lr=0.04"
+    assert run.info.run_name == "triangular2 momentum=0.9 max_lr=0.04"
     assert run.data.tags["git_commit"] == subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
     assert run.data.tags["version.numpy"] == np.__version__
     assert len(run.data.tags["data_fingerprint"]) == 64
@@ -62,7 +62,7 @@ def test_an_rbm_learns_and_shows_its_filters_and_samples(project):
 
 
 def test_a_poor_estimate_is_called_an_estimate_and_distrusted(project):
-    output = project.quick("experiment=rbm_cd", "model.hidden=32", "model.ais_temperatures=2")
+    output = project.quick("experiment=rbm_cd", "model.hidden=64", "model.ais_temperatures=1", "optimizer.lr=1")
     assert "(estimated)" in output
     assert "cannot be trusted" in output
     assert "test/log_likelihood" not in Folder(project.latest).outcome().scores

@@ -34,7 +34,7 @@ def test_a_sweep_ranks_its_configs_and_each_trial_equals_its_lone_run(project):
     root, folders = project.latest, trial_folders(project.latest)
     runs = assert_mirrored(project, root)
     assert len(runs) == 18
-    assert "schedule=cycle optimizer.lr=0.05 seed=1" in {run.info.run_name for run in runs}
+    assert "cycle lr=0.05 s1" in {run.info.run_name for run in runs}
 
     rows = read_csv(root / "results.csv")
     assert [row["optimizer.lr"] for row in rows] == ["0.05"] * 2 + ["0.003"] * 2 + ["100000.0"] * 2

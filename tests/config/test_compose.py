@@ -68,7 +68,7 @@ def test_each_job_sees_its_own_number(composer):
 
 @pytest.mark.parametrize("group", ["schedule", "optimizer", "momentum", "model"])
 def test_every_choice_builds_as_hydra_would_instantiate_it(composer, group):
-    for path in (CONF / group).glob("*.yaml"):
+    for path in set((CONF / group).glob("*.yaml")) - {CONF / "model" / "function.yaml"}:  # which needs a function
         job = composer.trial([f"{group}={path.stem}"])
         assert getattr(check(job), group) == instantiate(job.config[group], _convert_="all")
 
@@ -86,5 +86,6 @@ def test_python_defaults_are_those_of_the_yaml_files(group):
         cls = imported("_target_", node.pop("_target_"))
         defaults = {field.name: field.default for field in dataclasses.fields(cls)}
         for key, value in node.items():
-            if key not in ("lr", "momentum"):  # a choice brings its own, where Python follows PyTorch
+            value = None if value == "${for_tables:1.0,null}" else value
+            if key not in ("lr", "momentum", "settings"):  # a choice brings its own, where Python follows PyTorch
                 assert yaml.safe_load(yaml.safe_dump(defaults[key])) == value, f"{path.name}: {key}"

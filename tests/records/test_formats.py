@@ -54,7 +54,10 @@ def test_a_stored_comparison_keeps_its_verdict_and_an_interrupted_one_reaches_it
         for key, fields in ("candidates", ("name", "lr", "seeds", "scores")), ("pairs", ("ahead", "low", "verdict")):
             for ours, theirs in zip(got[key], want[key], strict=True):
                 assert ours.keys() >= theirs.keys()
-                assert [ours[field] for field in fields] == [pytest.approx(theirs[field], rel=1e-3) for field in fields]
+                assert [ours[field] for field in fields] == [
+                    theirs[key] if isinstance(theirs[key], str) else pytest.approx(theirs[key], rel=1e-3)
+                    for key in fields
+                ]
         assert runner.load(root).predict(load_digits().data[:3]).shape == (3,)
     assert "an older one" in project.run("extend", root, status=2)
 

@@ -190,7 +190,10 @@ def test_plateau_is_shown_its_metric_with_lower_as_better(backend, model, metric
     ],
 )
 def test_a_tuning_trial_never_sees_the_test_data(model, tuning, want):
-    assert make_cohort(make_trial(model, tuning=tuning)).final_scores().keys() == want
+    of_units = {"hidden/stuck", "val/feature_accuracy", *["test/feature_accuracy"] * (not tuning)}
+    assert make_cohort(make_trial(model, tuning=tuning)).final_scores().keys() == want | (
+        of_units if model.kind == "rbm" else set()
+    )
 
 
 @pytest.mark.parametrize(

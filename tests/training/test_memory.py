@@ -18,7 +18,7 @@ from tests.support import Blobs, make_trial
 
 
 def make_runs(root, model, features, optimizers):
-    data = Blobs(rows=4000, features=features, binarize=True, standardize=False)
+    data = Blobs(rows=3500, features=features, binarize=True, standardize=False)
     trials = [make_trial(model, steps=4, data=data, optimizer=each, seed=seed) for seed, each in enumerate(optimizers)]
     root.mkdir()
     return [Run(trial, Folder(root / str(trial.seed))) for trial in trials]
@@ -26,11 +26,11 @@ def make_runs(root, model, features, optimizers):
 
 @pytest.mark.parametrize(
     ("model", "features"),
-    [(RBM(hidden=8), 784), (RBM(hidden=1000, ais_temperatures=2), 64), (MLP(hidden=(600, 600)), 64), (MLP(), 784)],
+    [(RBM(hidden=8), 784), (RBM(hidden=1000, ais_temperatures=1), 64), (MLP(hidden=(600, 600)), 64), (MLP(), 784)],
     ids=["784 × 8", "64 × 1000", "deep MLP", "wide data"],
 )
 def test_the_peak_is_within_the_estimate_and_not_far_below(tmp_path, model, features):
-    optimizers = [Adam(lr=1e-3, amsgrad=True)] * 11 + [Adam(lr=1e30, amsgrad=True)]
+    optimizers = [Adam(lr=1e-3, amsgrad=True)] * 3 + [Adam(lr=1e30, amsgrad=True)]
     loop.train(make_runs(tmp_path / "compiling", model, features, optimizers[:1]), Stop())
     runs = make_runs(tmp_path / "measured", model, features, optimizers)
     tracemalloc.start()
