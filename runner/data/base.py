@@ -121,9 +121,10 @@ def _stamp(path: str | os.PathLike[str]) -> Hashable:
 
 def _cached(key: Callable[[Source], Hashable], size: Callable[[Any], int]) -> Callable[[Reader[T]], Reader[T]]:
     """Keep the latest results, up to `CACHE_BYTES`: two whatever their size, and never more than 64."""
-    kept, lock = dict[Hashable, T](), threading.Lock()
 
     def decorate(read: Reader[T]) -> Reader[T]:
+        kept, lock = dict[Hashable, T](), threading.Lock()
+
         def cached(source: Source, stamps: Hashable) -> T:
             with lock:
                 if (name := (key(source), stamps)) in kept:
