@@ -1,5 +1,6 @@
 """One column's cells, read as numbers, as times or as labels."""
 
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -128,7 +129,7 @@ class Cells:
 
 
 def folded(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _numbers_or_text(array: Any) -> Any:
