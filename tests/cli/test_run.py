@@ -98,7 +98,7 @@ def test_help_lists_the_choices(tmp_path):
 
 @pytest.mark.slow
 def test_the_ui_serves_the_store_on_loopback_and_leaves_nothing_behind(project):
-    experiment = project.client.create_experiment("runner")
+    experiment = project.client.create_experiment("newest")
     with socket.socket() as spare:
         spare.bind(("127.0.0.1", 0))
         port = spare.getsockname()[1]
@@ -109,7 +109,7 @@ def test_the_ui_serves_the_store_on_loopback_and_leaves_nothing_behind(project):
             listening = {c.laddr.ip for child in children for c in child.net_connections() if c.status == "LISTEN"}
             url = f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/get?experiment_id={experiment}"
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
-                assert json.load(response)["experiment"]["name"] == "runner"
+                assert json.load(response)["experiment"]["name"] == "newest"
         finally:
             process.terminate()
     assert link.startswith(f"http://127.0.0.1:{port}/#/experiments/{experiment}/runs")

@@ -14,6 +14,9 @@ import runner.data
 import runner.definitions
 import runner.schedules
 from runner import machine
+from runner.backends.base import Purpose
+from runner.backends.noise import permutation
+from runner.models import MLP
 from runner.records.folder import Folder
 from runner.training.checks import check
 from runner.training.digest import digest
@@ -207,24 +210,26 @@ def test_the_digest_follows_helpers_and_constants():
 
 @pytest.mark.slow
 def test_the_same_mlp_in_pytorch_gets_the_same_verdict(tmp_path):
+    """From the same first weights and on the same batches, so that the intervals must agree too."""
     pytest.importorskip("torch")
 
     def mlp(trial):
         import torch
 
-        torch.manual_seed(trial.seed)
         width, loss = trial.config["model"]["settings"]["width"], torch.nn.functional.cross_entropy
         net = torch.nn.Sequential(torch.nn.Linear(64, width), torch.nn.ReLU(), torch.nn.Linear(width, 10))
-        for layer, gain in (net[0], "relu"), (net[2], "linear"):
-            torch.nn.init.kaiming_uniform_(layer.weight, nonlinearity=gain)
+        first = MLP(hidden=(width,)).initial(runner.data.Digits().load(), trial.seed)
+        for layer, name in (net[0], "0.weight"), (net[2], "1.weight"):
+            layer.weight.data.copy_(torch.tensor(first[name].T))
             torch.nn.init.zeros_(layer.bias)
         scheduler = trial.schedule.torch(optimizer := torch.optim.SGD(net.parameters(), momentum=0.9))
         (x, y), *held = (
             (torch.tensor(p.x), torch.tensor(p.y)) for p in (trial.data.train, trial.data.val, trial.data.test)
         )
-        for batch in [batch for _ in range(3) for batch in torch.randperm(len(x)).split(32)]:
+        orders = (torch.tensor(permutation(trial.seed, Purpose.ORDER.stream(), epoch, len(x))) for epoch in range(3))
+        for batch in [batch for order in orders for batch in order.split(32)]:
             optimizer.zero_grad()
-            loss(net(x[batch]), y[batch]).backward()
+            (loss(net(x[batch]), y[batch]) * min(1, len(batch) / 16)).backward()
             optimizer.step()
             scheduler.step()
         return {
@@ -241,4 +246,4 @@ def test_the_same_mlp_in_pytorch_gets_the_same_verdict(tmp_path):
     ours = compare("ours", "model.hidden", [[64], [6]])
     theirs = compare("theirs", "model.settings.width", [64, 6], model=mlp)
     assert ours[["ahead", "behind", "verdict"]].equals(theirs[["ahead", "behind", "verdict"]])
-    assert ((theirs["low"] < ours["difference"]) & (ours["difference"] < theirs["high"])).all()
+    np.testing.assert_allclose(theirs[["low", "high"]], ours[["low", "high"]], atol=1e-3)
