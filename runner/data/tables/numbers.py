@@ -26,12 +26,12 @@ def read_numbers(text: Any, sheet: Sheet, where: str, known: Spelling) -> tuple[
     decimals = [dialect.decimal] if dialect.decimal else ["point"] if first_rules else ["point", "comma"]
     groupings = [bool(dialect.thousands)] if dialect.thousands is not None or first_rules else [False, True]
     styles = [(decimal, grouped) for decimal in decimals for grouped in groupings]
-    text = pc.utf8_trim_whitespace(text)
 
     def parse(cells: Any, style: tuple[str, bool]) -> Array:
         return _parse(cells, *style, strict=dialect.thousands is None)
 
-    values = parse(text, styles[0])
+    if styles[0] != ("point", False) or (values := _cast(text)) is None:  # most columns need no more than the cast
+        values = parse(text := pc.utf8_trim_whitespace(text), styles[0])
     if first_rules:
         return values, {}
     unread = text.filter(np.isnan(values))
@@ -88,15 +88,20 @@ def _parse(text: Any, decimal: str, grouped: bool, strict: bool) -> Array:
     if grouped:
         joined = pc.replace_substring_regex(text, r"[,'\x{2019}\pZ](\d\d\d)", r"\1")
         text = pc.if_else(pc.match_substring_regex(text, GROUPED), joined, text) if strict else joined
-    with contextlib.suppress(pa.ArrowInvalid):
-        for cells in (text[:20], text):  # a cast is slow to fail, so a few cells go first
-            gaps = pc.is_in(cells, MARKS)
-            numbers = (pc.if_else(gaps, None, cells) if pc.any(gaps).as_py() else cells).cast(pa.float64())
-        return floats(numbers)
+    if (values := _cast(pc.if_else(pc.is_in(text, MARKS), None, text))) is not None:
+        return values
     text = pc.replace_substring(pc.ascii_lower(text), "−", "-")
     values = floats(pc.if_else(pc.match_substring_regex(text, NUMBER), text, None))
     truth = floats(pc.index_in(text, pa.array(["false", "true"])))
     return np.where(np.isnan(values), truth, values)
+
+
+def _cast(text: Any) -> Array | None:
+    """None unless every cell is a plain number."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        floats(text[:SAMPLE])  # a cast is slow to fail, so a few cells go first
+        return floats(text)
+    return None
 
 
 def floats(array: Any) -> Array:
