@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from runner.records.folder import Folder
+from runner.records.points import POINT
 from runner.study.plan import Plan
 from tests.commands import Project, assert_mirrored, numbers, trial_folders, wait_for
 
@@ -51,18 +52,26 @@ def points_in(root):
     return sum(len(folder.points) for folder in folders_of(root))
 
 
+def has_trained(root, points, since):
+    """Whether the folders, those of tuning too, hold `points`, and one was written after the time `since`."""
+    with contextlib.suppress(FileNotFoundError):
+        files = [path.stat() for path in root.rglob("points.bin")]
+        is_fresh = any(file.st_mtime > since for file in files)
+        return is_fresh and sum(file.st_size for file in files) >= points * POINT.itemsize
+    return False
+
+
 def interrupt(project, arguments, root, number, points, *, target="command"):
-    """Start a command, send it a signal once its folders hold `points`, and return what it printed.
+    """Start a command, send it a signal once it trains and its folders hold `points`, and return what it printed.
 
     The `target` is the command, its whole process group, or both the command and its writer.
 
     Every process that it started must then end by itself.
     """
+    began = time.time()
     with project.start(*arguments, start_new_session=True) as process:
         try:
-            wait_for(
-                lambda: process.poll() is not None or ((root / "plan.json").exists() and points_in(root) >= points)
-            )
+            wait_for(lambda: process.poll() is not None or has_trained(root, points, began))
             children = []
             with contextlib.suppress(psutil.Error, ProcessLookupError):
                 children = psutil.Process(process.pid).children(recursive=True)
@@ -105,6 +114,8 @@ def break_and_resume(project, kind, unbroken, signals, generator):
         was_orphaned = running > 0  # until a later writer has had the time to close them
         finished = {path: path.stat().st_mtime_ns for path in root.glob("*/result.json")} | finished
         arguments = ["resume", root]
+        if points_in(root) == points_in(unbroken):
+            break
     ids = {run.info.run_id for run in project.runs()}
     project.run(*arguments)
     assert list(map(numbers, folders_of(root))) == list(map(numbers, folders_of(unbroken)))
