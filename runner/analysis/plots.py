@@ -90,8 +90,8 @@ def extremes(values: Array, buckets: int = BUCKETS) -> Array:
         return np.arange(len(values))
     stretches = np.pad(values, (0, -len(values) % size), mode="edge").reshape(-1, size)
     starts = np.arange(len(stretches)) * size
-    places = [[0, len(values) - 1], starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)]
-    return np.unique(np.concatenate(places))
+    lowest, highest = starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)
+    return np.unique(np.concatenate([[0, len(values) - 1], lowest, highest]))
 
 
 def draw(axes: Axes, steps: Array, values: Array, **style: Any) -> None:

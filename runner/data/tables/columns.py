@@ -108,7 +108,7 @@ def _categories(cells: Cells, file: File, account: Account, *, as_written: bool)
     codes, labels = cells.labels(as_written=as_written)
     counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=len(labels))
     is_prose = len(labels) > FEW and np.median([str(label).count(" ") for label in labels[:1000]]) >= 5
-    if not labels or (file.rules > 1 and not as_written and (is_prose or identifies(len(labels), counts.sum()))):
+    if not labels or (file.rules > 1 and not as_written and (is_prose or identifies(len(labels), int(counts.sum())))):
         account.add("left out", name, "free text" if is_prose else "an identifier" if labels else "empty")
         return []
     _count_gaps(cells, codes, file, account)
