@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 CGROUP, OWN_GROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-_THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC")  # the last is JAX's
+THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC")  # the last is JAX's
 
 
 def usable_cores() -> int:
@@ -47,6 +47,6 @@ def cards() -> list[str]:
 def share(place: int, workers: int) -> dict[str, str]:
     """The variables that hold one of `workers` to its cores and its card. Fewer threads set by the user stand."""
     most = max(usable_cores() // workers, 1)
-    given = {name: int(text) for name in _THREADS if (text := os.environ.get(name, "")).isdecimal()}
-    variables = {name: str(min(most, given.get(name, most))) for name in _THREADS}
+    given = {name: int(text) for name in THREADS if (text := os.environ.get(name, "")).isdecimal()}
+    variables = {name: str(min(most, given.get(name, most))) for name in THREADS}
     return variables | ({"CUDA_VISIBLE_DEVICES": cards()[place % len(cards())]} if cards() and workers > 1 else {})

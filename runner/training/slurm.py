@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
+from runner.machine import THREADS
 from runner.settings import Count, InputError, Limit, SettingError, Whole
 from runner.training.executors import Executor, Say, Submit
 from runner.training.loop import train
@@ -171,6 +172,7 @@ class Slurm(Executor):
             "time": self.minutes,
             "cpus_per_task": cpus,
             "srun_args": [f"--cpus-per-task={cpus}"],  # Slurm 22.05 does not pass this on from sbatch
+            "setup": [f"export {name}={cpus}" for name in THREADS],  # a cluster may not bind a task to its cores
             "gres": f"gpu:{gpus}" if gpus else None,
             "mem": f"{int(self.memory_gb * 1024)}M",
             "array_parallelism": self.workers or ARRAY_TASKS,

@@ -52,6 +52,8 @@ class Command(subprocess.Popen):
 
 
 class ClusterProject(Project):
+    run = Project.shell  # this process is outside the cluster's namespaces
+
     def __init__(self, path, cluster):
         super().__init__(path)
         self.python = [*cluster.enter, sys.executable]
@@ -180,6 +182,17 @@ def test_a_comparison_reaches_the_local_verdict(project):
     output = project.run(*compare, "executor=slurm", "executor._target_=small.slurm.Slurm", "executor.workers=3")
     assert re.findall(r"Submitted Slurm job \d+; tasks: (\d+)", output)[:2] == ["2", "1"]
     assert all_numbers(project.latest) == all_numbers(here)
+
+
+def test_a_users_function_that_crashes_fails_alone(project):
+    project.write("mine.py", Path(__file__).parents[1].joinpath("training", "mine.py").read_text())
+    project.write("crash-1", "")
+    project.quick("-m", "model.fn=mine.fit", "train.steps=10", "seed=range(3)", "executor=slurm", status=1)
+    assert [folder.outcome().state for folder in trial_folders(project.latest)] == ["completed", "failed", "completed"]
+    (project.path / "crash-1").unlink()
+    project.run("resume", project.latest)
+    assert sorted(line[0] for line in (project.path / "calls.txt").read_text().splitlines()) == list("0112")
+    assert {folder.outcome().state for folder in trial_folders(project.latest)} == {"completed"}
 
 
 @pytest.mark.parametrize("sweeper", ["grid", "basic"])

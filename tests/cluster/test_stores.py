@@ -86,17 +86,17 @@ def test_every_point_arrives_once_although_the_server_stops(project, new_databas
 def test_a_server_that_wants_a_login(project, new_database, tmp_path):
     with Server(tmp_path, new_database("login"), "--app-name=basic-auth") as server:
         project.uri = server.uri.replace("//", f"//admin:{PASSWORD}@")
-        output = project.run(*SWEEP, "tracking.uri=" + server.uri.replace("//", "//admin:mistaken@"))
+        output = project.shell(*SWEEP, "tracking.uri=" + server.uri.replace("//", "//admin:mistaken@"))
         assert "MLflow lacks some of this" in output
         assert "mistaken" not in output
 
         login = {"MLFLOW_TRACKING_USERNAME": "admin", "MLFLOW_TRACKING_PASSWORD": PASSWORD}
         project.environment = ENVIRONMENT | login
-        output = project.run("resume", project.latest)
+        output = project.shell("resume", project.latest)
         assert_reported(project, project.latest)
 
         project.environment = ENVIRONMENT
-        output += project.run(*SWEEP, f"tracking.uri={project.uri}", "hydra/launcher=basic", "hydra/sweeper=basic")
+        output += project.shell(*SWEEP, f"tracking.uri={project.uri}", "hydra/launcher=basic", "hydra/sweeper=basic")
         assert PASSWORD not in output + str(assert_reported(project, project.latest))
     assert not files_with(PASSWORD, project.path) + files_with(PASSWORD, tmp_path / "mlartifacts")
 
