@@ -14,6 +14,7 @@ from runner.records.folder import Folder
 from tests.commands import assert_mirrored, trial_folders
 
 STORED = Path(__file__).parent / "format_1"
+FORMAT_2 = Path(__file__).parent / "format_2"
 
 
 def test_stored_weights_predict_and_sample_as_they_did():
@@ -68,3 +69,47 @@ def test_a_stored_table_run_finishes_under_its_own_split_and_batch_rule(project)
     assert Folder(root).outcome().scores == pytest.approx(Folder(STORED / "table_finished").outcome().scores, rel=1e-3)
     rows = STORED / "houses.csv"
     assert runner.load(root).predict(rows).tolist() == runner.load(STORED / "table_finished").predict(rows).tolist()
+
+
+def stored_copy(project, name):
+    """A folder of format 2, with the module that its function needs."""
+    shutil.copy(FORMAT_2 / "line.py", project.path)
+    return shutil.copytree(FORMAT_2 / name, project.path / name)
+
+
+def assert_same_verdict(got, want):
+    for key in ("leader", "metric"):
+        assert got[key] == want[key]
+    for ours, theirs in zip(got["candidates"], want["candidates"], strict=True):
+        assert (ours["name"], ours["lr"], ours["seeds"]) == (theirs["name"], theirs["lr"], theirs["seeds"])
+        assert ours["scores"] == pytest.approx(theirs["scores"], rel=1e-3)  # this CPU may be another
+    for ours, theirs in zip(got["pairs"], want["pairs"], strict=True):
+        assert (ours["ahead"], ours["verdict"]) == (theirs["ahead"], theirs["verdict"])
+        assert (ours["low"], ours["high"]) == pytest.approx((theirs["low"], theirs["high"]), rel=1e-2)
+
+
+@pytest.mark.parametrize("kind", ["comparison", "function", "frame"])
+@pytest.mark.parametrize(("state", "command"), [("finished", "report"), ("interrupted", "resume")])
+def test_a_comparison_of_format_2_keeps_or_reaches_its_verdict(project, kind, state, command):
+    root = stored_copy(project, f"{kind}_{state}")
+    finished = {path: path.read_bytes() for path in root.glob("[0-9]*/result.json")}
+    project.run(command, root)
+    want = json.loads((FORMAT_2 / f"{kind}_finished" / "verdict.json").read_text())
+    assert_same_verdict(json.loads((root / "verdict.json").read_text()), want)
+    assert finished == {path: path.read_bytes() for path in finished}
+    assert runner.results(root).leader == want["leader"]
+
+
+@pytest.mark.parametrize("kind", ["comparison", "function", "frame"])
+def test_a_comparison_of_format_2_is_extended(project, kind):
+    root = stored_copy(project, f"{kind}_finished")
+    before = {each["name"]: each["scores"] for each in json.loads((root / "verdict.json").read_text())["candidates"]}
+    project.run("extend", root, "task.seeds=3")
+    after = json.loads((root / "verdict.json").read_text())["candidates"]
+    assert {each["name"]: each["scores"][:2] for each in after} == before
+    assert [len(each["scores"]) for each in after] == [3, 3]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_model_of_a_stored_frame_predicts_by_its_columns():
+    assert set(runner.load(FORMAT_2 / "frame_finished").predict(STORED / "houses.csv")) <= {"yes", "no"}
