@@ -1,7 +1,8 @@
 """The result of a preview: schedules, without training."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -9,50 +10,55 @@ from runner.analysis.plots import schedules_figure
 from runner.analysis.report import Section
 from runner.analysis.result import Result
 from runner.analysis.tables import DataFrame, as_csv, frame
-from runner.schedules import Momentum
 from runner.schedules.rates import Rates
 from runner.settings import Array
+from runner.study.study import Study
 from runner.training.trial import Trial
 
 MOST_PANELS = 48
+
+
+class Previewed(NamedTuple):
+    trial: Trial
+    file: str  # of the columns, within the study's folder
+    columns: dict[str, Array]  # step, epoch, lr and, if it is scheduled, momentum
 
 
 class PreviewResult(Result):
     opening: ClassVar[tuple[str, str]] = "Plot", "schedule.png"
     title = "Preview"
 
+    def __init__(self, study: Study, previews: Sequence[Previewed]) -> None:
+        super().__init__(study, [])
+        self.previews = previews
+
     @cached_property
     def schedule(self) -> Rates:
-        return Rates(self._curves[0][1]["lr"], self._curves[0][0].momenta())
+        first = self.previews[0]
+        rates = first.columns["lr"]
+        constant = np.full(len(rates), float(first.trial.config["optimizer"].get("momentum", 0)))
+        return Rates(rates, first.columns.get("momentum", constant))
 
     @property
     def table(self) -> DataFrame:
-        rates = ((trial.name, curves["lr"]) for trial, curves in self._curves)
+        rates = ((each.trial.name, each.columns["lr"]) for each in self.previews)
         return frame({"name": name, "steps": len(lr), "lowest": lr.min(), "peak": lr.max()} for name, lr in rates)
 
     def text(self) -> str:
-        return "\n".join(
-            f"{trial.name}: {len(curves['lr']):,} steps, with rates from {curves['lr'].min():.4g} to "
-            f"{curves['lr'].max():.4g}{', until validation scores lower it' * trial.schedule.reads_scores}"
-            for trial, curves in self._curves
-        )
+        return "\n".join(map(_sentence, self.previews))
 
     def findings(self) -> list[Section]:
-        figure = schedules_figure([(trial.name, curves) for trial, curves in self._curves[:MOST_PANELS]])
+        figure = schedules_figure([(each.trial.name, each.columns) for each in self.previews[:MOST_PANELS]])
         return [Section("Schedules", self.text().splitlines(), None, figure, "schedule")]
 
     def files(self) -> dict[str, bytes]:
         """A sweep gets a CSV file for each job, and one picture of them all."""
-        files = self.images("schedule")
-        for number, (trial, curves) in enumerate(self._curves):
-            steps = np.arange(len(curves["lr"]))
-            table = frame({"step": steps, "epoch": steps // trial.horizon.steps_per_epoch} | curves)
-            files[f"{number}/" * self.study.plan.is_sweep + "schedule.csv"] = as_csv(table)
-        return files
+        return self.images("schedule") | {each.file: as_csv(frame(each.columns)) for each in self.previews}
 
-    @cached_property
-    def _curves(self) -> list[tuple[Trial, dict[str, Array]]]:
-        return [
-            (trial, {"lr": trial.rates()} | ({} if type(trial.momentum) is Momentum else {"momentum": trial.momenta()}))
-            for trial in self.study.plan.trials
-        ]
+
+def _sentence(preview: Previewed) -> str:
+    rates = preview.columns["lr"]
+    text = f"{preview.trial.name}: {len(rates):,} steps, with rates from {rates.min():.4g} to {rates.max():.4g}"
+    if "runner.schedules.Plateau" in str(preview.trial.config["schedule"]):  # perhaps as a part of a sequence
+        return f"{text}, until validation scores lower it"
+    return text

@@ -16,7 +16,6 @@ from runner.analysis.tables import DataFrame, as_markdown, frame, shown
 from runner.metrics import Metric
 from runner.models.trained import Trained, pictures
 from runner.overrides import flatten, markdown_text
-from runner.records.files import write_bytes
 from runner.records.summary import Summary
 from runner.records.weights import load_weights
 from runner.schedules.rates import Rates
@@ -182,13 +181,9 @@ class Result(ABC):
     def images(self, *names: str) -> dict[str, bytes]:
         return {f"{section.name}.png": section.image for section in self.sections if section.name in names}
 
-    def save(self) -> Summary:
-        """Write the report and its files."""
-        files = self.files() | {"report.html": render(self.title, self.sections).encode()}
-        for name, content in files.items():
-            (self.folder / name).parent.mkdir(exist_ok=True)
-            write_bytes(self.folder / name, content)
-        return self.summary(list(files))
+    def exports(self) -> dict[str, bytes]:
+        """The report and its files, by name."""
+        return self.files() | {"report.html": render(self.title, self.sections).encode()}
 
     def summary(self, files: Sequence[str]) -> Summary:
         attached = [name for name in files if name not in ("report.html", FILE) or "report.html" in self.opening]

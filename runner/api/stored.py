@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def results(folder: str | os.PathLike[str]) -> "Result":
     """The result of the command that made this folder. Nothing is trained or written."""
-    from runner.tasks.base import read_result  # a program that only predicts does without Matplotlib
+    from runner.tasks.stored import read_result  # a program that only predicts does without Matplotlib
 
     return read_result(Path(folder).expanduser())
 

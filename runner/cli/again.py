@@ -10,7 +10,8 @@ from runner.records.folder import is_held
 from runner.settings import InputError
 from runner.study.active import LOCK, ActiveStudy
 from runner.study.plan import Plan, adopt_definitions
-from runner.tasks.base import read_result
+from runner.tasks.base import save_files
+from runner.tasks.stored import read_result
 from runner.tracking.address import Tracking, settle
 from runner.tracking.checks import check_store
 from runner.tracking.writer import Writer
@@ -35,7 +36,7 @@ def report(folder: Path) -> int:
     if is_held(folder / LOCK):
         raise InputError(f"another process is working on {folder}, and makes the report when it has finished")
     result = read_result(folder)
-    result.save()
+    save_files(result)
     Terminal().show(result)
     return 0
 
@@ -43,7 +44,7 @@ def report(folder: Path) -> int:
 @contextlib.contextmanager
 def reopened(folder: Path, tracking_uri: str | None, keep_scores: bool, terminal: Terminal) -> Iterator[ActiveStudy]:
     """The study, at work again in the directory where it began: the user's modules and relative paths start there."""
-    plan = Plan.load(root := folder.resolve())
+    plan = Plan.load(root := folder.resolve(), trusted=True)
     tracking = plan.shared["tracking"]
     tracking["wait_seconds"] = max(tracking["wait_seconds"], Tracking.wait_seconds)
     if tracking_uri:

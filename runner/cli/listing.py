@@ -69,7 +69,7 @@ def _row(root: Path) -> tuple[float, tuple[str, ...]] | None:
 def _format_1(root: Path) -> tuple[dict[str, Any], str, str]:
     """It stored neither its command nor its outcome, so they are worked out."""
     from runner.study.plan import Plan
-    from runner.tasks.base import read_result
+    from runner.tasks.stored import read_result
 
     try:
         result = read_result(root)

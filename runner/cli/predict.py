@@ -10,6 +10,7 @@ from runner.api.stored import load
 from runner.cli.terminal import Terminal
 from runner.data.tables.prediction import read_texts
 from runner.models.trained import TrainedMLP
+from runner.records.files import write_bytes
 from runner.settings import InputError
 
 
@@ -32,8 +33,16 @@ def predict(folder: Path, file: Path, output: Path, proba: bool, keep: Sequence[
             answers |= zip(names, model.predict_proba(file).T, strict=True)
     for name in kept.keys() & answers.keys():
         raise InputError(f"--keep {name}: the output has a column of that name. Rename it in {file}")
-    output.write_bytes(as_csv(frame(kept | answers)))
+    _write(output, as_csv(frame(kept | answers)))
     for note in dict.fromkeys(str(each.message) for each in notes or ()):
         terminal.warn(note)
     terminal.say(f"Predicted {len(answers['prediction']):,} row(s): {output}")
     return 0
+
+
+def _write(output: Path, content: bytes) -> None:
+    """A file is replaced whole or not at all. A pipe or a device, such as /dev/stdout, cannot be replaced."""
+    if output.exists() and not output.is_file():
+        output.write_bytes(content)
+    else:
+        write_bytes(output.resolve(), content)

@@ -22,7 +22,7 @@ def train_job(config: DictConfig) -> float:
     path = Path(HydraConfig.get().runtime.output_dir)
     if not (path.parent / NAME).exists():
         raise FileNotFoundError(f"there is no {NAME} in {path.parent}: all nodes must share that folder")
-    plan = Plan.load(path.parent)
+    plan = Plan.load(path.parent, trusted=True)
     with contextlib.chdir(plan.directory), deferred_signals() as stop:  # hydra.job.chdir would break relative paths
         train([run := Run(plan.trials[int(path.name)], Folder(path), provenance())], stop)
     if stop:

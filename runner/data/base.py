@@ -14,25 +14,13 @@ import numpy as np
 from runner.data.checks import check_split
 from runner.data.encoding import Encoding
 from runner.data.messages import joined
+from runner.data.raw import Raw
 from runner.data.splits import Rows, Splitter
 from runner.settings import Array
 
 CACHE_BYTES = 1 << 29  # for what was read, and as much again for its splits
 T = TypeVar("T")
 Reader = Callable[["Source", Hashable], T]
-
-
-class Raw(NamedTuple):
-    """What a source holds, before splitting and scaling."""
-
-    x: Array  # (rows, features), of any numeric type. NaN is a gap in a table's column of numbers
-    y: Array | None  # (rows,): indices into `encoding.classes`, or numbers
-    encoding: Encoding
-    test_rows: int = 0  # how many rows at the end the source itself sets aside for testing
-    notes: tuple[str, ...] = ()  # what the source understood, for the user to check
-    groups: Array | None = None  # (rows,): whole numbers. A group is never cut by a split
-    times: Array | None = None  # (rows,): numbers. The latest rows validate and test
-    warnings: tuple[str, ...] = ()  # why a score may mean nothing, whatever the split
 
 
 class Split(NamedTuple):

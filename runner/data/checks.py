@@ -1,24 +1,21 @@
 """Why the scores of one split may mean nothing."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from runner.backends.noise import permutation
 from runner.data.encoding import BLOCK_ROWS, width
 from runner.data.messages import listed
+from runner.data.raw import Raw
 from runner.data.splits import SHUFFLE, Rows
 from runner.settings import Array
-
-if TYPE_CHECKING:
-    from runner.data.base import Raw
 
 FEWEST_ROWS = 20
 WORDS = ("training", "validation", "test")
 
 
-def check_split(raw: "Raw", rows: Rows) -> Iterator[str]:
+def check_split(raw: Raw, rows: Rows) -> Iterator[str]:
     if len(rows.train) == len(raw.x):
         yield "data.all_rows trains on the validation and test rows too, so these scores are not held out"
         return
@@ -34,7 +31,7 @@ def check_split(raw: "Raw", rows: Rows) -> Iterator[str]:
         yield f"{' and '.join(small)} rows are too few to score on: one row can decide the result"
 
 
-def _repeats(raw: "Raw", rows: Rows) -> Iterator[str]:
+def _repeats(raw: Raw, rows: Rows) -> Iterator[str]:
     """A table of a few categories repeats itself by chance, and that is no fault: so would new rows."""
 
     def count(keys: Array) -> int:

@@ -5,8 +5,9 @@ from importlib import metadata
 
 import numpy as np
 
-from runner.data.base import Raw, Source
+from runner.data.base import Source
 from runner.data.encoding import Encoding
+from runner.data.raw import Raw
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runner.data.base import Raw, Source
+from runner.data.base import Source
 from runner.data.encoding import Encoding
+from runner.data.raw import Raw
 from runner.data.splits import Rows
 from runner.settings import Count, SettingError
 

@@ -5,8 +5,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Literal
 
-from runner.data.base import Raw, Source
+from runner.data.base import Source
 from runner.data.dialect import Dialect, Name
+from runner.data.raw import Raw
 from runner.settings import Count, SettingError
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from runner.data.base import Raw, Source
+from runner.data.base import Source
 from runner.data.encoding import Encoding
+from runner.data.raw import Raw
 from runner.data.unpacking import check_packed
 from runner.settings import Array, BelowOne, InputError
 

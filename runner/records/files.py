@@ -1,6 +1,7 @@
 """Versioned files that are either whole or absent."""
 
 import contextlib
+import errno
 import json
 import os
 import zipfile
@@ -25,25 +26,33 @@ class StorageError(OSError):
 
 
 @contextlib.contextmanager
-def storing() -> Iterator[None]:
+def storing(path: Path) -> Iterator[None]:
     try:
         yield
+    except StorageError:
+        raise
     except OSError as error:
-        raise StorageError(str(error)) from error
+        remedy = ". Free some space on its disk" if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+        raise StorageError(f"cannot write {path}: {error.strerror or error}{remedy}") from error
+
+
+def draft_of(path: Path) -> Path:
+    """Where `path` is written until it is whole."""
+    return path.with_name(f".{path.name}.runner-draft")
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is complete and on the disk."""
-    partial = path.with_name(f".{path.name}.partial")
+    draft = draft_of(path)
     try:
-        with storing():
-            with partial.open("wb") as file:
+        with storing(path):
+            with draft.open("wb") as file:
                 yield file
                 sync(file, path)
-            partial.replace(path)
+            draft.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
 
 
 def sync(file: IO[bytes], path: Path) -> None:

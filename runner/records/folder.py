@@ -49,7 +49,7 @@ class Folder:
         import yaml  # here, so that the GPU benchmark runs without it
 
         dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # ten times as fast, where PyYAML was built with it
-        with storing():
+        with storing(self.path):
             self.path.mkdir(exist_ok=True)
         with replacing(self.path / "config.yaml") as file:
             yaml.dump(trial["config"], file, dumper, encoding="utf-8", allow_unicode=True, sort_keys=False)

@@ -1,6 +1,6 @@
 """Reads format 1's records as today's. Nothing on disk is rewritten for that."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from runner.overrides import as_text, key_of
@@ -34,13 +34,19 @@ def about(content: dict[str, Any]) -> dict[str, Any]:
     return {"trial": trial(content["job"]) | {"facts": facts}, "provenance": content["provenance"]}
 
 
-def plan(content: dict[str, Any], begun: Sequence[tuple[dict[str, Any], dict[str, float]]]) -> dict[str, Any]:
-    """A plan had no facts about its trials. They come from the trials that have `begun`, each with its scores."""
+def plan(
+    content: dict[str, Any], begun: Sequence[tuple[dict[str, Any], dict[str, float]]], *, guess_facts: bool
+) -> dict[str, Any]:
+    """A plan had no facts about its trials. They come from the trials that have `begun`, each with its scores.
+
+    Facts about a trial that has no scores rank nothing, so a reader may guess them and do without the data.
+    """
     trials = list(map(trial, content.pop("jobs")))
     by_data = {repr(one["config"]["data"]): one["facts"] for one, _ in begun}
     by_setup = {_setup(one): _facts(scores) for one, scores in sorted(begun, key=lambda item: len(item[1])) if scores}
     for one in trials:
-        one["facts"] = by_data.get(repr(one["config"]["data"]), {}) | by_setup.get(_setup(one), {})
+        known = by_data.get(repr(one["config"]["data"]), {}) | by_setup.get(_setup(one), {})
+        one["facts"] = _guessed_facts(one) | known if guess_facts else known
     arguments = _arguments(content, trials)
     if (task := content["shared"]["task"])["_target_"].endswith(".Compare"):
         task["_target_"] = "runner.tasks.retest.Retest"
@@ -51,7 +57,12 @@ def _setup(one: dict[str, Any]) -> str:
     return repr([one["config"][key] for key in ("model", "data")])
 
 
-def _facts(scores: dict[str, float]) -> dict[str, Any]:
+def _guessed_facts(one: dict[str, Any]) -> dict[str, Any]:
+    usual = "val/pseudo_likelihood" if "gibbs_steps" in one["config"]["model"] else "val/loss"
+    return {"fingerprint": ""} | _facts({usual, one["config"].get("metric") or usual})
+
+
+def _facts(scores: Collection[str]) -> dict[str, Any]:
     offered = [metric for metric in _METRICS if f"val/{metric['name']}" in scores]
     return {
         "kind": "mlp" if "val/loss" in scores else "rbm",

@@ -21,7 +21,7 @@ class Ledger(dict[str, dict[str, float]]):
 
     def add(self, scores: Mapping[str, dict[str, float]]) -> None:
         if scores:
-            with storing(), self.path.open("ab") as file:
+            with storing(self.path), self.path.open("ab") as file:
                 file.write(b"\n" * bool(file.tell()) + as_json({"scores": scores}))
                 file.flush()
                 os.fsync(file.fileno())

@@ -58,7 +58,7 @@ class Points:
             last = tail["step"][-1]
             is_known = np.isin(points["metric"], tail["metric"][tail["step"] == last])
             points = points[(points["step"] > last) | ((points["step"] == last) & ~is_known)]
-        with storing(), self.path.open("ab") as file:
+        with storing(self.path), self.path.open("ab") as file:
             file.truncate(len(self) * POINT.itemsize)
             file.write(points.tobytes())
 
@@ -68,5 +68,5 @@ class Points:
             os.truncate(self.path, kept * POINT.itemsize)
 
     def sync(self) -> None:
-        with storing(), self.path.open("ab") as file:
+        with storing(self.path), self.path.open("ab") as file:
             sync(file, self.path)

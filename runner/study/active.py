@@ -134,7 +134,7 @@ class ActiveStudy(Study):
         runs = super().run(trials)
         for run in runs:
             if (scratch := self.shelf.scratch(run.trial)).is_finished and not run.folder.path.exists():
-                with storing():
+                with storing(run.folder.path):
                     scratch.path.rename(run.folder.path)
         self.train([run for run in runs if not run.folder.is_finished], label)
         return runs

@@ -71,15 +71,18 @@ class Plan:
         write_json(root / NAME, vars(self) | {"trials": trials, "root": str(root)})
 
     @classmethod
-    def load(cls, root: Path) -> Self:
+    def load(cls, root: Path, *, trusted: bool = False) -> Self:
+        """Only a command that is to train trusts a plan, and so may import the code that it names."""
         if (content := read_json(root / NAME)) is None:
             hint = f"; it is one trial of {root.parent}, so name that" if (root.parent / NAME).exists() else ""
             raise InputError(f"{root} holds no {NAME}, so it is not the folder of a command{hint}")
         try:
             if "jobs" in content:
-                content = format_1.plan(content, _begun(root)) | {"began": (root / NAME).stat().st_mtime}
+                content = format_1.plan(content, _begun(root), guess_facts=not trusted)
+                content["began"] = (root / NAME).stat().st_mtime
             _follow_move(content, Path(content.pop("root", root)), root)
-            return cls(trials=list(map(Trial.from_data, content.pop("trials"))), **content)
+            trials = [Trial.from_data(trial, trusted=trusted) for trial in content.pop("trials")]
+            return cls(trials=trials, **content)
         except (KeyError, TypeError) as error:
             raise Damaged(f"{root / NAME} is damaged, or not one of runner's files ({error!r})") from None
 

@@ -3,14 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
 from runner.analysis.result import Result
-from runner.records.files import Damaged
-from runner.settings import InputError, Settings, build
+from runner.records.files import write_bytes
+from runner.settings import Settings, build
 from runner.study.active import ActiveStudy
-from runner.study.plan import Plan
 from runner.study.study import Study
 from runner.training.trial import Trial
 
@@ -38,16 +36,14 @@ def complete(study: ActiveStudy) -> Result:
     """Run the study's task, and store its result."""
     study.claim()
     result = task_of(study).run(study)
-    result.save().save(study.root)
+    result.summary(save_files(result)).save(study.root)
     return result
 
 
-def read_result(root: Path) -> Result:
-    """The result of a stored study, as far as it has come."""
-    study = Study(root := root.resolve(), Plan.load(root))
-    try:
-        result = task_of(study).run(study)
-        _ = result.outcome
-    except Damaged as error:
-        raise InputError(f"{error}. To train that trial again: {study.resume_command}") from None
-    return result
+def save_files(result: Result) -> list[str]:
+    """Write the report and its files, and return their names."""
+    files = result.exports()
+    for name, content in files.items():
+        (result.folder / name).parent.mkdir(exist_ok=True)
+        write_bytes(result.folder / name, content)
+    return list(files)

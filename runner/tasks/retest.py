@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +10,10 @@ from runner.analysis.comparison import Candidate, Comparison, Tried
 from runner.analysis.comparison_result import ComparisonResult
 from runner.analysis.verdict import Verdict
 from runner.backends import NumPyBackend
+from runner.records.files import read_json
 from runner.schedules import Constant
 from runner.settings import as_plain
-from runner.study.study import Study
+from runner.study.study import Study, Unfinished
 from runner.tasks import field
 from runner.tasks.compare import Compare
 from runner.tasks.tuning import Entrant
@@ -43,7 +45,12 @@ class Retest(Compare):
         runs, candidates, metric = iter(study.require(finals, "Retesting")), [], entrants[0].metric
         for entrant, best, own in zip(entrants, chosen, tried, strict=True):
             seeds = [next(runs) for _ in fresh]
-            stand_ins = {place: _score(run, metric.test) for place, run in enumerate(seeds) if not run.completed}
+            stand_ins = {}
+            for place, run in enumerate(seeds):
+                if not run.completed and run.trial.trusted:
+                    stand_ins[place] = _score(run, metric.test)
+                elif not run.completed:
+                    stand_ins[place] = _stored(study, entrant.name)["scores"][place]
             candidates.append(Candidate(entrant.name, best, [own[k] for k in sorted(own)], seeds, metric, stand_ins))
         verdict = Verdict([candidate.sample for candidate in candidates], metric, self.margin)
         return ComparisonResult(study, [Comparison({}, candidates, verdict)])
@@ -61,13 +68,25 @@ class Retest(Compare):
         runs = iter(study.require(trials, "Tuning"))
         for trial, rung, own in points:
             seeds = [next(runs) for _ in offsets]
-            score = float(np.mean([_score(run, entrants[0].metric.val) for run in seeds]))
+            if trial.trusted or all(run.completed for run in seeds):
+                score = float(np.mean([_score(run, entrants[0].metric.val) for run in seeds]))
+            else:
+                by_rate = dict(_stored(study, trial.tags["candidate"])["tuning"])
+                score = by_rate[float(trial.settings["optimizer.lr"])]
             own[rung] = Tried(trial, score, len(seeds), sum(not run.completed for run in seeds))
 
 
 def _best(tried: dict[int, Tried], entrant: Entrant) -> int:
     best = min(tried, key=lambda rung: (entrant.metric.sign * tried[rung].score, abs(rung)))
     return min(tried) if tried[best].diverged == tried[best].replicates else best
+
+
+def _stored(study: Study, name: str) -> dict[str, Any]:
+    """A candidate's entry in the verdict. A reader may not build the untrained model, and finds its scores here."""
+    verdict = read_json(study.root / "verdict.json")
+    if verdict is None:
+        raise Unfinished(f"{study.root} has no verdict yet. To finish: {study.resume_command}")
+    return next(dict(candidate) for candidate in verdict["candidates"] if candidate["name"] == name)
 
 
 def _score(run: Run, name: str) -> float:

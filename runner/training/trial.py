@@ -6,7 +6,7 @@ import json
 from collections.abc import Hashable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 
@@ -30,6 +30,7 @@ PARTS = ("model", "data", "optimizer", "schedule", "momentum", "backend", "train
 MAX_STEPS = 10_000_000
 BYTES_PER_STEP = 500  # in the run folder and MLflow together
 _FUNCTION = definitions.path_of(Function)
+Part = TypeVar("Part", bound=Settings)
 
 # What takes the data or the user's code to find out. It is stored, so that a result opens without either.
 _FACTS = ("fingerprint", "kind", "offered", "notes", "warnings", "code")
@@ -64,6 +65,7 @@ class Trial:
     tags: dict[str, str] = field(default_factory=dict)
     tuning: bool = False  # a tuning trial never sees the test data
     only: list[str] = field(default_factory=list)  # the final scores to record, if not all
+    trusted: bool = field(default=True, compare=False)  # whether the code that its config names may be imported
 
     @property
     def name(self) -> str:
@@ -79,11 +81,14 @@ class Trial:
 
     def as_data(self) -> dict[str, Any]:
         facts = {name: getattr(self, name) for name in _FACTS} | {"offered": list(map(asdict, self.offered))}
-        return {each.name: getattr(self, each.name) for each in fields(self)} | {"facts": facts}
+        stored = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "trusted"}
+        return stored | {"facts": facts}
 
     @classmethod
-    def from_data(cls, data: Mapping[str, Any]) -> Self:
-        trial, facts = cls(**{key: value for key, value in data.items() if key != "facts"}), dict(data["facts"])
+    def from_data(cls, data: Mapping[str, Any], *, trusted: bool = False) -> Self:
+        """A stored trial. Unless it is `trusted`, it answers from its config and its facts, and builds no part."""
+        stored = {key: value for key, value in data.items() if key != "facts"}
+        trial, facts = cls(**stored, trusted=trusted), dict(data["facts"])
         if "offered" in facts:
             facts["offered"] = tuple(Metric(**metric) for metric in facts["offered"])
         vars(trial).update(facts)  # as if its cached properties had worked them out
@@ -134,35 +139,35 @@ class Trial:
         """The user's function, which then stands in the place of `model`."""
         node = self.config.get("model")
         is_one = isinstance(node, Mapping) and node.get("_target_") == _FUNCTION
-        return build("model", node, Function) if is_one else None
+        return self._part("model", Function) if is_one else None
 
     @cached_property
     def model(self) -> Model:
-        return build("model", self.config.get("model"), Model)
+        return self._part("model", Model)
 
     @cached_property
     def data(self) -> Source:
-        return build("data", self.config.get("data"), Source)
+        return self._part("data", Source)
 
     @cached_property
     def optimizer(self) -> Optimizer:
-        return build("optimizer", self.config.get("optimizer"), Optimizer)
+        return self._part("optimizer", Optimizer)
 
     @cached_property
     def schedule(self) -> Schedule:
-        return build("schedule", self.config.get("schedule"), Schedule)
+        return self._part("schedule", Schedule)
 
     @cached_property
     def momentum(self) -> Momentum:
-        return build("momentum", self.config.get("momentum"), Momentum)
+        return self._part("momentum", Momentum)
 
     @cached_property
     def backend(self) -> Backend:
-        return build("backend", self.config.get("backend"), Backend)
+        return self._part("backend", Backend)
 
     @cached_property
     def train(self) -> Train:
-        return build("train", self.config.get("train"), Train)
+        return self._part("train", Train)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -178,7 +183,7 @@ class Trial:
 
     @cached_property
     def code(self) -> str:
-        return digest(definitions.find(self.function_path)) if self.function_path else ""
+        return digest(definitions.find(self.function_path)) if self.function else ""
 
     @cached_property
     def offered(self) -> tuple[Metric, ...]:
@@ -261,3 +266,9 @@ class Trial:
         """Equal for trials whose scores can be compared."""
         split = [self.config["data"].get(each.name, each.default) for each in fields(Splitter)]
         return self.kind, self.fingerprint, repr(split), self.config.get("metric")
+
+    def _part(self, key: str, base: type[Part]) -> Part:
+        """Building a part imports whatever its node names."""
+        if not self.trusted:
+            raise InputError(f"the stored trial {self.name} lacks facts about its {key}, and reading runs no code")
+        return build(key, self.config.get(key), base)

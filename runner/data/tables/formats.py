@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import errno
 import gzip
 import math
 import re
@@ -29,6 +30,7 @@ from runner.settings import InputError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 UNREAD = (".json", ".jsonl", ".npy", ".pkl", ".pickle", ".zip", ".feather")
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, csv.Error)
 DAMAGE_BY_LIBRARY = (duckdb.Error, pa.ArrowException, CalamineError, arff.ArffException)
 
@@ -66,6 +68,11 @@ def open_file(name: str, dialect: Dialect, exclude: Sequence[str] = ()) -> Itera
             Doubts([undecodable(name, dialect, "cp1252" if suffix == ".arff" else "utf-16")]).refuse(dialect)
         except DAMAGE + DAMAGE_BY_LIBRARY as error:
             reason = re.split(r"\n\s*\n|\nPossible|\nThe search space", str(error))[0][:500]
+            if isinstance(error, duckdb.IOException) or getattr(error, "errno", None) in NO_ROOM:  # both are scratch's
+                raise OSError(
+                    f"the disk of {tempfile.gettempdir()} has no room for a working copy of {name} ({reason}): "
+                    "free some space, or set TMPDIR to a folder on another disk"
+                ) from None
             raise InputError(f"cannot read {name}, which may be damaged or cut off: {reason}") from None
 
 

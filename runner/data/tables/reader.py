@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from runner.data.base import Raw
 from runner.data.dialect import Dialect, Name
 from runner.data.encoding import Encoding
 from runner.data.file import File
 from runner.data.messages import Doubt, Doubts, joined, listed
+from runner.data.raw import Raw
 from runner.data.tables import columns, giveaways
 from runner.data.tables.cells import Cells
 from runner.data.tables.columns import Account, Feature
