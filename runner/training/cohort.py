@@ -71,6 +71,34 @@ class Cohort:
             for k, history in enumerate(self.histories)
         ]
 
+    def keep(self, places: Sequence[int]) -> None:
+        """Drop every trial but those at `places`, which go on as they would have. Nothing leaves the backend."""
+        backend, index = self.backend, self.backend.array(places, "int32")
+
+        def chosen(stacked: Array) -> Array:
+            values = backend.zeros(len(places), *stacked.shape[1:])
+            values[...] = stacked[index]
+            return values
+
+        self.trials = [self.trials[k] for k in places]
+        self.rates = [self.rates[k] for k in places]
+        self.momenta = [self.momenta[k] for k in places]
+        self.histories = [self.histories[k] for k in places]
+        self.datasets = [self.datasets[k] for k in places]
+        self._first_rows, self._order = self._first_rows[list(places)], None
+        self.trial = self.trials[0]
+        model, seeds = self.trial.model, [trial.seed for trial in self.trials]
+        model_state = {name: chosen(values) for name, values in self.stack.state.items()}
+        self.stack = model.stack(backend, self.datasets, seeds)
+        self.stack.state.update(model_state)
+        self.scorer = Scorer(model, backend, self.datasets, seeds)
+        self.optimizer = type(self.optimizer).stack([trial.optimizer for trial in self.trials], backend)
+        self.best = {name: chosen(values) for name, values in self.best.items()}
+        for name, old in self.parameters.items():
+            new = Parameter.of(chosen(old.value), backend, is_bias=old.is_bias)
+            new.state.update({slot: chosen(values) for slot, values in old.state.items()})
+            self.parameters[name] = new
+
     @property
     def weights(self) -> Weights:
         """The weights to evaluate and save."""

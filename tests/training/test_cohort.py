@@ -124,7 +124,8 @@ def test_nan_stays_in_its_trial_and_the_rest_go_on_without_it(backend, assert_sa
         parameter.value[2] = np.inf
     first = train(cohort, [4])
     assert not np.isfinite(first[0]["train/loss"]).any()
-    rest = train(type(cohort)(trials[1:2], cohort.states()[1:2]), [4, 4])[0]
+    cohort.keep([1])
+    rest = train(cohort, [4, 4])[0]
     curves = [name for name in want if want[name].ndim == 1 and len(want[name]) > 1]
     joined = {name: np.concatenate([first[1][name], rest[name]]) for name in curves}
     assert_same(rest | joined, want)
