@@ -1,5 +1,6 @@
 """What every schedule shares: the run's horizon, the peak, warm-up and the unit of time."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -47,9 +48,9 @@ class Horizon:
         stop = self.total_steps if stop is None else stop
         scores, new = History.of(self.scores).news((start, stop), History())
         scores += [(done - start, score) for done, score in new if start < done <= stop]
-        return replace(
-            self, total_steps=stop - start, scores=scores if isinstance(self.scores, History) else tuple(scores)
-        )
+        if isinstance(self.scores, History):
+            return replace(self, total_steps=stop - start, scores=scores)
+        return replace(self, total_steps=stop - start, scores=tuple(scores))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,18 +72,21 @@ class Schedule(Settings):
 
     def __call__(self, steps: Array, horizon: Horizon) -> Array:
         """The rate of each of `steps`, which count updates from 0."""
-        if (settled := self.settled(horizon)) is not self:
+        settled = self.settled(horizon)
+        if settled is not self:
             return Schedule.__call__(settled, steps, horizon)
         steps = np.asarray(steps, dtype=np.int64)
         if self.warmup_steps >= horizon.total_steps:
             raise SettingError("warmup_steps", self.warmup_steps, f"less than the run's {horizon.total_steps} steps")
         rates = self.after_warmup(np.maximum(steps - self.warmup_steps, 0), horizon.window(self.warmup_steps))
-        return np.asarray(rates * np.minimum((steps + 1) / max(self.warmup_steps, 1), 1))
+        warmup = np.minimum((steps + 1) / max(self.warmup_steps, 1), 1)
+        return np.asarray(rates * warmup)
 
     def settled(self, horizon: Horizon) -> Self:
         """The same schedule with its warm-up in steps. A subclass's own `warmup_fraction` is left to that class."""
         name = "warmup_fraction"
-        if not self.warmup_fraction or self.__dataclass_fields__[name] is not Schedule.__dataclass_fields__[name]:
+        is_redefined = self.__dataclass_fields__[name] is not Schedule.__dataclass_fields__[name]
+        if not self.warmup_fraction or is_redefined:
             return self
         if self.warmup_steps:
             raise SettingError(name, self.warmup_fraction, f"0 while warmup_steps is {self.warmup_steps}")
@@ -98,12 +102,13 @@ class Schedule(Settings):
 
     def length(self, horizon: Horizon) -> int:
         """The run's length in `unit`."""
-        return -(-horizon.total_steps // self.steps_per_unit(horizon))
+        return math.ceil(horizon.total_steps / self.steps_per_unit(horizon))
 
     def heights(self, horizon: Horizon) -> Array:
         """How high each step's rate stands, from 0 at the run's lowest rate to 1 at the peak."""
         rates = self(np.arange(horizon.total_steps), horizon)
-        low, high = rates[self.warmup_steps :].min(), max(rates.max(), self.max_lr)
+        low = rates[self.warmup_steps :].min()
+        high = max(rates.max(), self.max_lr)
         return np.asarray(np.clip((rates - low) / ((high - low) or 1), 0, 1))
 
     def first_cycle(self, length: int) -> int:
@@ -112,7 +117,8 @@ class Schedule(Settings):
 
     def warnings(self, horizon: Horizon) -> list[str]:
         length = self.length(horizon.window(self.settled(horizon).warmup_steps))
-        if (cycle := self.first_cycle(length)) <= length:
+        cycle = self.first_cycle(length)
+        if cycle <= length:
             return []
         return [f"the schedule's first cycle takes {cycle:,} {self.unit}s and will not finish in the run's {length:,}"]
 
@@ -123,5 +129,6 @@ class Schedule(Settings):
 
     def require_below_peak(self, key: str) -> None:
         """Refuse a value of the setting `key` above `max_lr`."""
-        if (value := getattr(self, key)) is not None and value > self.max_lr:
+        value = getattr(self, key)
+        if value is not None and value > self.max_lr:
             raise SettingError(key, value, f"at most the peak rate, {self.max_lr}")

@@ -1,5 +1,6 @@
 """Schedules that rise and fall."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -57,7 +58,8 @@ class Cyclical(Schedule):
             distinct, places = np.unique(cycle + 1 if self.scale_mode == "cycle" else t, return_inverse=True)
             return np.array([function(x) for x in distinct.tolist()], dtype=float)[places]
         if self.mode == "exp_range":
-            return np.asarray((0.1 ** (1 / length) if self.gamma is None else self.gamma) ** t)
+            gamma = 0.1 ** (1 / length) if self.gamma is None else self.gamma
+            return np.asarray(gamma**t)
         return 0.5**cycle if self.mode == "triangular2" else 1.0
 
 
@@ -86,7 +88,8 @@ class Cycle(Schedule):
         annealing = (period + 5) // 10 if self.annealing_length is None else self.annealing_length
         if period - annealing < 2:
             raise SettingError("cycle_length", period, f"at least annealing_length + 2 = {annealing + 2}")
-        half, offset = (period - annealing) // 2, t % period
+        half = (period - annealing) // 2
+        offset = t % period
         initial = self.initial_lr or self.max_lr / 10
         triangle = initial + (self.max_lr - initial) * (1 - np.abs(offset - half) / half)
         fall = initial * self.annealing_decay ** np.maximum(offset - period + annealing, 0)
@@ -122,7 +125,8 @@ class CosineRestarts(Schedule):
         return np.asarray(self.min_lr + (self.max_lr - self.min_lr) * (1 + np.cos(np.pi * progress)) / 2)
 
     def first_cycle(self, length: int) -> int:
-        return self.cycle_length or -(-length // sum(self.cycle_mult**cycle for cycle in range(CYCLES)))
+        first_cycles_in_run = sum(self.cycle_mult**cycle for cycle in range(CYCLES))
+        return self.cycle_length or math.ceil(length / first_cycles_in_run)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,8 +158,9 @@ class OneCycle(Schedule):
 
     def heights(self, horizon: Horizon) -> Array:
         """Each phase spans the whole range from 0 to 1, so that inverse momentum is PyTorch's."""
-        t = np.maximum(np.arange(horizon.total_steps) - self.warmup_steps, 0) // self.steps_per_unit(horizon)
-        return self._path(t, self.length(horizon.window(self.warmup_steps)), 0, 1, 0)
+        steps = np.maximum(np.arange(horizon.total_steps) - self.warmup_steps, 0)
+        length = self.length(horizon.window(self.warmup_steps))
+        return self._path(steps // self.steps_per_unit(horizon), length, start=0, peak=1, end=0)
 
     def _path(self, t: Array, length: int, start: float, peak: float, end: float) -> Array:
         top = max(self.pct_start * length - 1, 0)

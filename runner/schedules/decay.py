@@ -42,7 +42,8 @@ class Decay(Schedule):
 
     def shape(self, t: Array, length: int) -> Array:
         stable = round(self.stable_fraction * length)
-        progress = np.clip((t - stable) / (self.decay_length or max(length - stable, 1)), 0, 1)
+        decay_length = self.decay_length or max(length - stable, 1)
+        progress = np.clip((t - stable) / decay_length, 0, 1)
         left = (1 + np.cos(np.pi * progress)) / 2 if self.curve == "cosine" else 1 - progress
         return np.asarray(self.min_lr + (self.max_lr - self.min_lr) * left**self.power)
 
@@ -65,7 +66,7 @@ class Geometric(Schedule):
     every: Count = 1
 
     def shape(self, t: Array, length: int) -> Array:
-        period = math.lcm(self.every, self.step_size or -(-length // 4))
+        period = math.lcm(self.every, self.step_size or math.ceil(length / 4))
         gamma = self.gamma or 0.01 ** (1 / max((length - 1) // period, 1))
         return np.asarray(self.max_lr * gamma ** (t // period))
 
@@ -93,7 +94,12 @@ class InverseSqrt(Schedule):
     timescale: Positive | None = None
 
     def shape(self, t: Array, length: int) -> Array:
-        timescale = self.timescale or (self.unit == "step" and self.warmup_steps) or length / 20
+        if self.timescale:
+            timescale = self.timescale
+        elif self.unit == "step" and self.warmup_steps:
+            timescale = self.warmup_steps
+        else:
+            timescale = length / 20
         return np.asarray(self.max_lr / np.sqrt(1 + t / timescale))
 
 
@@ -112,7 +118,8 @@ class Lambda(Schedule):
         imported_function("fn", self.fn)
 
     def shape(self, t: Array, length: int) -> Array:
-        function, rates = imported_function("fn", self.fn), [self.max_lr]
+        function = imported_function("fn", self.fn)
+        rates = [self.max_lr]
         for finished in range(self.every - 1, int(t.max(initial=0)), self.every):
             rates.append(float(function(rates[-1], finished)))
         return np.take(rates, t // self.every)

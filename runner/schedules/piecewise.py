@@ -1,6 +1,7 @@
 """Schedules put together from pieces that the user lists."""
 
 import itertools
+import math
 from collections.abc import Sequence as Items
 from dataclasses import dataclass
 
@@ -55,17 +56,22 @@ class Sequence(Schedule):
             raise SettingError("milestones", self.milestones, f"a rising list of {changes}, one fewer than the parts")
 
     def after_warmup(self, steps: Array, horizon: Horizon) -> Array:
-        count, length, per_unit = len(self.parts), self.length(horizon), self.steps_per_unit(horizon)
-        milestones = self.milestones or [-(-length * part // count) for part in range(1, count)]
-        edges = [0, *(min(time * per_unit, horizon.total_steps) for time in milestones), horizon.total_steps]
         rates = np.zeros(steps.shape)
-        for index, (start, stop) in enumerate(itertools.pairwise(edges)):
-            if (inside := (start <= steps) & (steps < stop)).any():
+        for index, (start, stop) in enumerate(itertools.pairwise(self._edges(horizon))):
+            inside = (start <= steps) & (steps < stop)
+            if inside.any():
                 try:
                     rates[inside] = self.parts[index](steps[inside] - start, horizon.window(start, stop))
                 except SettingError as error:
                     raise error.within(f"parts.{index}") from None
         return rates
+
+    def _edges(self, horizon: Horizon) -> list[int]:
+        """The step at which each part starts, and then the end of the run."""
+        count = len(self.parts)
+        milestones = self.milestones or [math.ceil(self.length(horizon) * part / count) for part in range(1, count)]
+        starts = [min(time * self.steps_per_unit(horizon), horizon.total_steps) for time in milestones]
+        return [0, *starts, horizon.total_steps]
 
     @property
     def reads_scores(self) -> bool:

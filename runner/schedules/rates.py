@@ -31,7 +31,8 @@ class Rates:
 
     def __call__(self, step: int) -> float:
         """The rate of `step`, which counts from 0. Past the end the last rate holds."""
-        return float(self.values[min(max(int(step), 0), len(self) - 1)])
+        last = len(self) - 1
+        return float(self.values[min(max(int(step), 0), last)])
 
     def torch(self, optimizer: Any) -> Any:
         """A PyTorch `LRScheduler`, to be stepped after each update."""
@@ -58,6 +59,8 @@ def checked_rates(schedule: Schedule, horizon: Horizon, steps: Array | None = No
             rates = np.broadcast_to(schedule(steps, horizon), steps.shape).astype(np.float64)
     except SettingError as error:
         raise error.within("schedule") from None
-    for bad in np.flatnonzero(~((rates >= 0) & np.isfinite(rates)))[:1]:
+    is_usable = np.isfinite(rates) & (rates >= 0)
+    if not is_usable.all():
+        bad = np.argmin(is_usable)
         raise InputError(f"schedule gives the rate {rates[bad]} at step {steps[bad]}; rates must be finite, 0 or more")
     return rates

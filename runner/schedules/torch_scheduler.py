@@ -16,19 +16,22 @@ class Scheduler(LRScheduler):  # type: ignore[misc]
     """
 
     def __init__(self, optimizer: Any, rates: Rates) -> None:
-        self._rates, self._moves_momentum = rates, bool(np.ptp(rates.momenta))
+        self._rates = rates
+        self._moves_momentum = bool(np.ptp(rates.momenta))
         if self._moves_momentum and not {"momentum", "betas"} & optimizer.defaults.keys():
             raise ValueError(f"this schedule moves momentum, and {type(optimizer).__name__} has none")
         given = [float(group.get("initial_lr", group["lr"])) for group in optimizer.param_groups]
-        main = next((lr for lr in given if math.isclose(lr, rates.peak, rel_tol=1e-6)), next(filter(None, given), 0))
-        self.ratios = [lr / main if main else 1.0 for lr in given]
+        self.ratios = _ratios(given, rates.peak)
         super().__init__(optimizer)
 
     def get_lr(self) -> list[float]:
         if self._moves_momentum:
             momentum = float(self._rates.momenta[min(self.last_epoch, len(self._rates) - 1)])
             for group in self.optimizer.param_groups:
-                group |= {"betas": (momentum, *group["betas"][1:])} if "betas" in group else {"momentum": momentum}
+                if "betas" in group:
+                    group["betas"] = (momentum, *group["betas"][1:])
+                else:
+                    group["momentum"] = momentum
         return [ratio * self._rates(self.last_epoch) for ratio in self.ratios]
 
     def state_dict(self) -> dict[str, Any]:
@@ -36,5 +39,15 @@ class Scheduler(LRScheduler):  # type: ignore[misc]
         return {"last_epoch": self.last_epoch, "ratios": self.ratios}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.last_epoch, self.ratios = state_dict["last_epoch"] - 1, state_dict["ratios"]
+        self.ratios = state_dict["ratios"]
+        self.last_epoch = state_dict["last_epoch"] - 1  # the step below adds one
         self._initial_step()
+
+
+def _ratios(given: list[float], peak: float) -> list[float]:
+    """Each group's rate over that of the group at the peak, or else over the first rate that is not 0."""
+    at_peak = [lr for lr in given if math.isclose(lr, peak, rel_tol=1e-6)]
+    candidates = at_peak or [lr for lr in given if lr]
+    if not candidates or not candidates[0]:
+        return [1.0 for _ in given]
+    return [lr / candidates[0] for lr in given]
