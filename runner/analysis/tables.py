@@ -42,9 +42,35 @@ def as_text(table: DataFrame, limit: int | None = None) -> str:
 
 
 def as_csv(table: DataFrame) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_for_spreadsheet, line) for line in lines(table))
-    return text.getvalue().encode()
+    """Numbers keep every digit, and NaN is an empty cell. Text is quoted only in a table where some of it must be."""
+    import pyarrow as pa
+    import pyarrow.csv
+
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(map(_for_spreadsheet, table.columns))
+    columns = [_csv_column(column) for _, column in table.items()]
+    rows = pa.table(columns, names=[str(name) for name in table.columns])
+
+    def written(quoting: str) -> bytes:
+        file = io.BytesIO()
+        file.write(header.getvalue().encode())
+        pyarrow.csv.write_csv(rows, file, pyarrow.csv.WriteOptions(include_header=False, quoting_style=quoting))
+        return file.getvalue()
+
+    try:
+        return written(quoting="none")
+    except pa.ArrowInvalid:
+        return written(quoting="needed")
+
+
+def _csv_column(column: Any) -> Any:
+    """A pandas column as an Arrow array of numbers or of text."""
+    import pyarrow as pa
+
+    if column.dtype.kind in "iuf":
+        return pa.array(column.astype(float) if column.dtype.kind == "f" else column, from_pandas=True)
+    cells = column.tolist()
+    return pa.array([None if cell is None else str(_for_spreadsheet(cell)) for cell in cells], pa.large_string())
 
 
 def as_latex(table: DataFrame) -> bytes:
