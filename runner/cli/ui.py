@@ -12,7 +12,7 @@ import urllib.request
 
 from runner.settings import InputError
 from runner.tracking.address import mlflow_environment, reveal, settle, sqlite_path
-from runner.tracking.checks import check_store
+from runner.tracking.schema import require_store
 from runner.tracking.tables import Tables
 from runner.tracking.views import all_runs_link
 
@@ -26,8 +26,8 @@ def serve(tracking_uri: str | None, port: int) -> int:
         return 0
     if (database := sqlite_path(uri)) and not database.exists():
         raise InputError(f"there is no store at {database} yet: train something first, or give --tracking-uri")
+    require_store(uri)
     if database:
-        check_store(uri)
         Tables.open(uri, "")  # which follows a move of the project's folder
     if _answers(port):
         raise InputError(f"port {port} is in use, perhaps by a UI that is already open: choose another with --port")
@@ -35,6 +35,7 @@ def serve(tracking_uri: str | None, port: int) -> int:
     command = [sys.executable, "-m", "mlflow", "ui", "--host", HOST, "--port", str(port), "--workers", "1"]
     environment = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"}
     environment |= mlflow_environment() | {"MLFLOW_BACKEND_STORE_URI": reveal(uri)}
+    environment["MLFLOW_REGISTRY_STORE_URI"] = reveal(uri)  # the server would migrate any other, unchecked
     print("Starting the MLflow UI, which takes about ten seconds. Ctrl-C ends it.", flush=True)
     with subprocess.Popen([*command, "--uvicorn-opts=--log-level warning"], env=environment, process_group=0) as server:
         try:

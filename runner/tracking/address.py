@@ -90,7 +90,8 @@ def _split(uri: str) -> SplitResult | None:
 
 def _joined(parts: SplitResult) -> str:
     """`geturl` would drop the slashes before an empty host, as in postgresql:///runs."""
-    return f"{parts.scheme}://{parts.netloc}{parts.path}" + f"?{parts.query}" * bool(parts.query)
+    start = f"{parts.scheme}://{parts.netloc}{parts.path}"
+    return f"{start}?{parts.query}" if parts.query else start
 
 
 def sqlite_path(uri: str) -> Path | None:
@@ -107,6 +108,10 @@ def sqlite_uri(database: Path) -> str:
 
 def is_served(uri: str) -> bool:
     return uri.startswith(("http", "databricks"))
+
+
+def is_database(uri: str) -> bool:
+    return bool(re.match(r"(sqlite|postgresql|mysql|mssql)(\+\w+)?:", uri))
 
 
 def artifact_home(uri: str) -> Path:

@@ -1,40 +1,46 @@
 """A store, through MLflow's own calls. These take seconds to import, and tens of milliseconds for each run."""
 
 import os
-import shutil
+import tempfile
 from pathlib import Path
 
-from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 
 from runner.settings import InputError
-from runner.tracking.address import artifact_home, is_served, sqlite_uri
+from runner.tracking.address import artifact_home, is_database, is_served, sqlite_path, sqlite_uri
+from runner.tracking.schema import has_schema, making
 from runner.tracking.store import Known, Update
 
 _REFUSALS = ("INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST", "INVALID_STATE")
 _LOCKED_OUT = ("UNAUTHENTICATED", "PERMISSION_DENIED")
 
 
-def make_store(database: Path) -> None:
-    """Make it aside, and move it into place: MLflow cannot go on from migrations that were cut short."""
-    aside = database.with_name(f".{database.name}.partial")
-    with FileLock(f"{database}.lock"):
-        if not (database.exists() and database.stat().st_size):
-            shutil.rmtree(aside, ignore_errors=True)
-            aside.mkdir()
-            MlflowClient(sqlite_uri(aside / database.name)).search_experiments(max_results=1)
-            with (aside / database.name).open("rb") as file:
+def make_store(uri: str) -> None:
+    """Give MLflow's schema to a database that has none of it. This is the one place that changes a schema."""
+    with making(uri):
+        if has_schema(uri, wait_seconds=60):
+            return
+        database = sqlite_path(uri)
+        if database is None or (database.exists() and database.stat().st_size):
+            MlflowClient(uri).search_experiments(max_results=1)
+            return
+        # Aside, and then moved into place: MLflow cannot go on from migrations that were cut short.
+        with tempfile.TemporaryDirectory(prefix=f".{database.name}.", dir=database.parent) as aside:
+            draft = Path(aside, database.name)
+            MlflowClient(sqlite_uri(draft)).search_experiments(max_results=1)
+            with draft.open("rb") as file:
                 os.fsync(file.fileno())
-            (aside / database.name).replace(database)
-        shutil.rmtree(aside, ignore_errors=True)
+            draft.replace(database)
 
 
 class Client:
     batch_points, batch_runs = 5_000, 8
 
     def __init__(self, uri: str, experiment: str) -> None:
+        if is_database(uri):
+            make_store(uri)
         try:
             self.client = MlflowClient(uri)
             if (found := self.client.get_experiment_by_name(experiment)) is None:

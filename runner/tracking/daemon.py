@@ -21,7 +21,7 @@ from typing import Any, NoReturn
 from filelock import FileLock
 
 from runner.settings import InputError
-from runner.tracking.address import conceal, sqlite_path
+from runner.tracking.address import conceal, is_database
 from runner.tracking.store import Store
 from runner.tracking.study_mirror import StudyMirror
 from runner.tracking.tables import Tables
@@ -75,11 +75,9 @@ class Daemon:
         with self._at_work():
             from runner.tracking.client import Client, make_store
 
-            if database := sqlite_path(self.uri):
-                make_store(database)
-        is_making = self.uri.startswith("postgresql")  # it has just answered, and may lack its tables
-        with self._at_work() if is_making else FileLock(f"{database}.lock") if database else contextlib.nullcontext():
-            client = Client(self.uri, self.experiment)
+            if is_database(self.uri):
+                make_store(self.uri)
+        client = Client(self.uri, self.experiment)
         return Tables.open(self.uri, self.experiment) or client
 
     @contextlib.contextmanager

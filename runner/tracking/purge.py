@@ -11,12 +11,14 @@ from mlflow.cli import gc
 
 from runner.tracking.address import is_served, sqlite_path
 from runner.tracking.client import Client
+from runner.tracking.schema import require_store
 from runner.tracking.tables import Tables
 from runner.tracking.views import VIEW_TAG
 
 
 def purge(uri: str, experiment: str, sweep: str, root: str) -> int:
     """Returns how many runs there were. A server only marks them deleted, for its owner's `mlflow gc`."""
+    require_store(uri)
     found = MlflowClient(uri).get_experiment_by_name(experiment)
     if found is None or found.lifecycle_stage != "active":
         return 0

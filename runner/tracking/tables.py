@@ -18,7 +18,7 @@ from urllib.parse import unquote, urlsplit
 import numpy as np
 
 from runner.tracking.address import artifact_home, sqlite_path
-from runner.tracking.checks import newest_revision
+from runner.tracking.schema import newest_revision
 from runner.tracking.store import Known, Update
 
 _POINT = "key value timestamp step is_nan run_uuid"
