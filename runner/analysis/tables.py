@@ -1,14 +1,17 @@
 """DataFrames, for the terminal, for CSV and for the report."""
 
-import csv
-import io
+import functools
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from runner.overrides import markdown_text
 
 DataFrame: TypeAlias = Any  # pandas's, which is imported only once a table is needed
+CSV_BLOCK_ROWS = 16384  # few enough to stay in the cache
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+_FORMULA_STARTS = tuple("=+-@\t\r\n")
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
@@ -42,35 +45,46 @@ def as_text(table: DataFrame, limit: int | None = None) -> str:
 
 
 def as_csv(table: DataFrame) -> bytes:
-    """Numbers keep every digit, and NaN is an empty cell. Text is quoted only in a table where some of it must be."""
+    return b"".join(csv_blocks(table))
+
+
+def csv_blocks(table: DataFrame) -> Iterator[bytes]:
+    """As the csv module writes for Excel, but a column at a time, which is many times faster. NaN is an empty cell."""
     import pyarrow as pa
-    import pyarrow.csv
+    import pyarrow.compute as pc
 
-    header = io.StringIO()
-    csv.writer(header, lineterminator="\n").writerow(map(_for_spreadsheet, table.columns))
-    columns = [_csv_column(column) for _, column in table.items()]
-    rows = pa.table(columns, names=[str(name) for name in table.columns])
-
-    def written(quoting: str) -> bytes:
-        file = io.BytesIO()
-        file.write(header.getvalue().encode())
-        pyarrow.csv.write_csv(rows, file, pyarrow.csv.WriteOptions(include_header=False, quoting_style=quoting))
-        return file.getvalue()
-
-    try:
-        return written(quoting="none")
-    except pa.ArrowInvalid:
-        return written(quoting="needed")
+    yield (",".join(map(_csv_cell, table.columns)) + "\r\n").encode()
+    for start in range(0, len(table), CSV_BLOCK_ROWS):
+        columns = [_csv_column(column) for _, column in table.iloc[start : start + CSV_BLOCK_ROWS].items()]
+        rows = pc.binary_join_element_wise(*columns, ",")
+        if len(columns) == 1:
+            rows = pc.if_else(pc.equal(rows, ""), '""', rows)  # readers skip an empty line
+        yield pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\r\n")[0].as_buffer().to_pybytes()
+        yield b"\r\n"
 
 
 def _csv_column(column: Any) -> Any:
-    """A pandas column as an Arrow array of numbers or of text."""
+    """A pandas column as an Arrow array of cells. Numbers keep every digit."""
     import pyarrow as pa
+    import pyarrow.compute as pc
 
-    if column.dtype.kind in "iuf":
-        return pa.array(column.astype(float) if column.dtype.kind == "f" else column, from_pandas=True)
-    cells = column.tolist()
-    return pa.array([None if cell is None else str(_for_spreadsheet(cell)) for cell in cells], pa.large_string())
+    if column.dtype.kind in "iu":
+        return pa.array(column).cast(pa.string()).fill_null("")
+    if column.dtype.kind != "f":
+        return pa.array([_csv_text(cell) if isinstance(cell, str) else _csv_cell(cell) for cell in column.tolist()])
+    values = column.to_numpy(float, na_value=math.nan)
+    cells = pa.array(values, from_pandas=True).cast(pa.string()).fill_null("")
+    if (is_whole := values == values.round()).any():  # Arrow writes 1 for 1.0, which would be read back as an integer
+        return pc.replace_with_mask(cells, is_whole, pa.array(map(str, values[is_whole].tolist())))
+    return cells
+
+
+def _csv_cell(cell: object) -> str:
+    text = "" if cell is None else str(_for_spreadsheet(cell))
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+_csv_text = functools.lru_cache(maxsize=1024)(_csv_cell)  # a column of labels repeats a few
 
 
 def as_latex(table: DataFrame) -> bytes:
@@ -96,6 +110,6 @@ def as_number(text: str) -> float | None:
 
 def _for_spreadsheet(cell: object) -> object:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r\n")) and as_number(cell) is None:
+    if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS) and as_number(cell) is None:
         return f"'{cell}"
     return "" if isinstance(cell, float) and math.isnan(cell) else cell

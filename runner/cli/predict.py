@@ -1,17 +1,18 @@
 """`predict`: a trained model's answer for each row of a file."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
-from runner.analysis.tables import as_csv, frame
+import numpy as np
+
+from runner.analysis.tables import csv_blocks, frame
 from runner.api.stored import load
 from runner.cli.terminal import Terminal
 from runner.data.tables.prediction import read_texts
 from runner.models.trained import TrainedMLP
-from runner.records.files import write_bytes
-from runner.settings import InputError
+from runner.records.files import replacing
+from runner.settings import Array, InputError
 
 
 def predict(folder: Path, file: Path, output: Path, proba: bool, keep: Sequence[str] | None) -> int:
@@ -27,22 +28,25 @@ def predict(folder: Path, file: Path, output: Path, proba: bool, keep: Sequence[
 
     kept = read_texts(file, keep, model.encoding) if keep else {}
     with warnings.catch_warnings(record=True, action="always") as notes:
-        answers: dict[str, Any] = {"prediction": model.predict(file)}
-        if proba:
-            names = [f"probability_{label}" for label in model.classes or ()]
-            answers |= zip(names, model.predict_proba(file).T, strict=True)
-    for name in kept.keys() & answers.keys():
-        raise InputError(f"--keep {name}: the output has a column of that name. Rename it in {file}")
-    _write(output, as_csv(frame(kept | answers)))
+        answers = _with_probabilities(model, file) if proba else {"prediction": model.predict(file)}
+    if clashes := sorted(kept.keys() & answers.keys()):
+        raise InputError(f"--keep {clashes[0]}: the output has a column of that name. Rename it in {file}")
+    _write(output, csv_blocks(frame(kept | answers)))
     for note in dict.fromkeys(str(each.message) for each in notes or ()):
         terminal.warn(note)
     terminal.say(f"Predicted {len(answers['prediction']):,} row(s): {output}")
     return 0
 
 
-def _write(output: Path, content: bytes) -> None:
+def _with_probabilities(model: TrainedMLP, file: Path) -> dict[str, Array]:
+    """The likeliest class comes from the probabilities, so that the file is read only once."""
+    probabilities, classes = model.predict_proba(file), model.classes or []
+    columns = {f"probability_{label}": column for label, column in zip(classes, probabilities.T, strict=True)}
+    return {"prediction": np.array(classes)[probabilities.argmax(axis=1)], **columns}
+
+
+def _write(output: Path, blocks: Iterable[bytes]) -> None:
     """A file is replaced whole or not at all. A pipe or a device, such as /dev/stdout, cannot be replaced."""
-    if output.exists() and not output.is_file():
-        output.write_bytes(content)
-    else:
-        write_bytes(output.resolve(), content)
+    is_device = output.exists() and not output.is_file()
+    with output.open("wb") if is_device else replacing(output.resolve()) as file:
+        file.writelines(blocks)

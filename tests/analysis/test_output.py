@@ -1,10 +1,14 @@
 """Plots keep every peak, and users' text stays text."""
 
+import csv
+import io
+
 import numpy as np
+import pytest
 
 from runner.analysis.plots import extremes, png, schedules_figure
 from runner.analysis.report import Section, render
-from runner.analysis.tables import as_csv, frame
+from runner.analysis.tables import CSV_BLOCK_ROWS, as_csv, frame
 from tests.commands import read_csv
 
 
@@ -22,6 +26,27 @@ def test_a_spreadsheet_takes_text_for_text_and_numbers_for_numbers(tmp_path):
     (tmp_path / "out.csv").write_bytes(as_csv(frame({"=name": cells})))
     read = [row["'=name"] for row in read_csv(tmp_path / "out.csv")]
     assert read == ["'=1+1", "'@SUM(A1)", "' +cmd", "'-2+3", "-0.5", "-1.25", 'a,"b"\nc', ""]
+
+
+@pytest.mark.parametrize("names", [["text", "a,b", "whole", "count", "flag", "mixed"], ["text"], ["whole"]])
+@pytest.mark.parametrize("rows", [0, 4])
+def test_csv_is_written_as_the_csv_module_writes_it(names, rows):
+    columns = {
+        "text": ["007", 'say "hi"', "", "é\r"],
+        "a,b": np.array([0.1, -2.5, 1 / 3, 1e-12], np.float32),
+        "whole": [1.0, -0.0, 1e15, float("inf")],
+        "count": [1, 2, 3, 2**62],
+        "flag": [True, False, True, False],
+        "mixed": [None, [1, 2], 1.0, "x"],
+    }
+    table, wanted = frame({name: columns[name] for name in names})[:rows], io.StringIO()
+    csv.writer(wanted).writerows([names, *table.itertuples(index=False)])
+    assert as_csv(table) == wanted.getvalue().encode()
+
+
+def test_numbers_in_csv_keep_every_digit():
+    values = np.exp(np.random.default_rng(0).uniform(-50, 50, CSV_BLOCK_ROWS + 9))
+    assert list(map(float, as_csv(frame({"x": values})).split()[1:])) == values.tolist()
 
 
 def test_a_report_and_a_plot_take_markup_for_text():
