@@ -1,6 +1,5 @@
 """DataFrames, for the terminal, for CSV and for the report."""
 
-import functools
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -68,10 +67,12 @@ def _csv_column(column: Any) -> Any:
     import pyarrow as pa
     import pyarrow.compute as pc
 
+    if column.dtype == "category":
+        return _csv_column(column.cat.categories).take(pa.array(column).indices).fill_null("")
     if column.dtype.kind in "iu":
         return pa.array(column).cast(pa.string()).fill_null("")
     if column.dtype.kind != "f":
-        return pa.array([_csv_text(cell) if isinstance(cell, str) else _csv_cell(cell) for cell in column.tolist()])
+        return pa.array(map(_csv_cell, column.tolist()))
     values = column.to_numpy(float, na_value=math.nan)
     cells = pa.array(values, from_pandas=True).cast(pa.string()).fill_null("")
     if (is_whole := values == values.round()).any():  # Arrow writes 1 for 1.0, which would be read back as an integer
@@ -82,9 +83,6 @@ def _csv_column(column: Any) -> Any:
 def _csv_cell(cell: object) -> str:
     text = "" if cell is None else str(_for_spreadsheet(cell))
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
-
-
-_csv_text = functools.lru_cache(maxsize=1024)(_csv_cell)  # a column of labels repeats a few
 
 
 def as_latex(table: DataFrame) -> bytes:

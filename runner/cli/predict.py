@@ -3,8 +3,10 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from runner.analysis.tables import csv_blocks, frame
 from runner.api.stored import load
@@ -12,7 +14,7 @@ from runner.cli.terminal import Terminal
 from runner.data.tables.prediction import read_texts
 from runner.models.trained import TrainedMLP
 from runner.records.files import replacing
-from runner.settings import Array, InputError
+from runner.settings import InputError
 
 
 def predict(folder: Path, file: Path, output: Path, proba: bool, keep: Sequence[str] | None) -> int:
@@ -38,11 +40,11 @@ def predict(folder: Path, file: Path, output: Path, proba: bool, keep: Sequence[
     return 0
 
 
-def _with_probabilities(model: TrainedMLP, file: Path) -> dict[str, Array]:
+def _with_probabilities(model: TrainedMLP, file: Path) -> dict[str, Any]:
     """The likeliest class comes from the probabilities, so that the file is read only once."""
     probabilities, classes = model.predict_proba(file), model.classes or []
     columns = {f"probability_{label}": column for label, column in zip(classes, probabilities.T, strict=True)}
-    return {"prediction": np.array(classes)[probabilities.argmax(axis=1)], **columns}
+    return {"prediction": pd.Categorical.from_codes(probabilities.argmax(axis=1), np.array(classes)), **columns}
 
 
 def _write(output: Path, blocks: Iterable[bytes]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from runner.backends import NumPyBackend
-from runner.data.encoding import Encoding
+from runner.data.encoding import BLOCK_ROWS, Encoding
 from runner.models import annealing, likelihood
 from runner.models.gibbs import Gibbs
 from runner.models.rbm import RBM
@@ -57,6 +57,10 @@ class TrainedMLP:
 
     def _output(self, rows: Any) -> Array:
         x = self.encoding.inputs(rows)
+        blocks = np.array_split(x, len(x) // BLOCK_ROWS + 1)  # so that the hidden layers stay in the cache
+        return np.concatenate([self._forward(block) for block in blocks])
+
+    def _forward(self, x: Array) -> Array:
         for layer in range(len(self.weights) // 2):
             x = _ACTIVATIONS[self.activation](x) if layer else x
             x = x @ self.weights[f"{layer}.weight"] + self.weights[f"{layer}.bias"]

@@ -4,6 +4,7 @@ import csv
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from runner.analysis.plots import extremes, png, schedules_figure
@@ -28,7 +29,7 @@ def test_a_spreadsheet_takes_text_for_text_and_numbers_for_numbers(tmp_path):
     assert read == ["'=1+1", "'@SUM(A1)", "' +cmd", "'-2+3", "-0.5", "-1.25", 'a,"b"\nc', ""]
 
 
-@pytest.mark.parametrize("names", [["text", "a,b", "whole", "count", "flag", "mixed"], ["text"], ["whole"]])
+@pytest.mark.parametrize("names", [["text", "a,b", "whole", "count", "label", "flag", "mixed"], ["text"], ["whole"]])
 @pytest.mark.parametrize("rows", [0, 4])
 def test_csv_is_written_as_the_csv_module_writes_it(names, rows):
     columns = {
@@ -36,6 +37,7 @@ def test_csv_is_written_as_the_csv_module_writes_it(names, rows):
         "a,b": np.array([0.1, -2.5, 1 / 3, 1e-12], np.float32),
         "whole": [1.0, -0.0, 1e15, float("inf")],
         "count": [1, 2, 3, 2**62],
+        "label": pd.Categorical(["x,y", "z", "x,y", "z"]),
         "flag": [True, False, True, False],
         "mixed": [None, [1, 2], 1.0, "x"],
     }
