@@ -5,7 +5,7 @@ import errno
 import json
 import os
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,8 +13,8 @@ import numpy as np
 
 from runner.settings import Array, InputError
 
-FORMAT = 2
-SCRATCH = ".tuning"  # in a study's folder, holds the folders of trials of which only the scores may be wanted
+FORMAT = 3
+SCRATCH = ".tuning"  # in a study's folder, holds the trials of which only the scores may be wanted
 
 
 class Damaged(InputError):
@@ -56,8 +56,8 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def sync(file: IO[bytes], path: Path) -> None:
-    """A scratch folder's files are not waited for: there are thousands, and one that is damaged is made again."""
-    if path.parent.parent.name != SCRATCH:
+    """Scratch files are not waited for: they are short-lived, and one that is damaged is made again."""
+    if SCRATCH not in (path.parent.name, path.parent.parent.name):
         file.flush()
         os.fsync(file.fileno())
 
@@ -85,11 +85,13 @@ def write_arrays(path: Path, arrays: Mapping[str, Array], about: Mapping[str, An
         np.savez(file, **content)
 
 
-def read_arrays(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
+def read_arrays(
+    path: Path, is_wanted: Callable[[str], bool] = lambda name: True
+) -> tuple[dict[str, Array], dict[str, Any]]:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            arrays = dict(archive)
-        about = arrays.pop("about").item()
+            about = archive["about"].item()
+            arrays = {name: archive[name] for name in archive if name != "about" and is_wanted(name)}
     except (OSError, EOFError, ValueError, TypeError, KeyError, zipfile.BadZipFile) as error:
         raise Damaged(f"cannot read {path}: {error}") from None
     return arrays, from_json(path, about)
