@@ -4,9 +4,8 @@ from typing import Any
 
 from runner.config.choices import choice
 from runner.schedules import Horizon, Momentum, Schedule
-from runner.schedules.rates import Rates, checked_rates
-from runner.settings import BelowOne, Count, InputError, SettingError, build, checked
-from runner.training.trial import MAX_STEPS
+from runner.schedules.rates import Rates, Recipe, checked_steps
+from runner.settings import BelowOne, Count, InputError, build, checked
 
 
 def schedule(
@@ -26,13 +25,12 @@ def schedule(
     """
     if isinstance(name, Schedule) and settings:
         raise InputError(f"{', '.join(settings)} must be given to {type(name).__name__} itself")
-    if checked("steps", steps, Count) > MAX_STEPS:
-        raise SettingError("steps", steps, f"at most {MAX_STEPS:,}")
+    steps = checked_steps(steps)
     shape = name if isinstance(name, Schedule) else build("schedule", choice("schedule", name, settings), Schedule)
     moves = momentum if isinstance(momentum, Momentum) else build("momentum", choice("momentum", momentum), Momentum)
     if shape.reads_scores:
         raise InputError(f"{name} follows validation scores, so its rates cannot be known beforehand")
     if shape.unit == "epoch" and steps_per_epoch is None:
         raise InputError("this schedule counts in epochs: give steps_per_epoch")
-    horizon = Horizon(int(steps), checked("steps_per_epoch", steps_per_epoch or steps, Count))
-    return Rates(checked_rates(shape, horizon), moves(checked("top_momentum", top_momentum, BelowOne), shape, horizon))
+    horizon = Horizon(steps, checked("steps_per_epoch", steps_per_epoch or steps, Count))
+    return Recipe(shape, moves, checked("top_momentum", top_momentum, BelowOne)).rates(horizon)

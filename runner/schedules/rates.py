@@ -1,13 +1,54 @@
 """A schedule worked out for one run."""
 
+import dataclasses
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from runner.schedules.base import Horizon, Schedule
-from runner.settings import Array, InputError, SettingError
+from runner.schedules.momentum import Momentum
+from runner.settings import Array, Count, InputError, SettingError, Settings, checked
+
+MAX_STEPS = 10_000_000
+FEWEST_IN_A_LOOP = 10  # fewer calls than this are a look at the rates, and not a training loop
+
+# Settings whose meaning depends on the length of a step, or may.
+_TIMED = {
+    "annealing_length", "cycle_length", "decay_length", "every", "fn", "gamma", "milestones", "points", "ramp_steps",
+    "scale_fn", "step_size", "step_size_down", "step_size_up", "timescale", "unit", "warmup_steps",
+}  # fmt: skip
+
+
+class Recipe(NamedTuple):
+    """What rates are made from, apart from the horizon."""
+
+    schedule: Schedule
+    momentum: Momentum
+    top_momentum: float
+
+    def rates(self, horizon: Horizon) -> "Rates":
+        values = checked_rates(self.schedule, horizon)
+        return Rates(values, self.momentum(self.top_momentum, self.schedule, horizon), self)
+
+
+@dataclass
+class Usage:
+    """How far a training loop has gone through some rates, where it says so."""
+
+    scheduler_steps: int | None = None  # of a PyTorch scheduler, if one was made
+    calls: int = 0
+    highest_step: int = -1  # of those calls
+    resized: dict[int, "Rates"] = field(default_factory=dict)  # what `over` gave, by length
+
+    @property
+    def steps(self) -> int | None:
+        """The number of updates. It is not known of a loop that reads the array, or that JAX has compiled."""
+        if self.scheduler_steps is not None:
+            return self.scheduler_steps
+        asked_for_each = self.calls > self.highest_step >= FEWEST_IN_A_LOOP - 1
+        return self.highest_step + 1 if asked_for_each else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,18 +62,37 @@ class Rates:
 
     values: Array
     momenta: Array
+    recipe: Recipe | None = None
+    usage: Usage = field(default_factory=Usage, init=False)
 
     @property
     def peak(self) -> float:
-        return float(vars(self)["values"].max())  # past a subclass that watches for use of the rates themselves
+        return float(self.values.max())
 
     def __len__(self) -> int:
-        return len(self.momenta)
+        return len(self.values)
 
     def __call__(self, step: int) -> float:
         """The rate of `step`, which counts from 0. Past the end the last rate holds."""
-        last = len(self) - 1
-        return float(self.values[min(max(int(step), 0), last)])
+        self.usage.calls += 1
+        self.usage.highest_step = max(self.usage.highest_step, int(step))
+        return float(self.values[self.index(step)])
+
+    def index(self, step: int) -> int:
+        return min(max(int(step), 0), len(self) - 1)
+
+    def over(self, steps: int) -> "Rates":
+        """The same shape over `steps` updates. A warm-up, or a milestone, keeps its share of the run.
+
+        >>> Rates(np.array([4.0, 4.0, 4.0, 4.0, 1.0, 1.0]), np.zeros(6)).over(3).values
+        array([4., 4., 1.])
+        """
+        steps = checked_steps(steps)
+        if steps == len(self):
+            return self
+        if steps not in self.usage.resized:
+            self.usage.resized[steps] = self._remade(steps) or self._stretched(steps)
+        return self.usage.resized[steps]
 
     def torch(self, optimizer: Any) -> Any:
         """A PyTorch `LRScheduler`, to be stepped after each update."""
@@ -42,13 +102,51 @@ class Rates:
 
     def optax(self) -> Callable[[Any], Any]:
         """A function from the count of updates to the rate, which JAX can trace."""
-        import jax.numpy as jnp
-
-        values = jnp.asarray(self.values)
-        return lambda count: values[jnp.clip(jnp.asarray(count, int), 0, len(values) - 1)]
+        return traceable(self.values)
 
     def __repr__(self) -> str:
         return f"<Rates: {len(self):,} steps, with a peak of {self.peak:.4g}>"
+
+    def _remade(self, steps: int) -> "Rates | None":
+        """The schedule worked out anew, if it is set in shares of the run, but for its warm-up."""
+        if self.recipe is None:
+            return None
+        schedule, momentum, top_momentum = self.recipe
+        if _counts_time(replace(schedule, warmup_steps=0)) or _counts_time(momentum):
+            return None
+        warmup_steps = min(round(schedule.warmup_steps * steps / len(self)), steps - 1)
+        schedule = replace(schedule, warmup_steps=warmup_steps)
+        return Recipe(schedule, momentum, top_momentum).rates(Horizon(steps, steps))
+
+    def _stretched(self, steps: int) -> "Rates":
+        nearest = np.arange(steps) * len(self) // steps
+        return Rates(self.values[nearest], self.momenta[nearest])
+
+
+def _counts_time(settings: Settings) -> bool:
+    """Whether any of these settings is a number of steps or epochs. Of a user's own class, any may be."""
+    if not type(settings).__module__.startswith("runner."):
+        return True
+    for each in dataclasses.fields(settings):
+        if each.name in _TIMED and getattr(settings, each.name) not in (None, each.default):
+            return True
+    is_by_epoch = getattr(settings, "unit", "step") == "epoch"
+    return is_by_epoch or any(map(_counts_time, getattr(settings, "parts", ())))
+
+
+def traceable(values: Array) -> Callable[[Any], Any]:
+    """A function from the count of updates to that step's value, which JAX can trace."""
+    import jax.numpy as jnp
+
+    on_device = jnp.asarray(values)
+    return lambda count: on_device[jnp.clip(jnp.asarray(count, int), 0, len(values) - 1)]
+
+
+def checked_steps(steps: object) -> int:
+    count: int = checked("steps", steps, Count)
+    if count > MAX_STEPS:
+        raise SettingError("steps", steps, f"at most {MAX_STEPS:,}")
+    return count
 
 
 def checked_rates(schedule: Schedule, horizon: Horizon, steps: Array | None = None) -> Array:

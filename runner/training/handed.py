@@ -55,15 +55,21 @@ class Watched(Rates):
     """Rates that know what was asked of them, and the furthest step."""
 
     asked: set[str]
-    furthest = 0
 
     def __getattribute__(self, name: str) -> Any:
         super().__getattribute__("__dict__").setdefault("asked", set()).add(name)
         return super().__getattribute__(name)
 
-    def __call__(self, step: int) -> float:
-        vars(self)["furthest"] = max(self.furthest, int(step))
-        return super().__call__(step)
+    @property
+    def furthest(self) -> int:
+        return self.usage.scheduler_steps or 0
+
+    @property
+    def peak(self) -> float:
+        return float(vars(self)["values"].max())
+
+    def __len__(self) -> int:
+        return len(self.momenta)
 
 
 class Handed:

@@ -86,3 +86,53 @@ def test_the_state_loads_with_weights_only_and_goes_on(torch):
 def test_refusals(name, settings, message):
     with pytest.raises(runner.InputError, match=message):
         runner.schedule(name, steps=10, **settings)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("lambda", "multiplicative", "step")])
+@pytest.mark.parametrize("steps", [30, 400])
+def test_over_gives_the_schedule_of_that_length(name, steps):
+    settings = {"max_lr": 0.3, "warmup_fraction": 0.1, "momentum": "inverse"}
+    got, want = runner.schedule(name, steps=114, **settings).over(steps), runner.schedule(name, steps=steps, **settings)
+    np.testing.assert_array_equal([got.values, got.momenta], [want.values, want.momenta])
+
+
+def test_over_keeps_the_share_of_the_run_of_what_is_set_in_steps_or_epochs():
+    warm = runner.schedule("linear", steps=80, max_lr=4, warmup_steps=16).over(10)
+    np.testing.assert_allclose(warm.values, [2, 4, 4, 3.5, 3, 2.5, 2, 1.5, 1, 0.5])
+    drops = runner.schedule("multistep", steps=100, max_lr=4, gamma=0.5, milestones=[40, 80])
+    assert drops.over(5).values.tolist() == [4, 4, 2, 2, 1]
+    halved = runner.schedule("step", steps=6, steps_per_epoch=2, max_lr=4, gamma=0.5, step_size=1, unit="epoch")
+    assert halved.over(12).values.tolist() == [4] * 4 + [2] * 4 + [1] * 4
+    with pytest.raises(runner.InputError, match="steps must be a whole number"):
+        drops.over(28.5)
+
+
+def test_a_group_that_is_added_in_mid_run_is_scheduled_from_its_first_update(torch):
+    rates = rates_of("cosine")
+    optimizer = torch.optim.SGD(groups(torch, rates.peak))
+    follow(optimizer, scheduler := rates.torch(optimizer), 20)
+    optimizer.add_param_group(added := groups(torch, rates.peak / 10)[0])
+    (weight,) = added["params"]
+    weight.grad = torch.ones(1)
+    follow(optimizer, scheduler, 40)
+    assert weight.item() == pytest.approx(-rates.values[20:].sum() / 10, rel=1e-5)
+
+
+@pytest.mark.parametrize("place", [0, 1])
+@pytest.mark.parametrize("saved_at", [2, 10, 14])
+def test_in_a_sequence_it_is_restored_as_pytorchs_own(torch, place, saved_at):
+    schedulers = torch.optim.lr_scheduler
+
+    def make(is_ours):
+        optimizer = torch.optim.SGD(groups(torch, 0.3))
+        parts = [schedulers.LinearLR(optimizer, 0.01, total_iters=10)]
+        if is_ours:
+            parts.insert(place, runner.schedule("linear", steps=10, max_lr=0.3).torch(optimizer))
+        else:
+            parts.insert(place, schedulers.LambdaLR(optimizer, lambda step: 1 - step / 10))
+        return optimizer, schedulers.SequentialLR(optimizer, parts, [10])
+
+    follow(*(first := make(is_ours=True)), saved_at)
+    for restored, saved in zip(second := make(is_ours=True), first, strict=True):
+        restored.load_state_dict(saved.state_dict())
+    np.testing.assert_allclose(follow(*second, 20 - saved_at), follow(*make(is_ours=False), 20)[saved_at:])

@@ -1,0 +1,95 @@
+"""Tells whether the text of a user's code has changed. Whether that matters, only training it again can tell."""
+
+import ast
+import hashlib
+import inspect
+import linecache
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+_PREFIX = "source:"  # format 2 stored a hash of bytecode in this place
+_SUFFIXES = (".py", ".sh", ".yaml", ".yml", ".toml")  # any other file among the arguments may be data, or an output
+
+
+def of_function(function: Any) -> str:
+    """A hash of its file or notebook cell, and of the modules beside that which it imports."""
+    function = inspect.unwrap(getattr(function, "func", function))  # within a partial, or a decorator
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    if code is None:
+        return _hash([])
+    if (path := Path(code.co_filename)).is_file():
+        return _hash(_texts([path]))
+    return _hash([_without_layout("".join(linecache.getlines(code.co_filename)))])
+
+
+def of_command(arguments: Sequence[str]) -> str:
+    """A hash of the scripts and settings files that it names, and of the modules beside them which they import."""
+    paths: list[Path] = []
+    for before, argument in zip(["", *arguments], arguments, strict=False):
+        if before == "-m":
+            paths += _module_files(Path(), f"{argument}.__main__")
+        elif argument.endswith(_SUFFIXES) and _is_file(path := Path(argument.rpartition("=")[2])):
+            paths.append(path)
+    return _hash(_texts(paths))
+
+
+def has_changed(stored: str, now: str) -> bool:
+    return stored.startswith(_PREFIX) and stored != now
+
+
+def _hash(texts: Iterable[str]) -> str:
+    return _PREFIX + hashlib.sha256(repr(sorted(texts)).encode()).hexdigest()[:16]
+
+
+def _texts(paths: Iterable[Path]) -> Iterator[str]:
+    waiting, seen = [path.resolve() for path in paths], set[Path]()
+    while waiting:
+        if (path := waiting.pop()) not in seen:
+            seen.add(path)
+            text = path.read_text("utf-8-sig", errors="replace")
+            if path.suffix == ".py":
+                waiting += _imported_by(path, text)
+                text = _without_layout(text)
+            yield text
+
+
+def _without_layout(code: str) -> str:
+    """Comments and spacing play no part."""
+    return ast.unparse(tree) if (tree := _parsed(code)) else code
+
+
+def _imported_by(path: Path, code: str) -> Iterator[Path]:
+    top = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+    for node in ast.walk(_parsed(code) or ast.Pass()):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield from _module_files(top, alias.name)
+        elif isinstance(node, ast.ImportFrom):
+            home = path.parents[min(node.level, len(path.parents)) - 1] if node.level else top
+            for alias in node.names:
+                yield from _module_files(home, f"{node.module or ''}.{alias.name}")
+
+
+def _module_files(home: Path, name: str) -> Iterator[Path]:
+    """The files under `home` that importing `name` would run. Our own are left out, for one who works in a clone."""
+    for part in filter(None, name.split(".")):
+        home = home / part
+        if home.resolve() == Path(__file__).resolve().parents[1]:
+            return
+        yield from filter(_is_file, (home / "__init__.py", home.with_name(f"{part}.py")))
+
+
+def _parsed(code: str) -> ast.Module | None:
+    """A script may be written for a newer Python."""
+    try:
+        return ast.parse(code)
+    except (SyntaxError, ValueError):
+        return None
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # an argument may be too long for a name
+        return False
