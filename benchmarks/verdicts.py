@@ -12,23 +12,24 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.measure import report
-from runner.analysis.pairs import Pair, Sample, judge_pair
-from runner.analysis.stats import ALPHA, look_level
-from runner.analysis.verdict import Look, Verdict
 from runner.config.call import Call
 from runner.config.choices import choice
 from runner.data import Idx
 from runner.data.base import Raw, Source
 from runner.data.encoding import Encoding
-from runner.metrics import Metric
 from runner.models import MLP
 from runner.settings import build
+from runner.statistics.intervals import ALPHA
+from runner.statistics.looks import look_level
+from runner.statistics.pairs import Pair, judge_pair
+from runner.statistics.samples import Sample
+from runner.statistics.verdict import Look, Verdict
 from runner.study.active import ActiveStudy
 from runner.study.observer import Observer
 from runner.tasks.base import task_of
@@ -116,8 +117,8 @@ def coverage(source: str, verdicts: list[Verdict]) -> Iterator[bool]:
         together.append(all(holds(pair, pair.ahead, truth) for pair, truth in zip(verdict.pairs, truths, strict=True)))
         for pair, truth in zip(verdict.pairs, truths, strict=True):
             two = own[pair.ahead], own[pair.behind]
-            alone.append([holds(judge_pair(*two, 0, level, level), pair.ahead, truth) for level in (ALPHA, ALPHA / 2)])
-            equivalent.append(judge_pair(*two, abs(truth), ALPHA / 2, ALPHA / 2).verdict == "equivalent")
+            alone.append([holds(judge_pair(*two, 0, level), pair.ahead, truth) for level in (ALPHA, ALPHA / 2)])
+            equivalent.append(judge_pair(*two, abs(truth), ALPHA / 2).verdict == "equivalent")
             decided.append(pair.verdict == "better")
             wrong += pair.verdict == "better" and truth < 0
     print(f"{source}: {len(verdicts)} samples; {sum(decided)} of {len(decided)} pairs have a winner, {wrong} wrongly")
@@ -136,9 +137,9 @@ def false_alarms(verdicts: list[Verdict]) -> Iterator[bool]:
 
 
 def _has_winner(field: tuple[Sample, ...], look: int) -> bool:
-    cut = [replace(sample, gains=sample.gains[: LOOKS[look]]) for sample in field]
+    cut = [sample.first(LOOKS[look]) for sample in field]
     looks = [Look(look_level(look, planned=False), {sample.name: LOOKS[look] for sample in cut})]
-    return any(pair.verdict == "better" for pair in Verdict(cut, Metric("loss"), 0, looks=looks).pairs)
+    return any(pair.verdict == "better" for pair in Verdict(cut, 0, looks=looks).pairs)
 
 
 def _share(what: str, share: float, at_least: float = 0, at_most: float = 1) -> bool:

@@ -56,7 +56,7 @@ def test_command(project, command, shown):
     output = (project.shell if "--help" in command else project.quick)(*shlex.split(command))
     assert "Warning" not in output
     for line in shown.splitlines():
-        is_close_call = line.startswith(("It is better", "Undecided"))  # which rounding on another CPU may tip
+        is_close_call = line.startswith("It is better") or "too close" in line  # another CPU's rounding may tip these
         assert is_close_call or without_figures(line) in without_figures(output)
     if "optimizer=lion" in command:
         assert min(folder.outcome().scores["test/accuracy"] for folder in trial_folders(project.latest)) > 0.9
@@ -77,7 +77,7 @@ def test_python_prints_what_its_comments_say(project, code):
 def test_an_example_gets_a_verdict(project, example):
     output = subprocess.check_output([sys.executable, example], cwd=project.path, env=project.environment, text=True)
     assert "leads, with a mean test/loss of 0." in output
-    assert "speak of new data" in output
+    assert "should hold on new data" in output
     assert len(example.read_text().splitlines()) < 60
 
 

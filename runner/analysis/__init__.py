@@ -1,1 +1,1 @@
-"""From runs to results: statistics, tables, plots and reports."""
+"""From runs and verdicts to results: tables, sentences, plots and reports."""

@@ -1,105 +1,54 @@
 """The findings of a comparison under one condition, as data, as a table and in sentences."""
 
-import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from runner.analysis.pairs import Sample
+from runner.analysis.candidate import Candidate
 from runner.analysis.ranking import mean_curve
-from runner.analysis.stats import Scored
+from runner.analysis.sentences import say
+from runner.analysis.standings import Standings
 from runner.analysis.tables import DataFrame
-from runner.analysis.verdict import Verdict
 from runner.metrics import Metric
-from runner.overrides import describe
-from runner.settings import Array
+from runner.statistics.verdict import Verdict
 from runner.training.run import Run
-from runner.training.trial import Trial
-
-RATE = "optimizer.lr"
 
 
-class Tried(NamedTuple):
-    """One setting of a candidate, in tuning."""
+class Design(NamedTuple):
+    """How the replicates were made, which decides what their intervals allow for."""
 
-    trial: Trial
-    score: float  # the mean on validation rows, with a stand-in wherever it diverged
-    replicates: int
-    diverged: int
-
-    @property
-    def rate(self) -> float:
-        return float(self.trial.settings[RATE])
-
-    @property
-    def others(self) -> dict[str, str]:
-        """The settings that were tuned beside the rate."""
-        keys = self.trial.tags.get("tuned", "").split()
-        return {key: self.trial.settings[key] for key in keys}
+    score: str
+    was_tuned_once: bool  # as in format 1, and not within each replicate
+    has_own_data: bool  # the user's code brings the data, and splits it
+    has_row_scores: bool
+    has_groups: bool
+    has_one_test_set: bool
 
 
-@dataclass(frozen=True)
-class Candidate:
-    name: str
-    best: Tried
-    tried: list[Tried]
-    runs: list[Run]  # the chosen one of each replicate
-    metric: Metric
-    stand_ins: dict[int, float] = field(default_factory=dict)  # format 1 judged a diverged seed by its untrained model
-
-    @property
-    def completed(self) -> list[Run]:
-        return [run for run in self.runs if run.completed]
-
-    @property
-    def diverged(self) -> int:
-        return len(self.runs) - len(self.completed)
-
-    @property
-    def ladder(self) -> list[Tried]:
-        """Every rate that was tried with the best of the other settings."""
-        return [each for each in self.tried if each.others == self.best.others]
-
-    @property
-    def is_at_edge(self) -> bool:
-        """Whether a better rate may lie beyond those tried."""
-        return self.best.rate in (self.ladder[0].rate, self.ladder[-1].rate)
-
-    @property
-    def settings(self) -> str:
-        return describe({RATE: self.best.trial.settings[RATE]} | self.best.others)
-
-    def scores(self, name: str) -> Array:
-        return np.array([run.outcome.scores.get(name, np.nan) for run in self.runs])
-
-    @functools.cached_property
-    def sample(self) -> Sample:
-        metric, scores = self.metric, self.scores(self.metric.test)
-        scores[list(self.stand_ins)] = list(self.stand_ins.values())
-        rows = [
-            Scored(-metric.sign * run.rows[metric.test], run.rows["units"]) if metric.test in run.rows else None
-            for run in self.runs
-        ]
-        apart = np.abs(self.scores(f"test/{metric.other_side}") - scores)
-        slack = 0.0 if np.isnan(apart).all() else float(np.nanmean(apart))
-        marks = [run.outcome.scores for run in self.runs]
-        return Sample(self.name, -metric.sign * scores, rows, marks * (len(marks[0]) > 2), slack)
+class Race(NamedTuple):
+    target: float | None  # the best validation score that every candidate's mean curve reaches
+    steps: dict[str, int]  # that each takes to reach it
 
 
 @dataclass
 class Comparison:
     condition: dict[str, str]
-    entrants: Sequence[Candidate]
+    entrants: Sequence[Candidate]  # in the order in which they were named
     verdict: Verdict
     showcase: Run | None = None  # the leader, trained at its best settings on the plain split
 
     @property
     def metric(self) -> Metric:
-        return self.verdict.metric
+        return self.entrants[0].metric
 
-    @functools.cached_property
+    @cached_property
+    def standings(self) -> Standings:
+        return Standings(self.verdict, self.metric.test, self.metric.maximize)
+
+    @cached_property
     def candidates(self) -> list[Candidate]:
         """Best first."""
         by_name = {candidate.name: candidate for candidate in self.entrants}
@@ -111,92 +60,93 @@ class Comparison:
 
     @property
     def second_score(self) -> str | None:
-        scores = [run.outcome.scores for candidate in self.candidates for run in candidate.completed[:1]]
-        names = [*(metric.test for metric in self.leader.best.trial.offered), *(scores[0] if scores else ())]
-        shared = [name for name in names if name.startswith("test/") and all(name in each for each in scores)]
-        return next((name for name in shared if name != self.metric.test), None)
+        """The most telling test score that all the candidates have, beside the one that ranks."""
+        scores = [candidate.completed[0].outcome.scores for candidate in self.candidates if candidate.completed]
+        if not scores:
+            return None
+        for name in [*(metric.test for metric in self.leader.best.trial.offered), *scores[0]]:
+            if name.startswith("test/") and name != self.metric.test and all(name in each for each in scores):
+                return name
+        return None
+
+    @cached_property
+    def design(self) -> Design:
+        runs = self.leader.completed or self.leader.runs
+        trial, rows = runs[0].trial, runs[0].rows
+        test_sets = [run.rows["rows"].tobytes() for run in runs if run.rows]
+        return Design(
+            score=self.metric.test,
+            was_tuned_once="replicate" not in trial.tags,
+            has_own_data=trial.config["data"]["_target_"].endswith(".NoData"),
+            has_row_scores=self.metric.test in rows,
+            has_groups=bool(rows) and not np.array_equal(rows["rows"], rows["units"]),
+            has_one_test_set=len(test_sets) > 1 and len(set(test_sets)) == 1,
+        )
 
     @property
-    def coverage(self) -> str:
-        """What the intervals hold for."""
-        run = (self.leader.completed or self.leader.runs)[0]
-        if "replicate" not in run.trial.tags:
-            return "The intervals cover seed noise, at these tuned rates and on this data split, and no more."
-        is_own = run.trial.config["data"]["_target_"].endswith(".NoData")
-        if self.metric.test not in run.rows:
-            return (
-                f"The intervals cover the luck of {'seeds' if is_own else 'seeds, splits'} and tuning, but not that of "
-                f"the rows, so they may not hold on new data: for that, return {self.metric.test} for each test row."
-            )
-        if is_own:
-            return (
-                "The intervals cover the luck of your test rows, taken as independent and the same in every trial, "
-                "and of seeds and tuning; not that of your split, or of your training rows."
-            )
-        unit = "rows" if np.array_equal(run.rows["rows"], run.rows["units"]) else "groups"
-        return f"The intervals cover the luck of the {unit}, the seeds and the tuning, and so speak of new data."
+    def look_counts(self) -> list[int]:
+        return [max(look.counts.values()) for look in self.verdict.looks]
 
-    @functools.cached_property
-    def race(self) -> tuple[float | None, dict[str, int]]:
-        """The best validation score that every mean curve reaches, and the steps that each takes to reach it."""
+    @property
+    def blurred(self) -> list[str]:
+        """The undecided candidates whose gap is less than that between the two estimates of their score."""
+        gaps = {sample.name: sample.estimator_gap for sample in self.verdict.samples}
+        return [
+            pair.other(self.verdict.reference)
+            for pair in self.verdict.undecided
+            if max(gaps[pair.ahead], gaps[pair.behind]) > abs(pair.difference)
+        ]
+
+    @cached_property
+    def race(self) -> Race:
         metric = self.leader.best.trial.running_metric
-        curves = {c.name: mean_curve(c.completed, metric.val) for c in self.candidates if c.completed}
-        if not curves or any(len(at) < 2 for at, _ in curves.values()):
-            return None, {}
-        target = max(float((metric.sign * values).min()) for _, values in curves.values())
-        steps = {name: int(at[(metric.sign * values <= target).argmax()]) + 1 for name, (at, values) in curves.items()}
-        return metric.sign * target, steps
+        curves = {each.name: mean_curve(each.completed, metric.val) for each in self.candidates if each.completed}
+        if not curves or any(len(steps) < 2 for steps, _ in curves.values()):
+            return Race(None, {})
+        target_loss = max(float((metric.sign * values).min()) for _, values in curves.values())
+        taken = {}
+        for name, (steps, values) in curves.items():
+            first_reached = (metric.sign * values <= target_loss).argmax()
+            taken[name] = int(steps[first_reached]) + 1
+        return Race(metric.sign * target_loss, taken)
 
     def table(self) -> DataFrame:
-        table, candidates = self.verdict.table(), self.candidates
+        table, candidates = self.standings.table(), self.candidates
         if second := self.second_score:
-            table.insert(3, second, [_mean(candidate.scores(second)) for candidate in candidates])
+            table.insert(3, second, [candidate.mean(second) for candidate in candidates])
         for key in reversed(self.leader.best.others):
             table.insert(1, f"tuned {key}", [candidate.best.others[key] for candidate in candidates])
         table.insert(1, "tuned lr", [candidate.best.rate for candidate in candidates])
         return table
 
     def sentences(self) -> list[str]:
-        leader, verdict, metric = self.leader, self.verdict, self.metric
-        score = f"a mean {metric.test} of {_mean(leader.scores(metric.test)):.4g} ({metric.direction})"
-        said = [f"{leader.name} leads, with {score} over {len(leader.runs)} replicates.", *verdict.findings()]
-        said += [verdict.advice(leader.settings), *verdict.forecasts()]
-        doubtful = [
-            p for p in verdict.undecided if max(self._slack(p.ahead), self._slack(p.behind)) > abs(p.difference)
-        ]
-        for sentence, names in {
-            "The two estimates of the score disagree by more than the gap to {}: raise model.ais_temperatures.": [
-                pair.other(verdict.reference) for pair in doubtful
-            ],
-            "No rate trained {}: lower optimizer.lr.": [c.name for c in self.candidates if not c.completed],
-            "The best rate lies at the edge of the search for {}: move optimizer.lr that way, or raise task.rates.": [
-                c.name for c in self.candidates if c.is_at_edge and c.completed
-            ],
-            "A replicate that diverged counts against its candidate, as for {}.": [
-                c.name for c in self.candidates if c.diverged and c.completed
-            ],
-        }.items():
-            said += [sentence.format(", ".join(names))] * bool(names)
-        return [*said, self.coverage]
+        return say("comparison.summary", self)
 
     def as_data(self) -> dict[str, Any]:
-        (target, steps), verdict = self.race, self.verdict
-        about = {"metric": self.metric.test, "margin": verdict.margin, "leader": self.leader.name, "target": target}
-        return about | {
+        """As docs/formats.md describes verdict.json."""
+        stand_in = self._worst_score()
+        return {
+            "metric": self.metric.test,
+            "margin": self.verdict.margin,
+            "leader": self.leader.name,
+            "target": self.race.target,
             "condition": self.condition,
-            "baseline": verdict.baseline,
-            "most_cost": verdict.cost,
-            "candidates": [self._data_of(each) | {"steps_to_target": steps.get(each.name)} for each in self.candidates],
-            "pairs": [pair.as_data() for pair in verdict.pairs],
+            "baseline": self.verdict.baseline,
+            "most_cost": self.verdict.cost,
+            "candidates": [self._data_of(candidate, stand_in) for candidate in self.candidates],
+            "pairs": self.standings.pair_rows(),
             "sentences": self.sentences(),
         }
 
-    def _data_of(self, candidate: Candidate) -> dict[str, Any]:
-        """In `scores`, the worst that any completed run or the trivial model got stands in for a divergence."""
-        runs, sign = [run for each in self.candidates for run in each.completed], self.metric.sign
-        known = [each.get(self.metric.test) for run in runs for each in (run.outcome.scores, run.outcome.baseline)]
-        worst = max((score for score in known if score is not None), key=lambda score: sign * score, default=np.nan)
-        scores = np.nan_to_num(-sign * candidate.sample.gains, nan=worst)
+    def _worst_score(self) -> float:
+        """That any completed run or the trivial model got."""
+        outcomes = [run.outcome for candidate in self.candidates for run in candidate.completed]
+        all_scores = [scores for outcome in outcomes for scores in (outcome.scores, outcome.baseline)]
+        known = [scores[self.metric.test] for scores in all_scores if self.metric.test in scores]
+        return max(known, key=lambda score: self.metric.sign * score, default=np.nan)
+
+    def _data_of(self, candidate: Candidate, stand_in: float) -> dict[str, Any]:
+        scores = np.nan_to_num(-self.metric.sign * candidate.sample.gains, nan=stand_in)
         return {
             "name": candidate.name,
             "lr": candidate.best.rate,
@@ -208,11 +158,5 @@ class Comparison:
             "scores": scores.tolist(),
             "mean": float(scores.mean()),
             "diverged": candidate.diverged,
+            "steps_to_target": self.race.steps.get(candidate.name),
         }
-
-    def _slack(self, name: str) -> float:
-        return next(sample.slack for sample in self.verdict.samples if sample.name == name)
-
-
-def _mean(scores: Array) -> float:
-    return float(np.nanmean(scores)) if not np.isnan(scores).all() else np.nan

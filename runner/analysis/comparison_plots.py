@@ -1,60 +1,43 @@
 """The figures of a comparison."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from runner.analysis.comparison import Comparison
-from runner.analysis.plots import LEGEND, panels, plain, style_of
-from runner.analysis.stats import mean_interval
+from runner.analysis.plots import LEGEND, Style, log_scale, panels, plain
 from runner.analysis.sweep_plots import focus
 from runner.analysis.tables import as_number
-
-_COLOURS = {"better": "C0", "worse": "C3", "equivalent": "C2"}
-
-
-def differences_figure(comparison: Comparison) -> Figure:
-    verdict = comparison.verdict
-    figure, (axes,) = panels(1, columns=1, height=1 + 0.3 * len(verdict.against))
-    axes.axvspan(-verdict.margin, verdict.margin, color="C2", alpha=0.15, linewidth=0)
-    axes.axvline(0, color="black", linewidth=0.8)
-    for row, (name, pair) in enumerate(verdict.against.items()):
-        gap, _, high = pair.lead_of(verdict.reference)
-        axes.errorbar(gap, row, xerr=high - gap, fmt="o", color=_COLOURS.get(verdict.word(name), "0.5"))
-    axes.set_yticks(
-        range(len(verdict.against)), [f"{plain(name, 40)}: {verdict.word(name)}" for name in verdict.against]
-    )
-    axes.set_ylim(len(verdict.against) - 0.5, -0.5)
-    axes.set_xlabel(f"how far behind {plain(verdict.reference)}, in {comparison.metric.test}")
-    return figure
+from runner.statistics.intervals import mean_interval
 
 
-def rates_figure(comparison: Comparison) -> Figure:
+def rates_figure(comparison: Comparison, styles: Mapping[str, Style]) -> Figure:
     figure, (axes,) = panels(1, columns=1, height=4)
-    scores = []
+    scores: list[float] = []
     for index, candidate in enumerate(comparison.candidates):
-        style, best = style_of(index), candidate.best
-        whole, lost = ([each for each in candidate.ladder if bool(each.diverged) == flag] for flag in (False, True))
-        scores += [each.score for each in whole]
-        axes.plot(
-            [t.rate for t in whole], [t.score for t in whole], marker=".", label=plain(candidate.name, 40), **style
-        )
+        style, best = styles[candidate.name], candidate.best
+        steady = {each.rate: each.score for each in candidate.ladder if not each.diverged}
+        scores += steady.values()
+        axes.plot(list(steady), list(steady.values()), marker=".", label=plain(candidate.name, 40), **style._asdict())
         if not best.diverged:
-            axes.plot(best.rate, best.score, "o", color=style["color"], markersize=9, fillstyle="none")
-        heights = [0.97 - 0.035 * (index % 10)] * len(lost)
-        axes.plot([t.rate for t in lost], heights, "x", color=style["color"], transform=axes.get_xaxis_transform())
-    if any(each.diverged for candidate in comparison.candidates for each in candidate.ladder):
+            axes.plot(best.rate, best.score, "o", color=style.color, markersize=9, fillstyle="none")
+        diverged = [each.rate for each in candidate.ladder if each.diverged]
+        heights = np.full(len(diverged), 0.97 - 0.035 * (index % 10))
+        axes.plot(diverged, heights, "x", color=style.color, transform=axes.get_xaxis_transform())
+    tried = [each for candidate in comparison.candidates for each in candidate.ladder]
+    if any(each.diverged for each in tried):
         axes.plot([], [], "kx", label="diverged")
-    rates = [each.rate for candidate in comparison.candidates for each in candidate.ladder]
-    axes.set(xscale="log", xlabel="peak rate", ylabel=comparison.metric.val, xlim=(min(rates) / 1.3, max(rates) * 1.3))
+    rates = [each.rate for each in tried]
+    axes.set(xlabel="peak rate", ylabel=comparison.metric.val, xlim=(min(rates) / 1.3, max(rates) * 1.3))
+    log_scale(axes, "x")
     if scores:
         focus(axes, scores, comparison.metric)
     figure.legend(loc="outside right upper", **LEGEND)
     return figure
 
 
-def conditions_figure(comparisons: Sequence[Comparison]) -> Figure:
+def conditions_figure(comparisons: Sequence[Comparison], styles: Mapping[str, Style]) -> Figure:
     """The score under each condition, and each candidate's distance from the leader there."""
     figure, (scores, gaps) = panels(2, columns=2, height=4)
     labels = [" ".join(each.condition.values()) for each in comparisons]
@@ -69,10 +52,9 @@ def conditions_figure(comparisons: Sequence[Comparison]) -> Figure:
         gap, _, high = np.array([pair.lead_of(reference) if pair else (0, 0, 0) for pair, reference in pairs])[order].T
         nudge = 0.2 * (index / max(len(names) - 1, 1) - 0.5)
         at = places[order] * np.exp(nudge) if is_budget else places + nudge
-        style = style_of(index)
-        style.update(marker="o", markersize=4, linestyle=style["linestyle"] * is_budget)
-        scores.errorbar(at, means, halves, label=plain(name, 40), **style)
-        gaps.errorbar(at, gap, high - gap, **style)
+        color, line = styles[name]
+        scores.errorbar(at, means, halves, marker="o", color=color, ls=line if is_budget else "", label=plain(name, 40))
+        gaps.errorbar(at, gap, high - gap, marker="o", color=color, ls=line if is_budget else "")
     for axes in (scores, gaps):
         axes.set(xscale="log" if is_budget else "linear", xlabel=plain(" ".join(comparisons[0].condition)))
         axes.set_xticks(places, [plain(label, 24) for label in labels])

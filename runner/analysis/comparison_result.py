@@ -5,19 +5,25 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from runner.analysis import comparison_text as words
-from runner.analysis.comparison import Comparison, Tried
-from runner.analysis.comparison_plots import conditions_figure, differences_figure, rates_figure
-from runner.analysis.plots import pdf
+from runner.analysis.candidate import Tried
+from runner.analysis.comparison import Comparison
+from runner.analysis.comparison_plots import conditions_figure, rates_figure
+from runner.analysis.comparison_setup import setup_section
+from runner.analysis.conditions import changes, conditions_table
+from runner.analysis.plots import Style, styles_of
 from runner.analysis.report import Section
 from runner.analysis.result import DESCRIBED_ROWS, Result
-from runner.analysis.sweep_plots import CURVES_NOTE, LEADERS, curves_figure
-from runner.analysis.tables import DataFrame, as_csv, as_latex, as_markdown, as_text, frame
+from runner.analysis.sentences import say
+from runner.analysis.standings import rounded_up
+from runner.analysis.sweep_plots import LEADERS, curves_figure
+from runner.analysis.tables import DataFrame, as_markdown, as_plain_text, frame
 from runner.overrides import command, describe, markdown_text
 from runner.records.files import as_json
 from runner.records.summary import Summary
 from runner.study.study import Study
 from runner.training.run import Run
+
+_UNNAMED_DATA = (None, "file", "rows", "none", "Frame")
 
 
 class ComparisonResult(Result):
@@ -31,7 +37,8 @@ class ComparisonResult(Result):
     @property
     def title(self) -> str:
         data = self.runs[0].trial.choices.get("data")
-        return f"Comparison of {len(self.comparison.candidates)} candidates" + f" on {data}" * (data not in _UNNAMED)
+        title = f"Comparison of {len(self.comparison.candidates)} candidates"
+        return title if data in _UNNAMED_DATA else f"{title} on {data}"
 
     @property
     def leader(self) -> str:
@@ -51,13 +58,22 @@ class ComparisonResult(Result):
 
     @cached_property
     def doubts(self) -> list[str]:
-        lost = [
-            f"{len(self.failures):,} tuning trial(s) failed and were passed over, such as {run.trial.name}, which "
-            f"{run.outcome}. To try them again: {self.study.resume_command}"
-            for run in self.failures[:1]
-        ]
-        showcases = [each.showcase for each in self.comparisons if each.showcase and not each.showcase.completed]
-        return [*super().doubts, *lost, *(f"the leader's own run {run.outcome}: lower its rate" for run in showcases)]
+        doubts = list(super().doubts)
+        if self.failures:
+            first = self.failures[0]
+            doubts.append(
+                f"{len(self.failures):,} tuning trial(s) failed and were passed over, such as {first.trial.name}, "
+                f"which {first.outcome}. To try them again: {self.study.resume_command}"
+            )
+        for each in self.comparisons:
+            if each.showcase and not each.showcase.completed:
+                doubts.append(f"the leader's own run {each.showcase.outcome}: lower its rate")
+        return doubts
+
+    @cached_property
+    def styles(self) -> dict[str, Style]:
+        """Each candidate's, the same in every figure."""
+        return styles_of(candidate.name for candidate in self.comparison.candidates)
 
     @property
     def table(self) -> DataFrame:
@@ -65,55 +81,55 @@ class ComparisonResult(Result):
 
     @property
     def pairs(self) -> DataFrame:
-        return frame({**each.condition, **pair.as_data()} for each in self.comparisons for pair in each.verdict.pairs)
+        return frame(each.condition | row for each in self.comparisons for row in each.standings.pair_rows())
 
     def text(self) -> str:
         lines = []
         for each in self.comparisons:
-            lines += ["", *[describe(each.condition)] * bool(each.condition), as_text(each.table()), ""]
-            lines += each.sentences()
+            lines += ["", describe(each.condition)] if each.condition else [""]
+            lines += [as_plain_text(each.table()), "", *each.sentences()]
         if len(self.comparisons) > 1:
-            lines += ["", as_text(words.conditions_table(self.comparisons)), "", *words.changes(self.comparisons)]
+            lines += ["", as_plain_text(conditions_table(self.comparisons)), "", *changes(self.comparisons)]
         commands = [f"{caption}: {text}" for caption, text in self._commands(self.comparison).items()]
         return "\n".join([*lines, *self.baseline_lines, "", *commands])
 
     def findings(self) -> list[Section]:
         found = []
         if len(self.comparisons) > 1:
-            table, figure = words.conditions_table(self.comparisons), conditions_figure(self.comparisons)
-            found.append(Section("Across the conditions", words.changes(self.comparisons), table, figure, "conditions"))
+            table, figure = conditions_table(self.comparisons), conditions_figure(self.comparisons, self.styles)
+            found.append(Section("Across the conditions", changes(self.comparisons), table, figure, "conditions"))
         for number, each in enumerate(self.comparisons, 1):
             for section in self._sections(each):
                 if len(self.comparisons) > 1:
                     heading, name = f"{describe(each.condition)}: {section.heading.lower()}", f"{section.name}_{number}"
                     section = replace(section, heading=heading, name=name)
                 found.append(section)
-        method = Section("Method", [words.method(self.comparisons, climbed=self.climbed)])
+        method = Section("Method", say("comparison.method", self.comparison, len(self.comparisons), self.climbed))
         return [*found, *self.pictures, *self.handover, method]
 
     def files(self) -> dict[str, bytes]:
         verdicts = [each.as_data() | {"command": self._rerun(each)} for each in self.comparisons]
         content = verdicts[-1] | {"baseline_scores": self.baseline}
         if self.comparison.condition:
-            content |= {"conditions": verdicts, "summary": words.changes(self.comparisons)}
-        files = {"verdict.json": as_json(content)} | super().files()
-        for section in self.sections:
-            if section.table is not None:
-                files |= {f"{section.name}.csv": as_csv(section.table), f"{section.name}.tex": as_latex(section.table)}
-            if section.figure and section.image:
-                files[f"{section.name}.pdf"] = pdf(section.figure)
-        return files
+            content |= {"conditions": verdicts, "summary": changes(self.comparisons)}
+        return {"verdict.json": as_json(content)} | super().files() | self.paper_files()
 
     def description(self) -> str:
         """MLflow shows only its first lines unasked."""
-        said = words.changes(self.comparisons) if len(self.comparisons) > 1 else self.comparison.sentences()
+        said = changes(self.comparisons) if len(self.comparisons) > 1 else self.comparison.sentences()
         warnings = [markdown_text(f"Warning: {text}") for text in self.warnings[:5]]
         return "\n\n".join([markdown_text(" ".join(said)), as_markdown(self.table[:DESCRIBED_ROWS]), *warnings])
 
     def summary(self, files: Sequence[str]) -> Summary:
-        is_kept = self.comparison.showcase is None  # format 1's tuning trials have runs of their own
-        tried = [(each, one) for each in self.comparisons for c in each.candidates for one in c.tried if not is_kept]
-        return replace(super().summary(files), tuning=[_tuning_run(each, one) for each, one in tried])
+        if self.comparison.design.was_tuned_once:  # those tuning trials have runs of their own
+            return super().summary(files)
+        tuning = [
+            _tuning_run(comparison, tried)
+            for comparison in self.comparisons
+            for candidate in comparison.candidates
+            for tried in candidate.tried
+        ]
+        return replace(super().summary(files), tuning=tuning)
 
     def _rerun(self, comparison: Comparison, *more: str) -> str:
         return self.study.command([*(comparison.showcase or comparison.leader.runs[0]).trial.overrides, *more])
@@ -124,48 +140,40 @@ class ComparisonResult(Result):
             return commands
         if (data := comparison.showcase.trial.config["data"]).get("all_rows") is False and "count" not in data:
             commands["To train it on all the rows"] = self._rerun(comparison, "data.all_rows=true")
-        most = max(len(each.leader.runs) for each in self.comparisons)
-        open_pairs = [pair for each in self.comparisons for pair in each.verdict.undecided]
-        if needed := [
-            p.seeds_needed or 2 * most for p in open_pairs if p.seeds_needed or not (p.spread and p.spread.floor)
-        ]:
-            seeds = -(-max(min(needed), most + 1) // 5) * 5
+        if seeds := self._next_seeds():
             commands["To add replicates"] = command(["extend", str(self.study.shown), f"task.seeds={seeds}"])
         return commands
 
+    def _next_seeds(self) -> int | None:
+        """The fewest replicates that would probably decide an open pair. With no forecast, twice as many as now."""
+        so_far = max(len(each.leader.runs) for each in self.comparisons)
+        open_pairs = [pair for each in self.comparisons for pair in each.standings.open_pairs if not pair.needs_data]
+        if not open_pairs:
+            return None
+        fewest = min(pair.replicates or 2 * so_far for pair in open_pairs)
+        return rounded_up(max(fewest, so_far + 1))
+
     def _sections(self, comparison: Comparison) -> list[Section]:
-        verdict = comparison.verdict
-        sentences = [*comparison.sentences(), *self.baseline_lines * (comparison is self.comparison)]
-        intervals = (
-            f"Each candidate against {verdict.reference}, with intervals that hold together at 95%. One wholly inside "
-            "the shaded margin is equivalent; otherwise one to the right of zero is worse, and one to its left better."
-        )
-        forgiving = "The mean validation score in tuning, with the best rate ringed. A flat curve forgives a poor rate."
-        pairs = frame(pair.as_data() for pair in verdict.pairs)
+        sentences = comparison.sentences()
+        if comparison is self.comparison:
+            sentences += self.baseline_lines
+        rates = rates_figure(comparison, self.styles)
         found = [
-            Section("Verdict", sentences, comparison.table(), None, "candidates", self._commands(comparison)),
-            Section("Differences", [intervals], None, differences_figure(comparison), "differences"),
-            Section("What was compared", words.setup(comparison), words.differing(comparison), None, "settings"),
-            Section(
-                "Every pair",
-                ["Each verdict is that of the candidate ahead against the one behind."],
-                pairs,
-                None,
-                "pairs",
-            ),
-            Section("Score against rate", [forgiving], None, rates_figure(comparison), "rates"),
+            Section("Verdict", sentences, comparison.table(), name="candidates", code=self._commands(comparison)),
+            comparison.standings.differences_section(self.styles),
+            setup_section(comparison),
+            comparison.standings.pairs_section(),
+            Section("Score against rate", say("comparison.rates_caption"), figure=rates, name="rates"),
         ]
-        if leaders := {c.name: c.completed for c in [c for c in comparison.candidates if c.completed][:LEADERS]}:
-            found.append(Section("Curves", [CURVES_NOTE], None, curves_figure(leaders), "curves"))
+        if trained := [candidate for candidate in comparison.candidates if candidate.completed]:
+            curves = curves_figure({each.name: each.completed for each in trained[:LEADERS]}, self.styles)
+            found.append(Section("Curves", say("runs.curves_caption"), figure=curves, name="curves"))
         target, steps = comparison.race
         if steps:
-            note = f"When the mean validation score first reaches {target:.4g}, the best that all of them reach."
             race = frame({"candidate": name, "steps": steps[name]} for name in sorted(steps, key=steps.__getitem__))
-            found.append(Section("Steps to a common target", [note], race, None, "steps"))
+            caption = say("comparison.steps_caption", target)
+            found.append(Section("Steps to a common target", caption, race, name="steps"))
         return found
-
-
-_UNNAMED = (None, "file", "rows", "none", "Frame")
 
 
 def _tuning_run(comparison: Comparison, tried: Tried) -> dict[str, Any]:

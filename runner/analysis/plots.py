@@ -1,17 +1,17 @@
 """Figures of single runs, and the drawing that the reports share."""
 
-import contextlib
 import io
 import math
 import threading
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from runner.models.trained import Picture
 from runner.records.points import Points
@@ -37,9 +37,14 @@ def plain(text: str, limit: int = 70) -> str:
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
-def style_of(index: int) -> dict[str, Any]:
+class Style(NamedTuple):
+    color: str
+    linestyle: str
+
+
+def styles_of(names: Iterable[str]) -> dict[str, Style]:
     """Thirty lines that can be told apart."""
-    return {"color": f"C{index % 10}", "linestyle": ("-", "--", ":")[index // 10 % 3]}
+    return {name: Style(f"C{index % 10}", ("-", "--", ":")[index // 10 % 3]) for index, name in enumerate(names)}
 
 
 def panels(count: int, columns: int, height: float = 2.8, **sharing: Any) -> tuple[Figure, list[Axes]]:
@@ -58,26 +63,23 @@ def panels(count: int, columns: int, height: float = 2.8, **sharing: Any) -> tup
 
 
 def png(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    with _quiet():
-        figure.savefig(buffer, format="png", dpi=120, pil_kwargs={"compress_level": 3})
-    figure.set_layout_engine("none")  # laid out once, it is drawn again in half the time
-    return buffer.getvalue()
+    return _saved(figure, format="png", dpi=120, pil_kwargs={"compress_level": 3})
 
 
 def pdf(figure: Figure) -> bytes:
+    return _saved(figure, format="pdf", metadata={"CreationDate": None})
+
+
+def _saved(figure: Figure, **options: Any) -> bytes:
     buffer = io.BytesIO()
-    with _quiet():
-        figure.savefig(buffer, format="pdf", metadata={"CreationDate": None})
-    return buffer.getvalue()
-
-
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """A letter that the font lacks is drawn as a box. The text around the figure has it."""
     with _DRAWING, warnings.catch_warnings():
+        # A letter that the font lacks is drawn as a box. The text around the figure has it.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        yield
+        if layout := figure.get_layout_engine():  # left in place, it would draw the figure twice for each file
+            layout.execute(figure)
+            figure.set_layout_engine(None)
+        figure.savefig(buffer, **options)
+    return buffer.getvalue()
 
 
 def extremes(values: Array, buckets: int = BUCKETS) -> Array:
@@ -110,11 +112,25 @@ def draw_noisy(axes: Axes, steps: Array, values: Array, color: str, alpha: float
         axes.plot(*means, color=color, label=label)
 
 
+def log_scale(axes: Axes, side: Literal["x", "y"]) -> None:
+    """A logarithmic axis with plain numbers. Matplotlib's own labels are typeset as mathematics, which is slow."""
+    axis = axes.xaxis if side == "x" else axes.yaxis
+    set_scale = axes.set_xscale if side == "x" else axes.set_yscale
+    set_scale("log", nonpositive="mask")
+    low, high = sorted(axis.get_view_interval())
+    if high > 5 * low:
+        axis.set_major_locator(LogLocator(subs=(1,) if high > 500 * low else (1, 2, 5)))
+    else:
+        axis.set_major_locator(MaxNLocator(6))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(NullLocator())
+
+
 def log_if_wide(axes: Axes) -> None:
     """Use a logarithmic y axis for positive values that span more than a factor of 20."""
     low, high = axes.dataLim.intervaly
     if 0 <= low < high / 20:
-        axes.set_yscale("log", nonpositive="mask")
+        log_scale(axes, "y")
 
 
 def run_figure(points: Points, title: str, metric: str) -> Figure:

@@ -69,10 +69,12 @@ class RangeResult(Result):
 
 def losses_by_rate(runs: Sequence[Run]) -> tuple[Array, Array]:
     """The rate at each evaluation, and each run's scores there: lower is better, and infinite once it has diverged."""
-    metric, (ramp, train) = runs[0].trial.running_metric, (runs[0].trial.config[key] for key in ("schedule", "train"))
+    trial = runs[0].trial
+    metric, ramp, train = trial.running_metric, trial.config["schedule"], trial.config["train"]
     rates = ramp["max_lr"] * ramp["gamma"] ** np.arange(train["eval_every"] - 1, train["steps"], train["eval_every"])
     losses = np.full((len(runs), len(rates)), np.inf)
     for row, run in zip(losses, runs, strict=True):
-        scores = metric.sign * run.folder.points.curve(metric.val)[1][: len(row)]
+        _, values = run.folder.points.curve(metric.val)
+        scores = metric.sign * values[: len(row)]
         row[: len(scores)] = np.where(np.isfinite(scores), scores, np.inf)
     return rates, losses

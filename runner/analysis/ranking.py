@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runner.analysis.stats import mean_interval
 from runner.analysis.tables import as_number
 from runner.metrics import Metric
 from runner.overrides import brief, describe
 from runner.settings import Array
+from runner.statistics.intervals import mean_interval
 from runner.training.run import Run
 from runner.training.trial import Trial
 
@@ -91,8 +91,9 @@ def _rank(runs: list[Run]) -> Ranking:
     rows = []
     for settings, seeds in configs.items():
         scores = [run.outcome.scores for run in seeds.values() if run.completed]
-        (test_mean, _), val = (mean_interval([s[name] for s in scores]) for name in (metric.test, metric.val))
-        rows.append(Row(dict(settings), list(seeds.values()), *val, test_mean))
+        mean, half_width = mean_interval([each[metric.val] for each in scores])
+        test_mean, _ = mean_interval([each.get(metric.test, math.nan) for each in scores])
+        rows.append(Row(dict(settings), list(seeds.values()), mean, half_width, test_mean))
     rows.sort(key=lambda row: (-len(row.completed) / len(row.seeds), metric.sign * row.mean if row.completed else 0))
     title = f"{first.kind} on {first.choices.get('data', 'the data')}"
     data = {key: value for key, value in rows[0].settings.items() if key.startswith("data.")}

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
-from runner.analysis.plots import LEGEND, panels
+from runner.analysis.plots import LEGEND, log_scale, panels
 from runner.metrics import Metric
 from runner.settings import Array
 
@@ -53,6 +53,7 @@ def range_figure(rates: Array, losses: Array, found: RateRange | str, metric: Me
     if isinstance(found, RateRange):
         axes.axvspan(found.low, found.high, color="C2", alpha=0.15, linewidth=0, label="range")
         axes.axvline(found.suggested, color="C2", label=f"suggested: {found.suggested:.2g}")
-    axes.set(xscale="log", xlabel="rate", ylabel=metric.val, xlim=(rates[0], rates[-1]))
+    axes.set(xlabel="rate", ylabel=metric.val, xlim=(rates[0], rates[-1]))
+    log_scale(axes, "x")
     axes.legend(**LEGEND)
     return figure

@@ -59,13 +59,15 @@ class RunResult(Result):
 
     def _ending(self) -> str:
         outcome = self.runs[0].outcome
-        return {
-            "completed": f"Completed {outcome.step + 1:,} steps"
-            + f" in {outcome.seconds:.1f} s" * bool(outcome.seconds),
-            "diverged": f"Diverged at step {outcome.step}: try a lower optimizer.lr, or some schedule.warmup_steps",
-            "failed": f"{outcome.error}The run failed at step {outcome.step}",
-            "interrupted": f"Interrupted at step {outcome.step}. To finish: {self.study.resume_command}",
-        }[outcome.state]
+        if outcome.state == "diverged":
+            return f"Diverged at step {outcome.step}: try a lower optimizer.lr, or some schedule.warmup_steps"
+        if outcome.state == "failed":
+            return f"{outcome.error}The run failed at step {outcome.step}"
+        if outcome.state == "interrupted":
+            return f"Interrupted at step {outcome.step}. To finish: {self.study.resume_command}"
+        if outcome.seconds:
+            return f"Completed {outcome.step + 1:,} steps in {outcome.seconds:.1f} s"
+        return f"Completed {outcome.step + 1:,} steps"
 
     def _score_lines(self) -> list[str]:
         metrics = self.runs[0].trial.offered if self.scores else ()

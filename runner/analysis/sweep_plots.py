@@ -7,33 +7,29 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from runner.analysis.plots import LEGEND, draw, draw_noisy, extremes, log_if_wide, panels, plain
+from runner.analysis.plots import LEGEND, Style, draw, draw_noisy, extremes, log_if_wide, log_scale, panels, plain
 from runner.analysis.ranking import Ranking, Row, all_curves
-from runner.analysis.stats import half_widths
 from runner.analysis.tables import as_number
 from runner.metrics import Metric
 from runner.overrides import PEAK_KEYS, shortened
 from runner.settings import Array
+from runner.statistics.intervals import half_widths
 from runner.training.run import Run
 
 LEADERS = 6  # configs whose curves are drawn
 MOST_LEVELS = 40  # on a side of the heat map
 MOST_LABELS = 150  # numbers written into it
-CURVES_NOTE = (
-    "The rate and loss of the first seed, with every peak kept, and the mean validation score of all. "
-    "Its 95% band leaves out the luck that a seed brings to all alike."
-)
 
 
-def curves_figure(configs: Mapping[str, Sequence[Run]]) -> Figure:
+def curves_figure(configs: Mapping[str, Sequence[Run]], styles: Mapping[str, Style]) -> Figure:
     """For each name, the rate and loss of its first run, and the mean validation score of all with its 95% band."""
     figure, (rate, loss, score, ending) = panels(4, columns=2, height=2.9)
     metric = next(iter(configs.values()))[0].trial.running_metric.val
     curves = {name: all_curves(runs, metric) for name, runs in configs.items()}
     luck, scale = _shared_luck(configs, [values for _, values in curves.values()])
     bands = []
-    for index, (name, runs) in reversed(list(enumerate(configs.items()))):  # the best is drawn last, on top
-        points, color = runs[0].folder.points, f"C{index}"
+    for name, runs in reversed(list(configs.items())):  # the best is drawn last, on top
+        points, color = runs[0].folder.points, styles[name].color
         draw(rate, *points.curve("lr"), color=color, label=plain(name, 110))
         draw_noisy(loss, *points.curve("train/loss"), color=color, alpha=0.15)
         steps, values = curves[name]
@@ -56,7 +52,8 @@ def curves_figure(configs: Mapping[str, Sequence[Run]]) -> Figure:
 
 def _shared_luck(configs: Mapping[str, Sequence[Run]], curves: Sequence[Array]) -> tuple[Array, float]:
     """What each seed adds to the end of every config's curve, and the factor that makes up for taking it out."""
-    seeds, most = [[run.trial.seed for run in runs] for runs in configs.values()], max(map(len, curves))
+    seeds = [[run.trial.seed for run in runs] for runs in configs.values()]
+    most = max(map(len, curves))
     longest = max(seeds, key=len)
     is_paired = all(own == longest[: len(values)] and values.size for own, values in zip(seeds, curves, strict=True))
     ends = [values[:, -1:] for values in curves if len(values) == most]
@@ -117,17 +114,23 @@ def heat_map(ranking: Ranking) -> Figure | None:
     limit = _outlier_limit(grid[np.isfinite(grid)].tolist(), ranking.metric)
     low, high = (None, limit) if lower_is_better else (limit, None)
     image = axes.imshow(grid, cmap="viridis_r" if lower_is_better else "viridis", aspect="auto", vmin=low, vmax=high)
-    extend = "neither" if limit is None else "max" if lower_is_better else "min"
-    figure.colorbar(image, label=ranking.metric.val, extend=extend)
+    worse_end = "max" if lower_is_better else "min"
+    figure.colorbar(image, label=ranking.metric.val, extend="neither" if limit is None else worse_end)
     axes.set_xticks(range(len(xs)), [_tick(x) for x in xs], **_slant(xs, room=90))
     axes.set_yticks(range(len(ys)), [_tick(y) for y in ys])
     axes.set(xlabel=plain(x_key), ylabel=plain(y_key))
     axes.grid(False)
-    for (y, x), row in cells.items() if grid.size <= MOST_LABELS and len(xs) <= 16 else ():
-        text = f"{row.mean:.4g}{'*' * (row.completed != row.seeds)}" if row.completed else row.seeds[0].outcome.state
-        dark = row.completed and image.to_rgba(np.array([row.mean]))[0, 1] < 0.6
-        axes.text(x, y, text, ha="center", va="center", fontsize=8, color="white" if dark else "black")
+    if grid.size <= MOST_LABELS and len(xs) <= 16:
+        for (y, x), row in cells.items():
+            dark = row.completed and image.to_rgba(np.array([row.mean]))[0, 1] < 0.6
+            axes.text(x, y, _cell_text(row), ha="center", va="center", fontsize=8, color="white" if dark else "black")
     return figure
+
+
+def _cell_text(row: Row) -> str:
+    if not row.completed:
+        return row.seeds[0].outcome.state
+    return f"{row.mean:.4g}" if row.completed == row.seeds else f"{row.mean:.4g}*"
 
 
 def _outlier_limit(scores: Sequence[float], metric: Metric) -> float | None:
@@ -142,7 +145,9 @@ def _lay_out(axes: Axes, levels: list[str]) -> tuple[dict[str, float], bool]:
     numbers = [number for number in map(as_number, levels) if number is not None]
     is_wide = len(numbers) == len(levels) and numbers[-1] >= 10 * numbers[0] > 0
     if len(numbers) == len(levels) and len(levels) > 8:
-        axes.set_xscale("log" if is_wide else "linear")
+        if is_wide:
+            axes.set_xlim(numbers[0] / 1.3, numbers[-1] * 1.3)
+            log_scale(axes, "x")
         return dict(zip(levels, numbers, strict=True)), True
     axes.set_xticks(range(len(levels)), [_tick(level) for level in levels], **_slant(levels, room=36))
     axes.set_xlim(-0.5, len(levels) - 0.5)

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from matplotlib.figure import Figure
+
+from runner.analysis.plots import styles_of
 from runner.analysis.ranking import Ranking, Row, rank
 from runner.analysis.report import Section
 from runner.analysis.result import Result, mean_scores, values_of
-from runner.analysis.sweep_plots import CURVES_NOTE, LEADERS, curves_figure, heat_map, settings_figure
-from runner.analysis.tables import DataFrame, as_csv, as_text, frame
+from runner.analysis.sentences import say
+from runner.analysis.sweep_plots import LEADERS, curves_figure, heat_map, settings_figure
+from runner.analysis.tables import DataFrame, as_csv, as_plain_text, frame
 from runner.overrides import brief_keys, shortened
 from runner.training.run import Run
 
@@ -45,16 +49,18 @@ class SweepResult(Result):
         )
 
     def text(self) -> str:
-        parts = [f"{_heading(one)}\n{as_text(_ranking_table(one), TERMINAL_ROWS)}" for one in self.rankings]
+        parts = [f"{_heading(one)}\n{as_plain_text(_ranking_table(one), TERMINAL_ROWS)}" for one in self.rankings]
         parts += self.baseline_lines
         if len(lost := self._casualties()):
-            parts.append(f"{_LOST}\n{as_text(lost)}")
+            parts.append(f"{_LOST}\n{as_plain_text(lost)}")
         return "\n" + "\n\n".join(parts) + "\n"
 
     def findings(self) -> list[Section]:
         found = [section for number, one in enumerate(self.rankings, 1) for section in self._sections(one, number)]
-        lost = self._casualties()
-        return [*found, *self.pictures, *self.handover, *[Section(_LOST, table=lost)] * bool(len(lost))]
+        found += [*self.pictures, *self.handover]
+        if len(lost := self._casualties()):
+            found.append(Section(_LOST, table=lost))
+        return found
 
     def files(self) -> dict[str, bytes]:
         table = as_csv(frame(cells for _, cells in self._results()))
@@ -81,31 +87,25 @@ class SweepResult(Result):
         )
 
     def _sections(self, ranking: Ranking, number: int) -> list[Section]:
-        sentences = [
-            "Each row is the mean of the seeds that completed, with its 95% t interval. A config that lost a seed "
-            "ranks below all that lost none. The test score plays no part in the ranking.",
-            "The top score flatters its config, which was picked for it, and holds for this one split of the data. "
-            "task=compare says whether a difference is real.",
-            *self.baseline_lines * (number == 1),
-        ]
+        sentences = say("runs.ranking_caption")
+        if number == 1:
+            sentences += self.baseline_lines
         leaders = {ranking.label(row): row.completed for row in ranking.rows[:LEADERS] if row.completed}
         best = ranking.rows[0].completed
         code = {"To rerun the leader": self.study.command(best[0].trial.overrides)} if best else {}
         found = [Section(_heading(ranking), sentences, _ranking_table(ranking), code=code)]
-        suffix = f"_{number}" * (number > 1)
         if not leaders:
             return found
-        found.append(
-            Section("Curves of the leading configs", [CURVES_NOTE], None, curves_figure(leaders), f"curves{suffix}")
-        )
+        suffix = "" if number == 1 else f"_{number}"
+
+        def add(heading: str, name: str, figure: Figure) -> None:
+            found.append(Section(heading, say(f"runs.{name}_caption"), figure=figure, name=name + suffix))
+
+        add("Curves of the leading configs", "curves", curves_figure(leaders, styles_of(leaders)))
         if ranking.levels:
-            note = "Grey: every config. Blue: the best at each value, with its interval. ×: more trials diverged there."
-            found.append(
-                Section("Score against each setting", [note], None, settings_figure(ranking), f"settings{suffix}")
-            )
+            add("Score against each setting", "settings", settings_figure(ranking))
         if figure := heat_map(ranking):
-            note = "Each cell holds its best config; brighter is better, and * marks one that lost a seed."
-            found.append(Section("Two settings together", [note], None, figure, f"heat_map{suffix}"))
+            add("Two settings together", "heat_map", figure)
         return found
 
 

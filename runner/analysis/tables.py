@@ -25,9 +25,11 @@ def frame(rows: Iterable[Mapping[str, object]] | Mapping[str, object]) -> DataFr
 
 
 def shown(cell: object) -> str:
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return "–"
     if isinstance(cell, float):
-        return "–" if math.isnan(cell) else f"{cell:.0f}" if 1e4 <= abs(cell) < 1e9 else f"{cell:.4g}"
-    return "–" if cell is None else str(cell)
+        return f"{cell:.0f}" if 1e4 <= abs(cell) < 1e9 else f"{cell:.4g}"
+    return str(cell)
 
 
 def lines(table: DataFrame) -> list[list[Any]]:
@@ -35,7 +37,7 @@ def lines(table: DataFrame) -> list[list[Any]]:
     return [list(table.columns), *map(list, table.itertuples(index=False))]
 
 
-def as_text(table: DataFrame, limit: int | None = None) -> str:
+def as_plain_text(table: DataFrame, limit: int | None = None) -> str:
     cells = [list(map(shown, line)) for line in lines(table[:limit])]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)

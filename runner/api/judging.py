@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from runner.analysis.pairs import Sample
 from runner.analysis.report import Section, render
-from runner.analysis.tables import DataFrame, as_text, frame
-from runner.analysis.verdict import Verdict
+from runner.analysis.sentences import say
+from runner.analysis.standings import Standings
+from runner.analysis.tables import DataFrame, as_plain_text, frame
 from runner.metrics import Metric
 from runner.settings import InputError, NonNegative, checked, suggest
+from runner.statistics.samples import Sample
+from runner.statistics.verdict import Verdict
 
 COLUMNS = ("candidate", "seed", "score")
 _COVERAGE = (
@@ -22,15 +24,14 @@ _COVERAGE = (
 class Judged:
     """Has a comparison's `.leader`, `.table` and `.pairs`."""
 
-    def __init__(self, verdict: Verdict) -> None:
-        self.leader, self.table = verdict.leader, verdict.table().rename(columns={verdict.metric.test: "score"})
-        self.pairs = frame(pair.as_data() for pair in verdict.pairs)
-        said = [f"{self.leader} leads ({verdict.metric.direction}).", *verdict.findings(), verdict.advice()]
-        self.sentences = [text.replace(verdict.metric.test, "score") for text in said]
-        self.sentences += [*verdict.forecasts("seeds"), _COVERAGE]
+    def __init__(self, verdict: Verdict, metric: Metric) -> None:
+        standings = Standings(verdict, "score", metric.maximize, "seed")
+        self.leader, self.table, self.pairs = verdict.leader, standings.table(), frame(standings.pair_rows())
+        said = [text for part in ("findings", "advice", "open_pairs") for text in say(f"verdict.{part}", standings)]
+        self.sentences = [f"{self.leader} leads ({metric.direction}).", *said, _COVERAGE]
 
     def __repr__(self) -> str:
-        return "\n".join([as_text(self.table), "", *self.sentences])
+        return "\n".join([as_plain_text(self.table), "", *self.sentences])
 
     def _repr_html_(self) -> str:
         sections = [Section("Verdict", self.sentences, self.table), Section("Every pair", table=self.pairs)]
@@ -56,12 +57,12 @@ def judge(table: Any, *, maximize: bool = False, margin: float | None = None, ba
             )
         scores = own.set_index("seed")["score"][seeds].to_numpy()
         gains = np.where(np.isfinite(scores), -metric.sign * scores, np.nan)
-        samples.append(Sample(name, gains, marks=gains.tolist() * (len(set(gains)) > 1)))
+        samples.append(Sample(name, gains, fingerprints=gains.tolist() if len(set(gains)) > 1 else ()))
     if len(samples) < 2 or len(seeds) < 2 or not np.isfinite(rows["score"]).any():
         raise InputError("a verdict needs two or more candidates, two or more seeds, and some finite score")
     if baseline is not None and (baseline := str(baseline)) not in (names := [sample.name for sample in samples]):
         raise InputError(f"baseline={baseline} is no candidate. {suggest(baseline, names)}")
-    return Judged(Verdict(samples, metric, checked("margin", margin, NonNegative | None), baseline))
+    return Judged(Verdict(samples, checked("margin", margin, NonNegative | None), baseline), metric)
 
 
 def _rows(table: Any) -> DataFrame:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from runner.analysis.comparison_result import ComparisonResult
-from runner.analysis.stats import MOST_REPLICATES
 from runner.overrides import PEAK_KEYS, flatten
 from runner.settings import Count, InputError, NonNegative, Positive, SettingError, TrialFailed, suggest
+from runner.statistics.looks import PLANNED
+from runner.statistics.power import MOST_REPLICATES
 from runner.study.study import Study
 from runner.tasks import field, looks
 from runner.tasks.base import Compose, Task
-from runner.tasks.looks import PLANNED, Contest
+from runner.tasks.looks import SequentialComparison
 from runner.tasks.tuning import CLIMB_WIDTH, Tuner
 from runner.training.trial import Trial
 
@@ -120,12 +121,12 @@ class Compare(Task):
         failures = [run for contest in contests for entrant in contest.entrants for run in entrant.failures]
         return ComparisonResult(study, comparisons, failures, climbed=tuner.climbs)
 
-    def _contests(self, trials: Sequence[Trial], *, is_planned: bool) -> list[Contest]:
+    def _contests(self, trials: Sequence[Trial], *, is_planned: bool) -> list[SequentialComparison]:
         fields, keys = field.entrants(trials), flatten(self.across or {})
         baseline = None if self.baseline is None else str(self.baseline)
         conditions = [{key: each[0].ladders[0].trials[0].settings[key] for key in keys} for each in fields]
         return [
-            Contest(entrants, condition, self.margin, baseline, 1 / len(fields), is_planned)
+            SequentialComparison(entrants, condition, self.margin, baseline, 1 / len(fields), is_planned)
             for entrants, condition in zip(fields, conditions, strict=True)
         ]
 

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from runner.analysis.comparison import Comparison
-from runner.analysis.stats import look_level
-from runner.analysis.verdict import Look, Verdict
+from runner.statistics.looks import PLANNED, is_worth_going_on, look_level, stopped_after
+from runner.statistics.verdict import Look, Verdict
 from runner.tasks.tuning import Entrant, Tuner
-
-PLANNED = (10, 20, 40)
 
 
 @dataclass
-class Contest:
+class SequentialComparison:
     """The candidates under one condition. `share` is its part of the error rate, among all the conditions."""
 
     entrants: list[Entrant]
@@ -22,7 +20,7 @@ class Contest:
     share: float
     is_planned: bool
     looks: list[Look] = field(default_factory=list)
-    stopped: set[str] = field(default_factory=set)
+    stopped: frozenset[str] = frozenset()
 
     @property
     def active(self) -> list[Entrant]:
@@ -39,10 +37,8 @@ class Contest:
 
     def comparison(self) -> Comparison:
         candidates = [entrant.candidate() for entrant in self.entrants if entrant.runs]
-        samples, metric = [candidate.sample for candidate in candidates], candidates[0].metric
         verdict = Verdict(
-            samples,
-            metric,
+            [candidate.sample for candidate in candidates],
             self.margin,
             self.baseline,
             looks=self.looks,
@@ -51,27 +47,29 @@ class Contest:
         )
         return Comparison(self.condition, candidates, verdict)
 
-    def goes_on(self) -> bool:
-        """Stop the candidates that are ruled out, and say whether the last planned look could change anything."""
-        verdict = self.comparison().verdict  # which shares `stopped`
-        self.stopped |= {pair.behind for pair in verdict.pairs if pair.verdict == "better"}
-        self.stopped -= {verdict.leader, self.baseline}
-        return not verdict.is_settled_by(PLANNED[-1])
-
     def _level(self) -> float:
         return self.share * look_level(len(self.looks), self.is_planned)
 
 
-def run_planned(tuner: Tuner, contests: Sequence[Contest], names: Sequence[str]) -> None:
-    for count in PLANNED:
-        run_to(tuner, contests, names, count)
-        contests = [contest for contest in contests if count < PLANNED[-1] and contest.goes_on()]
+def run_planned(tuner: Tuner, sequentials: Sequence[SequentialComparison], names: Sequence[str]) -> None:
+    """Look at each of `PLANNED`. A candidate that is shown worse stops there, as does a settled condition."""
+    *earlier, last = PLANNED
+    for count in earlier:
+        run_to(tuner, sequentials, names, count)
+        unsettled = []
+        for each in sequentials:
+            verdict = each.comparison().verdict
+            each.stopped = stopped_after(verdict)
+            if is_worth_going_on(verdict, each.stopped, last):
+                unsettled.append(each)
+        sequentials = unsettled
+    run_to(tuner, sequentials, names, last)
 
 
-def run_to(tuner: Tuner, contests: Sequence[Contest], names: Sequence[str], count: int | None) -> None:
-    """One look, with `count` replicates of the candidates in `names`, or as many as each contest has already."""
-    for wanted in {count or contest.replicates for contest in contests}:
-        same = [contest for contest in contests if (count or contest.replicates) == wanted]
-        tuner.advance([entrant for contest in same for entrant in contest.active if entrant.name in names], wanted)
-    for contest in contests:
-        contest.look()
+def run_to(tuner: Tuner, sequentials: Sequence[SequentialComparison], names: Sequence[str], count: int | None) -> None:
+    """One look, with `count` replicates of the candidates in `names`, or as many as each condition has already."""
+    for wanted in {count or each.replicates for each in sequentials}:
+        same = [each for each in sequentials if (count or each.replicates) == wanted]
+        tuner.advance([entrant for each in same for entrant in each.active if entrant.name in names], wanted)
+    for each in sequentials:
+        each.look()

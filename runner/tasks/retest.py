@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from runner.analysis.comparison import Candidate, Comparison, Tried
+from runner.analysis.candidate import Candidate, Tried
+from runner.analysis.comparison import Comparison
 from runner.analysis.comparison_result import ComparisonResult
-from runner.analysis.verdict import Verdict
 from runner.backends import NumPyBackend
 from runner.records.files import read_json
 from runner.schedules import Constant
 from runner.settings import as_plain
+from runner.statistics.verdict import Verdict
 from runner.study.study import Study, Unfinished
 from runner.tasks import field
 from runner.tasks.compare import Compare
@@ -52,7 +53,7 @@ class Retest(Compare):
                 elif not run.completed:
                     stand_ins[place] = _stored(study, entrant.name)["scores"][place]
             candidates.append(Candidate(entrant.name, best, [own[k] for k in sorted(own)], seeds, metric, stand_ins))
-        verdict = Verdict([candidate.sample for candidate in candidates], metric, self.margin)
+        verdict = Verdict([candidate.sample for candidate in candidates], self.margin)
         return ComparisonResult(study, [Comparison({}, candidates, verdict)])
 
     def _tune(

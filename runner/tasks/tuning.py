@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from runner.analysis.comparison import Candidate, Tried
+from runner.analysis.candidate import Candidate, Tried
 from runner.metrics import Metric
 from runner.settings import InputError, TrialFailed
 from runner.study.study import Study

@@ -10,6 +10,7 @@ import pytest
 
 import runner
 from runner.records.folder import Folder
+from runner.statistics.pairs import judge_pair
 from tests.commands import Project, assert_mirrored, numbers, read_csv, trial_folders
 
 QUICK = "task=compare", "train.steps=100", "task.rates=3", "executor.workers=1"
@@ -37,7 +38,7 @@ class TestOneComparison:
             "45 trainings",
             "may take about",
             "better than narrow.",
-            "Use wide, with optimizer.lr=",
+            "Use wide at a peak rate of ",
             "new data",
         ):
             assert words in output
@@ -146,6 +147,9 @@ def test_tuned_settings_conditions_a_baseline_and_crossed_candidates(project):
     for each in verdict["conditions"]:
         assert (each["leader"], each["baseline"]) == ("large+linear", "small+linear")
         assert [c["settings"] for c in each["candidates"]] == [{"optimizer.weight_decay": "0"}] * 2
+    for comparison in runner.results(project.latest).comparisons:  # each has half of the first look's 2.5%
+        alone = judge_pair(*comparison.verdict.samples, comparison.verdict.margin, level=0.0125)
+        assert (comparison.verdict.pairs[0].low, comparison.verdict.pairs[0].high) == (alone.low, alone.high)
     assert verdict["summary"][0] == "large+linear leads under every condition."
     assert (project.latest / "conditions.pdf").exists()
 

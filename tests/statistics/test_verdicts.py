@@ -6,18 +6,19 @@ import pytest
 from scipy import stats
 
 import runner
-from runner.analysis.pairs import Sample, judge_pair
-from runner.analysis.stats import ALPHA, Scored, look_level, spread
-from runner.analysis.verdict import Look, Verdict
-from runner.metrics import Metric
-
-GAIN = Metric("gain", maximize=True)
+from runner.analysis.sentences import say
+from runner.analysis.standings import Standings
+from runner.statistics.intervals import ALPHA
+from runner.statistics.looks import is_worth_going_on, look_level, stopped_after
+from runner.statistics.pairs import judge_pair
+from runner.statistics.samples import RowScores, Sample
+from runner.statistics.variance import paired_variance
+from runner.statistics.verdict import Look, Verdict
 
 
 def verdict_on(gains, margin=0.0, **options):
     return Verdict(
         [Sample(name, np.array(own, float)) for name, own in zip("abcdef", gains, strict=False)],
-        GAIN,
         margin,
         **options,
     )
@@ -32,8 +33,8 @@ def simulated(random, gap=0.0, replicates=20, rows=200, group=1, folds=5):
             order = random.permutation(units.max() + 1)
         own = np.flatnonzero(order[units] % folds == replicate % folds)
         values = gap + luck[own] + random.standard_normal(len(own)) + 0.1 * random.standard_normal()
-        scored.append(Scored(values, units[own]))
-    blank = [Scored(0 * values, own) for values, own in scored]
+        scored.append(RowScores(values, units[own]))
+    blank = [RowScores(0 * values, own) for values, own in scored]
     return [
         Sample(name, np.array([each.values.mean() for each in own]), own) for name, own in (("a", scored), ("b", blank))
     ]
@@ -45,7 +46,7 @@ def test_an_interval_covers_the_truth_neither_seldom_nor_always_where_the_plain_
     for _ in range(300):
         a, b = simulated(random, 0.3, **design)
         for found, pair in (ours, (a, b)), (plain, (Sample("a", a.gains), Sample("b", b.gains))):
-            _, low, high = judge_pair(*pair, 0, ALPHA, ALPHA).lead_of("a")
+            _, low, high = judge_pair(*pair, 0, ALPHA).lead_of("a")
             found.append(low <= 0.3 <= high)
     assert 0.92 <= np.mean(ours) <= 0.99
     assert np.mean(plain) < 0.85
@@ -53,9 +54,9 @@ def test_an_interval_covers_the_truth_neither_seldom_nor_always_where_the_plain_
 
 def test_equivalent_is_seldom_said_when_the_true_gap_is_the_margin():
     random = np.random.default_rng(1)
-    pairs = [judge_pair(*simulated(random, 0.4, replicates=10), 0.4, ALPHA, ALPHA) for _ in range(300)]
+    pairs = [judge_pair(*simulated(random, 0.4, replicates=10), 0.4, ALPHA) for _ in range(300)]
     assert np.mean([pair.verdict == "equivalent" for pair in pairs]) <= 0.05
-    assert judge_pair(*simulated(random, 0.0), 0.4, ALPHA, ALPHA).verdict == "equivalent"
+    assert judge_pair(*simulated(random, 0.0), 0.4, ALPHA).verdict == "equivalent"
 
 
 @pytest.mark.parametrize("planned", [True, False])
@@ -71,7 +72,7 @@ def test_equals_are_seldom_told_apart_however_often_they_are_looked_at(planned):
 
 def test_the_floor_is_the_part_that_only_more_rows_lower():
     random = np.random.default_rng(3)
-    floors = [spread(a.gains, a.rows).floor for a, _ in (simulated(random) for _ in range(50))]
+    floors = [paired_variance(a.gains, a.rows).floor for a, _ in (simulated(random) for _ in range(50))]
     assert np.mean(floors) == pytest.approx(1 / 200, rel=0.1)
 
 
@@ -96,23 +97,25 @@ def test_differences_without_spread_are_undecided_unless_the_runs_are_identical(
     scores = np.array([0.1, 0.7, 0.3])
     assert verdict_on([scores + 0.1, scores], margin=1).pairs[0].verdict == "undecided"
     assert verdict_on([scores, scores], margin=1).pairs[0].verdict == "undecided"
-    twins = [Sample(name, scores, marks=[1, 2, 3]) for name in "ab"]
-    assert judge_pair(*twins, 0, ALPHA, ALPHA).verdict == "equivalent"
+    twins = [Sample(name, scores, fingerprints=[1, 2, 3]) for name in "ab"]
+    assert judge_pair(*twins, 0, ALPHA).verdict == "equivalent"
 
 
 def test_the_forecast_has_the_power_that_it_claims():
-    needed = verdict_on([0.5 + np.array([-1.0, 0, 1]), np.zeros(3)]).pairs[0].seeds_needed
+    verdict = verdict_on([0.5 + np.array([-1.0, 0, 1]), np.zeros(3)])
+    needed = verdict.forecast(verdict.pairs[0]).replicates
     assert stats.nct.sf(stats.t.ppf(0.975, needed - 1), needed - 1, 0.5 * needed**0.5) == pytest.approx(0.8, abs=0.02)
 
 
 def test_a_gap_under_the_floor_needs_more_data_and_not_more_replicates():
     a, b = simulated(np.random.default_rng(4), replicates=40)
     shift = 0.05 - a.gains.mean()
-    a = Sample("a", a.gains + shift, [Scored(values + shift, units) for values, units in a.rows])
-    verdict = Verdict([a, b], GAIN, 0)
-    assert verdict.pairs[0].seeds_needed is None
-    assert verdict.pairs[0].data_needed == pytest.approx((2.8 / 0.05) ** 2 / 200, rel=0.35)
-    assert "that takes more data" in verdict.forecasts()[0]
+    a = Sample("a", a.gains + shift, [RowScores(values + shift, units) for values, units in a.rows])
+    verdict = Verdict([a, b], 0)
+    forecast = verdict.forecast(verdict.pairs[0])
+    assert forecast.replicates is None
+    assert forecast.data_factor == pytest.approx((2.8 / 0.05) ** 2 / 200, rel=0.35)
+    assert "that takes more data" in say("verdict.open_pairs", Standings(verdict, "gain", maximize=True))[0]
 
 
 @pytest.mark.parametrize("lost", range(11))
@@ -121,18 +124,18 @@ def test_diverging_never_helps_a_candidate_that_loses_anyway(lost):
     good = random.standard_normal(10)
     bad = np.where(np.arange(10) < lost, np.nan, good - 1 + 0.3 * random.standard_normal(10))
     verdict = verdict_on([bad, good], margin=0.1)
-    assert (verdict.leader, verdict.word("a")) == ("b", "worse")
+    assert (verdict.leader, verdict.status("a")) == ("b", "worse")
 
 
 def test_a_candidate_that_wins_but_diverges_is_neither_better_nor_equivalent():
     gains = np.random.default_rng(0).standard_normal(10)
     verdict = verdict_on([[np.nan, *gains[1:] + 1], 1.01 * gains], margin=100)
-    assert (verdict.leader, verdict.word("a")) == ("b", "undecided")
+    assert (verdict.leader, verdict.status("a")) == ("b", "undecided")
 
 
 def test_estimates_that_disagree_by_more_than_the_gap_decide_nothing():
     a, b = np.array([1.0, 1.1, 0.9]), np.zeros(3)
-    found = [judge_pair(Sample("a", a, slack=slack), Sample("b", b), 0, ALPHA, ALPHA).verdict for slack in (0.9, 1.1)]
+    found = [judge_pair(Sample("a", a, estimator_gap=gap), Sample("b", b), 0, ALPHA).verdict for gap in (0.9, 1.1)]
     assert found == ["better", "undecided"]
 
 
@@ -141,6 +144,28 @@ def test_the_cost_is_the_furthest_that_an_interval_reaches_against_the_leader():
     verdict = verdict_on(gains)
     assert verdict.cost == max(-pair.low for pair in verdict.pairs if pair.ahead == verdict.leader) > 0
     assert verdict_on(gains + np.array([[100], [0], [0]])).cost == 0
+
+
+def test_through_a_baseline_the_cost_adds_two_intervals():
+    gains = np.random.default_rng(6).standard_normal((3, 8)) + np.array([[5.5], [5], [0]])
+    leader, rival = (stats.ttest_rel(own, gains[2]).confidence_interval(1 - 0.05 / 2) for own in gains[:2])
+    verdict = verdict_on(gains, baseline="c")
+    assert verdict.leader == "a"
+    assert verdict.cost == pytest.approx(rival.high - leader.low)
+
+
+@pytest.mark.parametrize(("floor", "goes_on"), [(False, True), (True, False)])
+def test_an_open_pair_stops_a_comparison_once_only_more_data_could_decide_it(floor, goes_on):
+    random = np.random.default_rng(7)
+    luck = random.standard_normal(200) if floor else np.zeros(200)
+    noise = 0.01 * random.standard_normal((10, 200))
+    values = luck - luck.mean() + noise - noise.mean() + 0.0003
+    rows = [RowScores(own, np.arange(200)) for own in values]
+    blank = [RowScores(np.zeros(200), np.arange(200))] * 10
+    verdict = Verdict([Sample("a", values.mean(axis=1), rows), Sample("b", np.zeros(10), blank)], margin=0.0001)
+    assert verdict.status("b") == "undecided"
+    assert not stopped_after(verdict)
+    assert is_worth_going_on(verdict, (), 40) == goes_on
 
 
 class TestJudge:

@@ -1,0 +1,52 @@
+"""What a comparison's candidates share, and where they differ."""
+
+from runner.analysis.comparison import Comparison
+from runner.analysis.report import Section
+from runner.analysis.sentences import say
+from runner.analysis.tables import DataFrame, frame
+from runner.overrides import PEAK_KEYS, as_text, flatten
+from runner.training.trial import PARTS, Trial
+
+
+def setup_section(comparison: Comparison) -> Section:
+    settings = {candidate.name: _settings_of(candidate.best.trial) for candidate in comparison.candidates}
+    trial = comparison.leader.best.trial
+    data = trial.config["data"].get("path") or trial.choices.get("data", "the data")
+    model = trial.config["model"].get("fn") or f"an {trial.kind.upper()}"
+    sentences = say("comparison.setup", len(settings), model, data, comparison.metric, _shared(settings))
+    return Section("What was compared", sentences, _differing(settings), name="settings")
+
+
+def _settings_of(trial: Trial) -> dict[str, str]:
+    """Each group's choice, and every setting but the peak rate, whether it was typed or is a default."""
+    settings = {part: trial.choices[part] for part in PARTS if part in trial.choices}
+    for key, value in flatten({part: trial.config[part] for part in PARTS}).items():
+        if isinstance(value, float) and value.is_integer() and abs(value) < 1e6:
+            value = int(value)
+        if key not in PEAK_KEYS and "_target_" not in key:
+            settings[key] = as_text(value)
+    return settings
+
+
+def _shared(settings: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+    """What is set alike in all, under the name of each part, as in "optimizer (sgd)"."""
+    first, *others = settings.values()
+    alike = {
+        key: value
+        for key, value in first.items()
+        if value not in ("null", "[]") and all(other.get(key) == value for other in others)
+    }
+    shared = {}
+    for part in ("model", "train", "optimizer", "schedule"):
+        if own := {key.partition(".")[2]: value for key, value in alike.items() if key.startswith(f"{part}.")}:
+            shared[f"{part} ({alike[part]})" if part in alike else part] = own
+    return shared
+
+
+def _differing(settings: dict[str, dict[str, str]]) -> DataFrame:
+    keys = {key for own in settings.values() for key in own}
+    differing = [key for key in keys if len({own.get(key, "null") for own in settings.values()}) > 1]
+    differing.sort(key=lambda key: (PARTS.index(key.split(".")[0]), key))
+    table = frame({name: [own.get(key) for key in differing] for name, own in settings.items()})
+    table.insert(0, "setting " if "setting" in settings else "setting", differing)  # a candidate may have that name
+    return table

@@ -1,0 +1,58 @@
+"""What results say. Each template here holds Jinja macros, in which an empty line ends a paragraph."""
+
+import functools
+import re
+from collections.abc import Iterable
+
+import jinja2
+import numpy as np
+
+from runner.analysis.tables import shown
+from runner.overrides import describe
+
+MOST_NAMES = 8  # in one sentence
+
+
+def say(macro: str, *arguments: object, **keywords: object) -> list[str]:
+    """The paragraphs of a macro, named as in "verdict.advice"."""
+    template, _, name = macro.partition(".")
+    text = getattr(_environment().get_template(f"{template}.jinja").module, name)(*arguments, **keywords)
+    paragraphs = re.split(r"\n\s*\n", text.strip())
+    return [re.sub(r"\s*\n\s*", " ", paragraph.strip()) for paragraph in paragraphs if paragraph]
+
+
+def listed(items: Iterable[object], joint: str = "and") -> str:
+    """
+    >>> listed("abc"), listed(range(20))
+    ('a, b and c', '0, 1, 2, 3, 4, 5, 6 and 13 others')
+    """
+    names = [str(item) for item in items]
+    if len(names) > MOST_NAMES:
+        names[MOST_NAMES - 1 :] = [f"{len(names) - MOST_NAMES + 1:,} others"]
+    if len(names) < 2:
+        return "".join(names)
+    return f"{', '.join(names[:-1])} {joint} {names[-1]}"
+
+
+def digits(number: float, count: int = 2) -> str:
+    """So many significant digits, without an exponent unless the zeros would be hard to count.
+
+    >>> digits(0.002449), digits(1234.5), digits(3e-9)
+    ('0.0024', '1200', '3e-09')
+    """
+    if 1e-5 <= abs(number) < 1e7:
+        return np.format_float_positional(number, precision=count, fractional=False, trim="-")
+    return f"{number:.{count}g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, ""), undefined=jinja2.StrictUndefined, auto_reload=False, trim_blocks=True
+    )
+    environment.filters |= {each.__name__: each for each in (counted, describe, digits, listed, shown)}
+    return environment

@@ -1,0 +1,139 @@
+"""A verdict as tables, sentences and a figure, whoever made the runs."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from matplotlib.figure import Figure
+
+from runner.analysis.plots import Style, panels, plain
+from runner.analysis.report import Section
+from runner.analysis.sentences import say
+from runner.analysis.tables import DataFrame, frame
+from runner.statistics.intervals import mean_interval
+from runner.statistics.pairs import Pair
+from runner.statistics.power import Forecast
+from runner.statistics.verdict import Verdict
+
+MOST_PAIRS = 100  # in the report's table of every pair
+
+
+class OpenPair(NamedTuple):
+    """An undecided pair with the reference, and what would probably decide it."""
+
+    name: str  # of the other candidate
+    replicates: int | None
+    data_factor: float | None
+    needs_data: bool  # whether replicates alone are unlikely to
+
+
+@dataclass(frozen=True)
+class Standings:
+    verdict: Verdict
+    score: str  # its name
+    maximize: bool
+    unit: str = "replicate"  # the word for one run of each candidate
+
+    @property
+    def score_in_words(self) -> str:
+        return self.score.replace("test/", "test ")
+
+    @property
+    def is_cost_unknown(self) -> bool:
+        return any(math.isnan(pair.difference) or pair.low == pair.high for pair in self.verdict.undecided)
+
+    @property
+    def cost_percent(self) -> float | None:
+        """Of the leader's score, where that is the larger."""
+        cost, score = self.verdict.cost, abs(self.verdict.samples[0].mean)
+        return 100 * cost / score if cost < score else None
+
+    @cached_property
+    def open_pairs(self) -> list[OpenPair]:
+        found = []
+        for pair in self.verdict.undecided:
+            replicates, data_factor = self._forecasts[pair]
+            needs_data = not replicates and pair.variance is not None and pair.variance.floor > 0
+            about = rounded_up(replicates) if replicates else None
+            found.append(OpenPair(pair.other(self.verdict.reference), about, data_factor, needs_data))
+        return found
+
+    def table(self) -> DataFrame:
+        against = "against the baseline" if self.verdict.baseline else "against the leader"
+        rows = []
+        for sample in self.verdict.samples:
+            mean, half_width = mean_interval(sample.completed if self.maximize else -sample.completed)
+            rows.append(
+                {
+                    "candidate": sample.name,
+                    self.score: mean,
+                    "± 95%": half_width,
+                    "replicates": len(sample.gains),
+                    "diverged": sample.diverged,
+                    against: self.verdict.status(sample.name),
+                }
+            )
+        return frame(rows)
+
+    def pair_rows(self) -> list[dict[str, Any]]:
+        """Every pair, as docs/formats.md has it."""
+        return [self._row(pair) for pair in self.verdict.pairs]
+
+    def differences_section(self, styles: Mapping[str, Style]) -> Section:
+        caption = say("verdict.differences_caption", self)
+        return Section("Differences", caption, figure=self._differences_figure(styles), name="differences")
+
+    def pairs_section(self) -> Section:
+        heading = "Every pair" if self._shown == self.verdict.pairs else f"Every pair with {self.verdict.reference}"
+        return Section(heading, say("verdict.pairs_caption"), frame(map(self._row, self._shown)), name="pairs")
+
+    @property
+    def _shown(self) -> list[Pair]:
+        return self.verdict.pairs if len(self.verdict.pairs) <= MOST_PAIRS else list(self.verdict.against.values())
+
+    @cached_property
+    def _forecasts(self) -> dict[Pair, Forecast]:
+        """A forecast costs far more than a verdict, so only the pairs that are shown get one."""
+        return {pair: self.verdict.forecast(pair) for pair in self._shown}
+
+    def _row(self, pair: Pair) -> dict[str, Any]:
+        forecast = self._forecasts.get(pair, Forecast())
+        has_scores = not math.isnan(pair.difference)
+        return {
+            "ahead": pair.ahead,
+            "behind": pair.behind,
+            "difference": pair.difference if has_scores else None,
+            "low": pair.low if has_scores else None,
+            "high": pair.high if has_scores else None,
+            "verdict": pair.verdict,
+            "seeds_needed": forecast.replicates,
+            "data_needed": forecast.data_factor,
+            "replicates": pair.replicates,
+        }
+
+    def _differences_figure(self, styles: Mapping[str, Style]) -> Figure:
+        verdict = self.verdict
+        figure, (axes,) = panels(1, columns=1, height=1 + 0.3 * len(verdict.against))
+        axes.axvspan(-verdict.margin, verdict.margin, color="0.5", alpha=0.15, linewidth=0)
+        axes.axvline(0, color="black", linewidth=0.8)
+        labels = []
+        for row, (name, pair) in enumerate(verdict.against.items()):
+            gap, low, high = pair.lead_of(verdict.reference)
+            axes.errorbar(gap, row, xerr=[[gap - low], [high - gap]], fmt="o", color=styles[name].color)
+            labels.append(f"{plain(name, 40)}: {verdict.status(name)}")
+        axes.set_yticks(range(len(labels)), labels)
+        axes.set_ylim(len(labels) - 0.5, -0.5)
+        axes.set_xlabel(f"how far behind {plain(verdict.reference)}, in {plain(self.score)}")
+        return figure
+
+
+def rounded_up(replicates: int) -> int:
+    """A forecast is no more exact than this.
+
+    >>> rounded_up(23), rounded_up(161)
+    (25, 170)
+    """
+    step = 5 if replicates <= 100 else 10
+    return math.ceil(replicates / step) * step
