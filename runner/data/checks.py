@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from runner.backends.noise import permutation
-from runner.data.encoding import BLOCK_ROWS, width
 from runner.data.messages import listed
 from runner.data.raw import Raw
+from runner.data.schema import BLOCK_ROWS, width
 from runner.data.splits import SHUFFLE, Rows
 from runner.settings import Array
 

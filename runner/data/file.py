@@ -1,48 +1,31 @@
-"""A user's own table, as settings. `runner.data.tables` reads it."""
+"""A user's own table as a source. `runner.data.tables` reads it."""
 
 import os
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Literal
 
 from runner.data.base import Source
-from runner.data.dialect import Dialect, Name
+from runner.data.encoding import Encoding
+from runner.data.options import TableOptions
 from runner.data.raw import Raw
-from runner.settings import Count, SettingError
 
 
 @dataclass(frozen=True, kw_only=True)
-class File(Source, Dialect):
+class File(Source, TableOptions):
     """A CSV, TSV, Excel, ARFF, LIBSVM, Parquet or NPZ file. conf/data/file.yaml explains each field."""
 
-    path: str | None = None
-    target: Name | None = None
-    test_path: str | None = None
-    task: Literal["classification", "regression"] | None = None
-    exclude: tuple[Name, ...] = ()
-    categorical: tuple[Name, ...] = ()
-    max_categories: Count = 100
-    missing: Literal["refuse", "drop", "fill"] = "fill"
     stratify: bool = True
-    group: Name | None = None
-    order_by: Name | None = None
-
-    def check(self) -> None:
-        super().check()
-        if not self.path:
-            raise SettingError("path", self.path, "a CSV, Excel, Parquet or other table, as in data.path=sales.csv")
-        if self.task and self.target is None:
-            raise SettingError("task", self.task, "null unless data.target is set")
-        if self.group is not None and self.order_by is not None:
-            raise SettingError("group", self.group, "null with data.order_by, since a cut in time may cut a group")
 
     def files(self) -> list[str]:
         return [os.path.expanduser(path) for path in (self.path, self.test_path) if path]  # noqa: PTH111
 
     def reading(self) -> Hashable:
-        return self if self.rules == 1 and self.missing == "fill" else super().reading()
+        depends_on_split = self.missing == "fill" and not self.ruleset.fills_after_reading
+        return self if depends_on_split else super().reading()
 
     def read(self) -> Raw:
-        from runner.data.tables.reader import read_file
+        from runner.data.tables.reader import read_table
 
-        return read_file(self)
+        table = read_table(self, splitter=self)
+        encoding = Encoding(**vars(table.schema), classes=table.classes)
+        return Raw(table.x, table.y, encoding, table.test_rows, table.notes, table.groups, table.times, table.warnings)

@@ -27,13 +27,14 @@ class Frame:
 
         self.settings: dict[str, Any] = settings if target is None else {"target": target, **settings}
         known = {field.name for field in fields(File)} - {"path"}
-        for key in settings.keys() - known:
-            raise InputError(f"{key} is not a setting of Frame. {suggest(key, known)}")
+        if unknown := sorted(settings.keys() - known):
+            raise InputError(f"{unknown[0]} is not a setting of Frame. {suggest(unknown[0], known)}")
         file = File(path="frame", **self.settings)
         sheet = from_columns("the frame", table, [file.target, file.group, file.order_by])
-        for name in [name for name, count in Counter(sheet.names).items() if name and count > 1]:
-            raise InputError(f"the frame has several columns called {name!r}: rename them")
-        arrow, sink = pa.table(list(map(sheet.fetch, range(len(sheet.names)))), sheet.names), pa.BufferOutputStream()
+        if twins := [name for name, count in Counter(sheet.names).items() if name and count > 1]:
+            raise InputError(f"the frame has several columns called {twins[0]!r}: rename them")
+        arrow = pa.table([sheet.fetch(position) for position in range(len(sheet.names))], sheet.names)
+        sink = pa.BufferOutputStream()
         pq.write_table(arrow.combine_chunks(), sink)
         self._shape, self._content = arrow.shape, sink.getvalue()
         self._name = f"frame-{hashlib.sha256(self._content).hexdigest()[:12]}.parquet"

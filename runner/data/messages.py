@@ -9,7 +9,7 @@ from typing import Any
 from runner.settings import InputError, Settings
 
 
-class Doubt(InputError):
+class Fault(InputError):
     """A fault in a table, with the likeliest settings that would mend it. A list adds to what its setting holds."""
 
     def __init__(self, problem: str, **remedy: Any) -> None:
@@ -17,7 +17,7 @@ class Doubt(InputError):
         self.remedy = remedy
 
 
-class Doubts(list[InputError]):
+class Faults(list[InputError]):
     """Faults are gathered so that the user meets them all at once, not one at each try."""
 
     @contextlib.contextmanager
@@ -36,8 +36,8 @@ class Doubts(list[InputError]):
         if len(problems) > 1:
             lines = [f"{len(problems)} things must be settled:", *(f"  - {problem}" for problem in problems[:20])]
         remedies: dict[str, Any] = {}
-        for doubt in self if settings else ():
-            for key, value in getattr(doubt, "remedy", {}).items():
+        for fault in self if settings else ():
+            for key, value in getattr(fault, "remedy", {}).items():
                 held = remedies.get(key, getattr(settings, key))
                 remedies[key] = list(dict.fromkeys([*held, *value])) if isinstance(value, list) else value
         if remedies:

@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from runner.backends import NumPyBackend
-from runner.data.encoding import BLOCK_ROWS, Encoding
+from runner.data.encoding import Encoding
+from runner.data.schema import BLOCK_ROWS
 from runner.models import annealing, likelihood
 from runner.models.gibbs import Gibbs
 from runner.models.rbm import RBM

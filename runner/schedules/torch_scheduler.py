@@ -1,12 +1,13 @@
 """Our rates in a PyTorch training loop. Only `Rates.torch` imports this, so PyTorch is no dependency."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from torch.optim.lr_scheduler import LRScheduler
 
-from runner.schedules.rates import Rates
+if TYPE_CHECKING:
+    from runner.schedules.rates import Rates
 
 
 class Scheduler(LRScheduler):  # type: ignore[misc]
@@ -15,7 +16,7 @@ class Scheduler(LRScheduler):  # type: ignore[misc]
     Momentum, or β1, is left as the optimizer has it unless the schedule moves it.
     """
 
-    def __init__(self, optimizer: Any, rates: Rates) -> None:
+    def __init__(self, optimizer: Any, rates: "Rates") -> None:
         self._rates = rates
         self._moves_momentum = bool(np.ptp(rates.momenta))
         if self._moves_momentum and not {"momentum", "betas"} & optimizer.defaults.keys():

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from runner.data.encoding import Spelling
-from runner.data.messages import Doubt
+from runner.data.messages import Fault
+from runner.data.schema import Spelling
 from runner.data.tables.numbers import floats, read_numbers
 from runner.data.tables.sheets import MISSING, Sheet, tidy
 from runner.data.tables.times import read_times
@@ -76,27 +76,30 @@ class Cells:
             return None
         seconds = np.full(len(texts), np.nan)
         seconds[filled], self.spelling = found
-        for code in np.flatnonzero(np.isnan(found[0]))[:1]:
-            raise self.unreadable(texts[filled[code]], "a date or time as the others are")
+        if len(unread := np.flatnonzero(np.isnan(found[0]))):
+            raise self.unreadable(texts[filled[unread[0]]], "a date or time as the others are")
         return np.asarray(seconds[index])
 
     def finite(self) -> Array:
-        for row in np.flatnonzero(np.abs(self.numbers) > LARGEST)[:1]:
+        if (is_huge := np.abs(self.numbers) > LARGEST).any():
+            row = int(is_huge.argmax())
             problem = f"{self.cell(row)} is {self.numbers[row]:g}; numbers must be finite and within ±1e38"
-            raise Doubt(f"{problem}. List the column in data.exclude, or empty the cell", exclude=[self.name])
+            raise Fault(f"{problem}. List the column in data.exclude, or empty the cell", exclude=[self.name])
         return self.numbers
 
-    def labels(self, *, as_written: bool, as_text: bool | None = None) -> tuple[Array, list[Any]]:
-        """Each row's index into the sorted labels, and the labels: numbers if all are, so that 1.0 is 1.
+    def labels(self, *, as_written: bool) -> tuple[Array, list[Any]]:
+        """Each row's index into the sorted labels, and the labels: numbers if all are, so that 1.0 is 1."""
+        if self.words or self.spelling.get("unit") or (np.abs(self.numbers) > 2**53).any():
+            return self.text_labels(as_written=as_written)
+        return self.number_labels()
 
-        Unless `as_written`, texts that differ only in letter case or spaces take the commonest spelling.
-        """
-        if as_text is None:
-            as_text = bool(self.words or self.spelling.get("unit") or (np.abs(self.numbers) > 2**53).any())
-        if not as_text:
-            distinct = np.unique(self.finite()[~np.isnan(self.numbers)])
-            codes = np.where(np.isnan(self.numbers), np.nan, np.searchsorted(distinct, self.numbers))
-            return codes, [int(value) if value.is_integer() else value for value in distinct.tolist()]
+    def number_labels(self) -> tuple[Array, list[Any]]:
+        distinct = np.unique(self.finite()[~np.isnan(self.numbers)])
+        codes = np.where(np.isnan(self.numbers), np.nan, np.searchsorted(distinct, self.numbers))
+        return codes, [int(value) if value.is_integer() else value for value in distinct.tolist()]
+
+    def text_labels(self, *, as_written: bool) -> tuple[Array, list[Any]]:
+        """Unless `as_written`, texts that differ only in letter case or spaces take the commonest spelling."""
         index, texts = self.texts
         keys = texts if as_written else list(map(folded, texts))
         spelled = {keys[code]: texts[code] for code in np.argsort(np.bincount(index), kind="stable").tolist()}
@@ -116,16 +119,16 @@ class Cells:
         index, texts = self.texts
         return f"{self.cell(int(np.argmax(index == texts.index(word))))} is {word[:60]!r}"
 
-    def unreadable(self, word: str, wanted: str = "a number") -> Doubt:
+    def unreadable(self, word: str, wanted: str = "a number") -> Fault:
         problem = f"{self.cell_with(word)}, not {wanted}"
         if wanted == "a number" and any(mark in word for mark in ".,") and not any(map(str.isalpha, word)):
             problem += " as data.decimal and data.thousands have it"
         remedies = "List the column in data.exclude, or in data.categorical if it holds labels, or mend the cell"
-        return Doubt(f"{problem}. {remedies}", exclude=[self.name])
+        return Fault(f"{problem}. {remedies}", exclude=[self.name])
 
     @cached_property
     def _text(self) -> Any:
-        return pa.concat_arrays(list(map(_as_text, self.arrays)))
+        return pa.concat_arrays(list(map(_strings, self.arrays)))
 
 
 def folded(text: str) -> str:
@@ -142,9 +145,9 @@ def _numbers_or_text(array: Any) -> Any:
     if array.type not in (pa.string(), pa.large_string()):  # times, bytes, lists: DuckDB can spell any type
         with duckdb.connect() as db:
             array = db.from_arrow(pa.table({"cell": array})).project("cell::VARCHAR").to_arrow_table()[0]
-    return _as_text(array)
+    return _strings(array)
 
 
-def _as_text(array: Any) -> Any:
+def _strings(array: Any) -> Any:
     text = array.cast(pa.large_string()).fill_null("")
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from runner.data.encoding import BLOCK_ROWS, Column, width
-from runner.data.file import File
-from runner.data.messages import Doubt, listed
+from runner.data.messages import Fault, listed
+from runner.data.options import TableOptions
+from runner.data.schema import BLOCK_ROWS, Column, width
 from runner.data.tables.cells import Cells, folded
 from runner.data.tables.sheets import require_memory
 from runner.data.tables.times import part, parts_of
@@ -39,14 +39,15 @@ class Account:
         self.kinds[kind].append(f"{name!r} ({detail})" if detail else repr(name))
 
 
-def read_target(cells: Cells, file: File, declared: bool) -> tuple[Array, list[Any] | None]:
+def read_target(cells: Cells, options: TableOptions, declared: bool) -> tuple[Array, list[Any] | None]:
     """Numbers, or indices into the classes, and those classes. NaN where a row has neither."""
-    task = file.task or ("classification" if declared else None)
+    task = options.task or ("classification" if declared else None)
     if task == "regression" or (task is None and cells.words and not _are_labels(cells)):
-        for word in cells.words[:1]:
-            raise Doubt(f"{cells.cell_with(word)}, not a number. Mend the cell, or set data.task=classification")
+        if cells.words:
+            problem = f"{cells.cell_with(cells.words[0])}, not a number"
+            raise Fault(f"{problem}. Mend the cell, or set data.task=classification")
     elif task or cells.words or _are_classes(cells.finite()):
-        as_written = declared or file.rules == 1
+        as_written = declared or not options.ruleset.finds_kinds
         codes, classes = cells.labels(as_written=as_written)
         real = [label for label in classes if str(label).casefold() not in NO_LABEL]
         if as_written or real == classes or all(re.fullmatch("[A-Z]{2,4}", label) for label in classes):
@@ -55,11 +56,11 @@ def read_target(cells: Cells, file: File, declared: bool) -> tuple[Array, list[A
     return cells.finite(), None
 
 
-def read_features(cells: Cells, file: File, declared: bool, account: Account) -> list[Feature]:
+def read_features(cells: Cells, options: TableOptions, declared: bool, account: Account) -> list[Feature]:
     """The features of one column. There are none if it is left out."""
     name = cells.name
-    if declared or (file.rules == 1 and cells.words):
-        return _categories(cells, file, account, as_written=True)
+    if declared or (cells.words and not options.ruleset.finds_kinds):
+        return _categories(cells, options, account, as_written=True)
     if not cells.words and np.isnan(cells.numbers).all():
         account.add("left out", name, "empty")
         return []
@@ -67,16 +68,16 @@ def read_features(cells: Cells, file: File, declared: bool, account: Account) ->
         parts, known = parts_of(cells.times), cells.times[~np.isnan(cells.times)]
         span = " to ".join(str(np.datetime64(int(end), "s").astype("M8[D]")) for end in (known.min(), known.max()))
         places = [f"time of {each.split()[0]}" for each in parts if each.endswith("sin")]
-        account.add("times", name, ", ".join([span] * ("time" in parts) + places))
-        _count_gaps(cells, cells.times, file, account)
-        return [_number(cells, part(cells.times, each), file, each) for each in parts]
-    if cells.words and not _are_gaps(cells, file):
+        account.add("times", name, ", ".join([span, *places] if "time" in parts else places))
+        _count_gaps(cells, cells.times, options, account)
+        return [_number(cells, part(cells.times, each), options, each) for each in parts]
+    if cells.words and not _are_gaps(cells, options):
         if _are_labels(cells) or _are_codes(cells):
-            return _categories(cells, file, account, as_written=False)
+            return _categories(cells, options, account, as_written=False)
         raise cells.unreadable(cells.words[0])
 
     values = cells.finite()
-    if file.rules > 1 and ID_NAME.search(name) and are_distinct_whole_numbers(values):
+    if options.ruleset.finds_kinds and ID_NAME.search(name) and are_distinct_whole_numbers(values):
         account.add("left out", name, "an identifier")
         return []
     if cells.words:
@@ -86,13 +87,14 @@ def read_features(cells: Cells, file: File, declared: bool, account: Account) ->
         )
     spelled = {"decimal commas": cells.spelling.get("decimal") == "comma", "thousands": cells.spelling.get("thousands")}
     account.add("numbers", name, ", ".join(filter(None, [*filter(spelled.get, spelled), cells.spelling.get("unit")])))
-    _count_gaps(cells, values, file, account)
-    return [_number(cells, values, file)]
+    _count_gaps(cells, values, options, account)
+    return [_number(cells, values, options)]
 
 
-def _number(cells: Cells, values: Array, file: File, time_part: str | None = None) -> Feature:
-    low, high = float(np.nanmin(values)), float(np.nanmax(values))
-    offset = low if file.standardize and not file.binarize and abs(low) > 100 * (high - low) else 0.0
+def _number(cells: Cells, values: Array, options: TableOptions, time_part: str | None = None) -> Feature:
+    low = float(np.nanmin(values))
+    high = float(np.nanmax(values))
+    offset = low if options.standardize and not options.binarize and abs(low) > 100 * (high - low) else 0.0
     column = Column(name=cells.name, categories=None, offset=offset, fill=np.nan)
     if cells.spelling:
         column["spelling"] = cells.spelling
@@ -103,24 +105,27 @@ def _number(cells: Cells, values: Array, file: File, time_part: str | None = Non
     return Feature(column, compact)
 
 
-def _categories(cells: Cells, file: File, account: Account, *, as_written: bool) -> list[Feature]:
+def _categories(cells: Cells, options: TableOptions, account: Account, *, as_written: bool) -> list[Feature]:
     name = cells.name
     codes, labels = cells.labels(as_written=as_written)
     counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=len(labels))
-    is_prose = len(labels) > FEW and np.median([str(label).count(" ") for label in labels[:1000]]) >= 5
-    if not labels or (file.rules > 1 and not as_written and (is_prose or identifies(len(labels), int(counts.sum())))):
-        account.add("left out", name, "free text" if is_prose else "an identifier" if labels else "empty")
+    if not labels:
+        account.add("left out", name, "empty")
         return []
-    _count_gaps(cells, codes, file, account)
+    is_prose = len(labels) > FEW and np.median([str(label).count(" ") for label in labels[:1000]]) >= 5
+    if not as_written and (is_prose or identifies(len(labels), int(counts.sum()))):
+        account.add("left out", name, "free text" if is_prose else "an identifier")
+        return []
+    _count_gaps(cells, codes, options, account)
     note_merged(cells, labels, account)
     column = Column(name=name, categories=labels, offset=0.0, fill=-1.0)
-    if file.rules > 1 and len(labels) > file.max_categories:
-        common, rare = map(np.sort, np.split(np.argsort(-counts, kind="stable"), [file.max_categories]))
+    if options.ruleset.finds_kinds and len(labels) > options.max_categories:
+        common, rare = map(np.sort, np.split(np.argsort(-counts, kind="stable"), [options.max_categories]))
         codes = recoded(codes, labels, [labels[code] for code in (*common, *rare)])
         column["categories"], column["pooled"] = [labels[code] for code in common], True
         account.notes.append(
             f"pooled the {len(rare):,} rarest categories of {name!r}, in {counts[rare].sum():,} rows, "
-            f"to keep within data.max_categories={file.max_categories}"
+            f"to keep within data.max_categories={options.max_categories}"
         )
     account.add("categorical", name, width(column))
     return [Feature(column, codes.astype(np.float32))]
@@ -136,8 +141,8 @@ def note_merged(cells: Cells, labels: list[Any], account: Account) -> None:
             )
 
 
-def _count_gaps(cells: Cells, values: Array, file: File, account: Account) -> None:
-    if file.missing == "refuse":
+def _count_gaps(cells: Cells, values: Array, options: TableOptions, account: Account) -> None:
+    if options.missing == "refuse":
         refuse_gaps(cells, values)
     if gaps := np.isnan(values).sum():
         account.notes.append(f"filled {gaps:,} missing value(s) in {cells.name!r}")
@@ -145,16 +150,16 @@ def _count_gaps(cells: Cells, values: Array, file: File, account: Account) -> No
 
 def refuse_gaps(cells: Cells, values: Array) -> None:
     if len(rows := np.flatnonzero(np.isnan(values))):
-        raise Doubt(
+        raise Fault(
             f"{cells.cell(rows[0])} has no value ({len(rows):,} missing in this column). "
             "Train with data.missing=fill to fill them in, or data.missing=drop to leave such rows out",
             missing="fill",
         )
 
 
-def _are_gaps(cells: Cells, file: File) -> bool:
+def _are_gaps(cells: Cells, options: TableOptions) -> bool:
     """Whether the words among numbers, such as 'unknown', stand for missing values."""
-    if file.missing != "fill" or len(cells.words) > 3 or re.search(r"\d", "".join(cells.words)):
+    if options.missing != "fill" or len(cells.words) > 3 or re.search(r"\d", "".join(cells.words)):
         return False
     known = cells.numbers[~np.isnan(cells.numbers)]
     return len(known) >= 0.9 * len(cells.numbers) or len(np.unique(known)) > FEW

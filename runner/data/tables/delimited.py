@@ -15,8 +15,8 @@ import duckdb
 import numpy as np
 import pyarrow.parquet as pq
 
-from runner.data.dialect import Dialect
-from runner.data.messages import Doubt, listed
+from runner.data.messages import Fault, listed
+from runner.data.options import Dialect
 from runner.data.tables.sheets import HEAD_ROWS, Sheet, header, require_memory
 from runner.settings import InputError
 
@@ -56,7 +56,8 @@ def read_delimited(origin: str, path: Path, dialect: Dialect, scratch: Path, exc
         sniffed = _sniff(db, copy, sample, dialect)
         rest: Iterable[str] = iter(lambda: text.read(SAMPLE_CHARACTERS), "")
         if split := _aligned(sample, sniffed, dialect):
-            sample, rest, sniffed = "".join(_as_csv(split, io.StringIO(sample))), _as_csv(split, text), Sniffed(",")
+            sample = "".join(_as_csv(split, io.StringIO(sample)))
+            rest, sniffed = _as_csv(split, text), Sniffed(",")
             copy.unlink()
             _append(copy, [sample])
         sniffed = sniffed or Sniffed(DELIMITERS[dialect.delimiter or "comma"])
@@ -66,17 +67,18 @@ def read_delimited(origin: str, path: Path, dialect: Dialect, scratch: Path, exc
         parameters |= {"delim": sniffed.delim, "quote": sniffed.quote, "escape": sniffed.escape}
         rows = f"{CELLS} WHERE CASE WHEN trim(c0) != '' THEN true ELSE {_any_filled(cells)} END"
         head = db.execute(f"FROM {rows} LIMIT {HEAD_ROWS}", parameters).fetchall()
-        above, names, doubt = header(origin, head, dialect)
+        above, names, fault = header(origin, head, dialect)
         require_memory(origin, about_rows, len(names) - excluded)
         is_text &= _append(copy, rest)
         _stage(db, f"{rows} OFFSET {above}", parameters, len(names), staged)
 
     reader = pq.ParquetFile(staged).reader
     sheet = Sheet(origin, names, reader.metadata.num_rows, reader.read_column, dialect)
-    if titles := above - (dialect.header is not False and not doubt) + (dialect.skip_rows or 0):
+    if titles := above - (dialect.header is not False and not fault) + (dialect.skip_rows or 0):
         sheet.notes.append(f"skipped {titles} row(s) above the data in {origin}")
-    sheet.doubts += filter(None, [None if is_text else undecodable(origin, dialect, "cp1252"), doubt])
-    for row in np.flatnonzero(reader.read_column(len(names)))[:1].tolist():
+    sheet.faults += filter(None, [None if is_text else undecodable(origin, dialect, "cp1252"), fault])
+    if len(ragged := np.flatnonzero(reader.read_column(len(names)))):
+        row = int(ragged[0])
         raise InputError(
             f"row {row + 1:,} of {origin}, which starts with {str(sheet.fetch(0)[row])[:40]!r}, does not have the "
             f"header's {len(names)} cells ({listed(names)}). Is the file cut off? If not, mend the row, or set "
@@ -85,10 +87,10 @@ def read_delimited(origin: str, path: Path, dialect: Dialect, scratch: Path, exc
     return sheet
 
 
-def undecodable(origin: str, dialect: Dialect, likeliest: str) -> Doubt:
+def undecodable(origin: str, dialect: Dialect, likeliest: str) -> Fault:
     saved_as = "'Unicode text'" if likeliest == "utf-16" else "CSV in Western Europe and the Americas"
     problem = f"{origin} is not {dialect.encoding} text. Set data.encoding: {likeliest} is how Excel saves {saved_as}"
-    return Doubt(problem, encoding=likeliest)
+    return Fault(problem, encoding=likeliest)
 
 
 def _sample(text: io.TextIOWrapper, skip_rows: int) -> str:
@@ -118,14 +120,14 @@ def _sniff(db: Any, copy: Path, sample: str, dialect: Dialect) -> Sniffed | None
             query = f"SELECT Delimiter, Quote, Escape, SkipRows, len(Columns) FROM sniff_csv(?, {options})"
             delim, quote, escape, skipped, columns = db.execute(query, [str(copy)]).fetchone()
             if columns > 1:
-                quote = "'" if quote == "'" and dialect.rules > 1 else '"'
+                quote = "'" if quote == "'" and dialect.ruleset.finds_layout else '"'
                 return Sniffed(str(delim), quote, "\\" if escape == "\\" else quote, skipped)
         return None
 
     # The sniffer can look past a title or past a broken row, but not both at once, so it gets a try at each.
     given = DELIMITERS.get(dialect.delimiter or "")
     found = attempt(given) or attempt(given, tolerant=True)
-    if found and found.delim == "," and not given and dialect.rules > 1:
+    if found and found.delim == "," and not given and dialect.ruleset.finds_layout:
         # It favours whatever cuts the most columns, and decimal commas cut more than the true delimiter.
         for rival in filter(None, (attempt(delim) for delim in ";\t|" if delim in sample)):
             if rival.skipped <= found.skipped:
@@ -142,7 +144,7 @@ def _aligned(sample: str, sniffed: Sniffed | None, dialect: Dialect) -> Splitter
         widths = Counter(len(row) for row in split(lines) if len(row) > 1)
         return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
-    if dialect.rules == 1 or dialect.delimiter not in (None, "space"):
+    if not dialect.ruleset.finds_layout or dialect.delimiter not in (None, "space"):
         return None
     best = max(_at_spaces, _at_wide_spaces, key=fit)
     count, width = fit(best)

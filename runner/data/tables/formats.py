@@ -21,8 +21,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError
 
-from runner.data.dialect import Dialect
-from runner.data.messages import Doubts, listed
+from runner.data.messages import Faults, listed
+from runner.data.options import Dialect
 from runner.data.tables.delimited import read_delimited, undecodable
 from runner.data.tables.sheets import HEAD_ROWS, Sheet, from_columns, header, require_memory
 from runner.data.unpacking import check_packed
@@ -65,7 +65,7 @@ def open_file(name: str, dialect: Dialect, exclude: Sequence[str] = ()) -> Itera
                 raise KeyboardInterrupt from None
             raise
         except UnicodeError:
-            Doubts([undecodable(name, dialect, "cp1252" if suffix == ".arff" else "utf-16")]).refuse(dialect)
+            Faults([undecodable(name, dialect, "cp1252" if suffix == ".arff" else "utf-16")]).refuse(dialect)
         except DAMAGE + DAMAGE_BY_LIBRARY as error:
             reason = re.split(r"\n\s*\n|\nPossible|\nThe search space", str(error))[0][:500]
             if isinstance(error, duckdb.IOException) or getattr(error, "errno", None) in NO_ROOM:  # both are scratch's
@@ -90,9 +90,9 @@ def _workbook(name: str, path: Path, dialect: Dialect) -> Sheet:
     if chosen not in book:
         raise InputError(f"data.sheet: there is no sheet {chosen!r} in {name}. The sheets are {listed(list(book))}")
     cells = book[chosen].where(book[chosen] != "").dropna(how="all").dropna(how="all", axis=1)
-    above, names, doubt = header(name, cells[:HEAD_ROWS].fillna("").map(str).to_numpy().tolist(), dialect)
+    above, names, fault = header(name, cells[:HEAD_ROWS].fillna("").map(str).to_numpy().tolist(), dialect)
     sheet = from_columns(name, cells[above:])
-    sheet = replace(sheet, names=names + [""] * (cells.shape[1] - len(names)), doubts=[doubt] if doubt else [])
+    sheet = replace(sheet, names=names + [""] * (cells.shape[1] - len(names)), faults=[fault] if fault else [])
     if others := [title for title in book if title != chosen and len(book[title])]:
         sheet.notes.append(f"read the sheet {chosen!r} of {name}; data.sheet can name {listed(others)}")
     return replace(sheet, dialect=dialect)

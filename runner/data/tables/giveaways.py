@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from runner.backends.noise import permutation
-from runner.data.dialect import Name
-from runner.data.file import File
 from runner.data.messages import listed, override
+from runner.data.options import Name, TableOptions
 from runner.data.splits import SHUFFLE
 from runner.data.tables.columns import FEW, ID_NAME, Feature, are_distinct_whole_numbers
 from runner.settings import Array
@@ -18,21 +17,23 @@ SAMPLE_ROWS = 5000
 CODE_NAME = re.compile(r"(^|[\W_])(zip|(zip|post)?code)$", re.IGNORECASE)
 
 
-def find(file: File, features: list[Feature], target: str | None, y: Array | None, classes: Any) -> Iterator[str]:
+def find(
+    options: TableOptions, features: list[Feature], target: str | None, y: Array | None, classes: Any
+) -> Iterator[str]:
     plain = [each for each in features if not each.column["categories"] and "part" not in each.column]
     numbers = {column["name"]: values for column, values in plain}
-    excluded = list(file.exclude)  # grows, since an override replaces the list and each must hold those before it
-    yield from _identifiers(file, numbers, excluded)
+    excluded = list(options.exclude)  # grows, since an override replaces the list and each must hold those before it
+    yield from _identifiers(options, numbers, excluded)
     yield from _totals([*numbers.values(), *([] if y is None or classes else [y])])
     if y is None:
         return
-    if not classes and file.task is None:
+    if not classes and options.task is None:
         yield from _class_codes(target, y)
     rows = permutation(0, SHUFFLE, 0, len(y))[:SAMPLE_ROWS]
     likeness, telling = _Likeness(y[rows], bool(classes)), []
     for column, values in features:
         name, verdict = column["name"], likeness.judge(values[rows], bool(column["categories"]))
-        if verdict == "groups" and file.group is None:
+        if verdict == "groups" and options.group is None:
             yield (
                 f"rows with the same {name!r} have the same target, so a model can score by recognising them. "
                 f"To test on new ones, add {override('group', name)}"
@@ -50,7 +51,7 @@ def _gives_away(excluded: list[Name], names: list[str], verb: str) -> str:
     return f"{listed(names)} {verb} the target away. If that is not known beforehand, add {remedy}"
 
 
-def _identifiers(file: File, numbers: dict[str, Array], excluded: list[Name]) -> Iterator[str]:
+def _identifiers(options: TableOptions, numbers: dict[str, Array], excluded: list[Name]) -> Iterator[str]:
     for name, values in numbers.items():
         if len(values) > FEW and are_distinct_whole_numbers(values) and np.ptp(values) < 1.5 * len(values):
             excluded.append(name)
@@ -58,7 +59,7 @@ def _identifiers(file: File, numbers: dict[str, Array], excluded: list[Name]) ->
         elif (ID_NAME.search(name) or CODE_NAME.search(name)) and not (values % 1 > 0).any() and np.nanmax(values) > 1:
             yield (
                 f"{name!r} is named like an identifier or a code, but is used as a quantity. "
-                f"Add {override('categorical', [*file.categorical, name])}, or list it in data.exclude or data.group"
+                f"Add {override('categorical', [*options.categorical, name])}, or list it in data.exclude or data.group"
             )
 
 
@@ -66,7 +67,8 @@ def _totals(numbers: list[Array]) -> Iterator[str]:
     """A row that is the sum of the others in two columns, or the last row if it is in one."""
     rows = []
     for values in numbers:
-        row, total = int(np.nanargmax(np.abs(values))), np.nansum(values, dtype=np.float64)
+        row = int(np.nanargmax(np.abs(values)))
+        total = np.nansum(values, dtype=np.float64)
         if abs(2 * float(values[row]) - total) < 1e-4 * abs(total) and (values * np.sign(total) > 0).sum() > 5:
             rows += [row] * (2 if row == len(values) - 1 and (values * np.sign(total) < 0).mean() < 0.1 else 1)
     for row in [row for row in set(rows) if rows.count(row) > 1]:

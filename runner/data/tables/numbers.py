@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from runner.data.encoding import Spelling
-from runner.data.messages import Doubt
+from runner.data.messages import Fault
+from runner.data.schema import Spelling
 from runner.data.tables.sheets import MISSING, Sheet
 from runner.settings import Array
 
@@ -22,17 +22,20 @@ MARKS = pa.array({spelled for mark in MISSING for spelled in (mark, mark.upper()
 
 def read_numbers(text: Any, sheet: Sheet, where: str, known: Spelling) -> tuple[Array, Spelling]:
     """float64 with NaN where a cell is no number, and how they were spelled. `known` settles what the cells do not."""
-    dialect, first_rules = sheet.dialect, sheet.dialect.rules == 1
-    decimals = [dialect.decimal] if dialect.decimal else ["point"] if first_rules else ["point", "comma"]
-    groupings = [bool(dialect.thousands)] if dialect.thousands is not None or first_rules else [False, True]
-    styles = [(decimal, grouped) for decimal in decimals for grouped in groupings]
+    dialect = sheet.dialect
+    decimals, groupings = [dialect.decimal or "point"], [bool(dialect.thousands)]
+    if dialect.ruleset.finds_spelling and dialect.decimal is None:
+        decimals.append("comma")
+    if dialect.ruleset.finds_spelling and dialect.thousands is None:
+        groupings.append(True)
+    styles: list[tuple[str, bool]] = [(decimal, grouped) for decimal in decimals for grouped in groupings]
 
     def parse(cells: Any, style: tuple[str, bool]) -> Array:
         return _parse(cells, *style, strict=dialect.thousands is None)
 
     if styles[0] != ("point", False) or (values := _cast(text)) is None:  # most columns need no more than the cast
         values = parse(text := pc.utf8_trim_whitespace(text), styles[0])
-    if first_rules:
+    if not dialect.ruleset.finds_spelling:
         return values, {}
     unread = text.filter(np.isnan(values))
     odd = unread.filter(pc.match_substring_regex(unread, r"^\W{0,3}\d"))[:SAMPLE].to_pylist()
@@ -62,7 +65,7 @@ def _settle(cell: str, styles: list[tuple[str, bool]], sheet: Sheet, where: str)
         if not sheet.has_decimal_commas:
             return styles[0]
         problem = f"{where} holds {cell!r}, and others have decimal commas: set data.decimal=comma if it is thousands"
-        raise Doubt(problem, decimal="comma")
+        raise Fault(problem, decimal="comma")
     if sheet.dialect.thousands:
         return styles[0]
     if sheet.has_decimal_commas:
@@ -71,7 +74,7 @@ def _settle(cell: str, styles: list[tuple[str, bool]], sheet: Sheet, where: str)
         f"{where} holds {cell!r}: set data.thousands=true if that is {cell.replace(',', '')}, "
         f"or data.decimal=comma if it is {cell.replace(',', '.')}"
     )
-    raise Doubt(problem, thousands=True)
+    raise Fault(problem, thousands=True)
 
 
 def _unit(cells: list[str]) -> str:

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from runner.data.dialect import Dialect
-from runner.data.encoding import Column, Encoding
-from runner.data.messages import Doubts, listed
+from runner.data.messages import Faults, listed
+from runner.data.options import Dialect
+from runner.data.rules import UNSAVED
+from runner.data.schema import Column, Schema
 from runner.data.tables.cells import Cells, folded
 from runner.data.tables.columns import Feature, assemble, recoded
 from runner.data.tables.formats import open_file
@@ -20,27 +21,27 @@ from runner.data.tables.times import part
 from runner.settings import Array, InputError
 
 
-def read_rows(rows: Any, encoding: Encoding) -> tuple[Array, list[str]]:
+def read_rows(rows: Any, schema: Schema) -> tuple[Array, list[str]]:
     """Raw values, with NaN for a gap among numbers, and notes on what was missing or new."""
     if not isinstance(rows, str | os.PathLike):
-        columns = encoding.columns or []
+        columns = schema.columns or []
         return _read(from_rows(rows, list(dict.fromkeys(column["name"] for column in columns))), columns)
-    with _opened(rows, encoding) as sheet:
-        return _read(sheet, encoding.columns) if encoding.columns else (_pixels(sheet, encoding.features), [])
+    with _opened(rows, schema) as sheet:
+        return _read(sheet, schema.columns) if schema.columns else (_pixels(sheet, schema.features), [])
 
 
-def read_texts(path: os.PathLike[str], names: Sequence[str], encoding: Encoding) -> dict[str, list[str]]:
+def read_texts(path: os.PathLike[str], names: Sequence[str], schema: Schema) -> dict[str, list[str]]:
     """Any columns of a file as text, under the file's own names, row for row with `read_rows`."""
-    with _opened(path, encoding) as sheet:
+    with _opened(path, schema) as sheet:
         texts = {sheet.find(name): Cells([sheet], name).texts for name in names}
         return {name: [distinct[code] for code in index] for name, (index, distinct) in texts.items()}
 
 
 @contextlib.contextmanager
-def _opened(path: str | os.PathLike[str], encoding: Encoding) -> Iterator[Sheet]:
-    saved: dict[str, Any] = {"rules": 1} | encoding.dialect if encoding.dialect else {}  # the first rules went unsaved
+def _opened(path: str | os.PathLike[str], schema: Schema) -> Iterator[Sheet]:
+    saved: dict[str, Any] = {"rules": UNSAVED} | schema.dialect if schema.dialect else {}
     with open_file(os.fspath(path), Dialect(**saved)) as sheet:
-        if (names := encoding.unnamed) and sheet.names[0] == "column1" and len(sheet.names) <= len(names):
+        if (names := schema.unnamed) and sheet.names[0] == "column1" and len(sheet.names) <= len(names):
             if len(sheet.names) < len(names):
                 raise InputError(f"{sheet.origin} needs training's {len(names)} columns, with or without the target")
             sheet = replace(sheet, names=names)
@@ -49,9 +50,9 @@ def _opened(path: str | os.PathLike[str], encoding: Encoding) -> Iterator[Sheet]
 
 def _read(sheet: Sheet, columns: list[Column]) -> tuple[Array, list[str]]:
     notes: list[str] = []
-    features, cells, doubts = [], None, Doubts(sheet.doubts)
+    features, cells, faults = [], None, Faults(sheet.faults)
     for column in columns:
-        with doubts.gathered():
+        with faults.gathered():
             if cells is None or cells.name != column["name"]:  # a time gives several features in a row
                 cells = Cells([sheet], column["name"], known=column.get("spelling"))
             if column["categories"]:
@@ -59,9 +60,10 @@ def _read(sheet: Sheet, columns: list[Column]) -> tuple[Array, list[str]]:
             else:
                 values = _numbers(cells, column) - column["offset"]
                 gaps = np.isnan(values).sum()
-            notes += [f"filled {gaps:,} missing value(s) in {cells.name!r}"] * bool(gaps)
+            if gaps:
+                notes.append(f"filled {gaps:,} missing value(s) in {cells.name!r}")
             features.append(Feature(column, values.astype(np.float32)))
-    doubts.refuse()
+    faults.refuse()
     return assemble(sheet.origin, features), list(dict.fromkeys(notes))
 
 
@@ -75,8 +77,8 @@ def _pixels(sheet: Sheet, count: int) -> Array:
     for index, name in enumerate(names if len(names) == count else numbered):
         cells = Cells([sheet], name)
         x[:, index] = cells.finite()
-        for row in np.flatnonzero(np.isnan(x[:, index]))[:1]:
-            raise InputError(f"{cells.cell(row)} is not a number")
+        if len(gaps := np.flatnonzero(np.isnan(x[:, index]))):
+            raise InputError(f"{cells.cell(gaps[0])} is not a number")
     return x
 
 
@@ -96,9 +98,10 @@ def _numbers(cells: Cells, column: Column) -> Array:
 def _codes(cells: Cells, column: Column, notes: list[str]) -> tuple[Array, int]:
     """Indices into the column's categories, with NaN for none of them, and the number of empty cells."""
     categories = column["categories"] or []
-    as_text = isinstance(categories[0], str)
-    codes, labels = cells.labels(as_written=True, as_text=as_text)
-    if as_text:
+    if not isinstance(categories[0], str):
+        codes, labels = cells.number_labels()
+    else:
+        codes, labels = cells.text_labels(as_written=True)
         exact, spelled = set(categories), {folded(category): category for category in categories}
         labels = [label if label in exact else spelled.get(folded(label), label) for label in labels]
     values = recoded(codes, labels, categories)

@@ -4,15 +4,14 @@ import contextlib
 import re
 from collections import Counter
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from runner.data.dialect import Dialect, Name
-from runner.data.encoding import Encoding
-from runner.data.file import File
-from runner.data.messages import Doubt, Doubts, joined, listed
-from runner.data.raw import Raw
+from runner.data.messages import Fault, Faults, joined, listed
+from runner.data.options import Dialect, Name, TableOptions
+from runner.data.schema import Schema
+from runner.data.splits import Splitter
 from runner.data.tables import columns, giveaways
 from runner.data.tables.cells import Cells
 from runner.data.tables.columns import Account, Feature
@@ -23,81 +22,96 @@ from runner.settings import Array, InputError
 TOTAL = re.compile(r"\s*(grand )?(totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
 
 
-def read_file(file: File) -> Raw:
+class Table(NamedTuple):
+    """A table as arrays. `Raw` says what they hold."""
+
+    x: Array
+    y: Array | None
+    classes: list[Any] | None
+    schema: Schema
+    test_rows: int
+    groups: Array | None
+    times: Array | None
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def read_table(options: TableOptions, splitter: Splitter) -> Table:
     with contextlib.ExitStack() as stack:
-        paths, exclude = filter(None, (file.path, file.test_path)), [str(name) for name in file.exclude]
-        return _Reader(file, [stack.enter_context(open_file(path, file, exclude)) for path in paths]).read()
+        paths, exclude = filter(None, (options.path, options.test_path)), [str(name) for name in options.exclude]
+        return _Reader(options, [stack.enter_context(open_file(path, options, exclude)) for path in paths]).read(
+            splitter
+        )
 
 
 class _Reader:
-    def __init__(self, file: File, sheets: list[Sheet]) -> None:
-        self.file, self.sheets, self.origin = file, sheets, sheets[0].origin
-        self.doubts = Doubts(doubt for sheet in sheets for doubt in sheet.doubts)
+    def __init__(self, options: TableOptions, sheets: list[Sheet]) -> None:
+        self.options, self.sheets, self.origin = options, sheets, sheets[0].origin
+        self.faults = Faults(fault for sheet in sheets for fault in sheet.faults)
         self.account = Account(notes=[note for sheet in sheets for note in sheet.notes])
         self.kept = np.ones(sum(sheet.rows for sheet in sheets), bool)
         self.target, self.group, self.order_by = (
-            next(iter(self._named(key, getattr(file, key))), None) for key in ("target", "group", "order_by")
+            next(iter(self._named(key, getattr(options, key))), None) for key in ("target", "group", "order_by")
         )
         self.declared, self.excluded = (
-            self._named("categorical", *file.categorical),
-            self._named("exclude", *file.exclude),
+            self._named("categorical", *options.categorical),
+            self._named("exclude", *options.exclude),
         )
 
-    def read(self) -> Raw:
+    def read(self, splitter: Splitter) -> Table:
         names = self._feature_names()
         require_memory(self.origin, len(self.kept), len(names))
-        if self.file.rules > 1:
+        if self.options.ruleset.finds_layout:
             self._drop_totals()
         self._drop_incomplete(names)
         test_rows = int(self.kept[self.sheets[0].rows :].sum())
-        if self.file.test_path and not test_rows:
-            self.doubts.append(InputError(f"every row of {self.file.test_path} has a missing value"))
+        if self.options.test_path and not test_rows:
+            self.faults.append(InputError(f"every row of {self.options.test_path} has a missing value"))
 
         y = classes = groups = times = None
-        with self.doubts.gathered():
+        with self.faults.gathered():
             y, classes = self._target(self.target, test_rows) if self.target else (None, None)
-        with self.doubts.gathered():
+        with self.faults.gathered():
             groups = self._groups(self.group, test_rows) if self.group else None
-        with self.doubts.gathered():
+        with self.faults.gathered():
             times = self._times(self.order_by, test_rows) if self.order_by else None
         features: list[Feature] = []
         for name in names:
-            with self.doubts.gathered():
+            with self.faults.gathered():
                 cells = self._cells(name)
-                features += columns.read_features(cells, self.file, self._is_declared(cells), self.account)
-        self.doubts.refuse(self.file)
+                features += columns.read_features(cells, self.options, self._is_declared(cells), self.account)
+        self.faults.refuse(self.options)
         if not features:
             left_out = joined(self.account.kinds["left out"])
             raise InputError(f"{self.origin} has no columns left to learn from; left out: {left_out or 'none'}")
-        if self.file.rules == 1:
-            rows = self.file.divide(len(features[0].values), test_rows, y if classes else None, groups, times)
+        if not self.options.ruleset.fills_after_reading:
+            rows = splitter.divide(len(features[0].values), test_rows, y if classes else None, groups, times)
             self._fill_now(features, rows.train)
 
-        warnings = *self.account.warnings, *giveaways.find(self.file, features, self.target, y, classes)
+        warnings = *self.account.warnings, *giveaways.find(self.options, features, self.target, y, classes)
         x = columns.assemble(self.origin, features)
-        encoding = Encoding(
+        schema = Schema(
             features=x.shape[1],
-            classes=classes,
             columns=[each.column for each in features],
             dialect=self._dialect(),
             unnamed=[name for name in self.sheets[0].names if name != self.target]
-            if self.file.header is False
+            if self.options.header is False
             else None,
         )
         kinds = self.account.kinds.items()
         facts = [f"{kind}: {joined(names, 12 if kind == 'numbers' else 40)}" for kind, names in kinds if names]
-        return Raw(x, y, encoding, test_rows, (*facts, *self.account.notes), groups, times, warnings)
+        return Table(x, y, classes, schema, test_rows, groups, times, (*facts, *self.account.notes), warnings)
 
     def _cells(self, name: str) -> Cells:
         return Cells(self.sheets, name, None if self.kept.all() else self.kept)
 
     def _is_declared(self, cells: Cells) -> bool:
-        return cells.name in self.declared or (cells.is_marked_categorical and self.file.rules > 1)
+        return cells.name in self.declared or (cells.is_marked_categorical and self.options.ruleset.finds_kinds)
 
     def _named(self, key: str, *names: Name | None) -> list[str]:
         """The names that the setting `key` holds, as the file spells them."""
         found, sheet = [], self.sheets[0]
-        lacks_header = any("header" in doubt.remedy for doubt in sheet.doubts)
+        lacks_header = any("header" in fault.remedy for fault in sheet.faults)
         for name in [str(name) for name in names if name is not None]:
             try:
                 found.append(sheet.find(name))
@@ -105,10 +119,10 @@ class _Reader:
                 first = [str(sheet.fetch(n)[0]).strip() for n in range(len(sheet.names))] if lacks_header else []
                 if key == "target" and name in first:
                     column = sheet.names[first.index(name)]
-                    self.doubts.append(Doubt(f"data.target: {name!r} is a value of {column}", target=column))
+                    self.faults.append(Fault(f"data.target: {name!r} is a value of {column}", target=column))
                 else:
                     advice = ". If these are not its column names, set data.delimiter, data.skip_rows or data.header"
-                    self.doubts.append(InputError(f"data.{key}: {error}{'' if lacks_header else advice}"))
+                    self.faults.append(InputError(f"data.{key}: {error}{'' if lacks_header else advice}"))
         return found
 
     def _feature_names(self) -> list[str]:
@@ -119,7 +133,7 @@ class _Reader:
         used = [name for name in names if name and name not in self.excluded]
         for name in [name for name, count in Counter(used).items() if count > 1]:
             problem = f"{self.origin} has several columns called {name!r}: set data.exclude, or rename them"
-            self.doubts.append(Doubt(problem, exclude=[name]))
+            self.faults.append(Fault(problem, exclude=[name]))
         self.account.kinds["left out"] += map(repr, self.excluded)
         self.account.kinds["left out"] += [f"unnamed column {n}" for n, name in enumerate(names, 1) if not name]
         return [name for name in used if name not in (self.target, self.group)]
@@ -134,18 +148,20 @@ class _Reader:
 
     def _drop_incomplete(self, features: list[str]) -> None:
         """Rows with no target, group or time cannot be filled in. Under missing=drop, none are."""
-        if self.file.missing == "refuse":
+        if self.options.missing == "refuse":
             return
         complete, rows = np.ones(self.kept.sum(), bool), self.kept.sum()
-        for name in filter(None, [self.target, self.group, self.order_by, *features * (self.file.missing == "drop")]):
-            with contextlib.suppress(Doubt):  # which is met again when the column is read
+        for name in filter(
+            None, [self.target, self.group, self.order_by, *features * (self.options.missing == "drop")]
+        ):
+            with contextlib.suppress(Fault):  # which is met again when the column is read
                 cells = self._cells(name)
                 if name == self.target:
-                    values = columns.read_target(cells, self.file, self._is_declared(cells))[0]
-                elif cells.words and self.file.rules > 1 and cells.times is not None:
+                    values = columns.read_target(cells, self.options, self._is_declared(cells))[0]
+                elif cells.words and self.options.ruleset.finds_kinds and cells.times is not None:
                     values = cells.times
                 else:
-                    values = cells.labels(as_written=True, as_text=True)[0] if cells.words else cells.numbers
+                    values = cells.text_labels(as_written=True)[0] if cells.words else cells.numbers
                 complete &= ~np.isnan(values)
                 if not complete.any():
                     gaps = np.isnan(values).sum()
@@ -157,7 +173,7 @@ class _Reader:
     def _target(self, name: str, test_rows: int) -> tuple[Array, list[Any] | None]:
         cells = self._cells(name)
         declared = self._is_declared(cells)
-        y, classes = columns.read_target(cells, self.file, declared)
+        y, classes = columns.read_target(cells, self.options, declared)
         columns.refuse_gaps(cells, y)
         if y.min() == y.max():
             only = f"one class, {classes[0]!r}" if classes else f"one value, {y[0]:g}"
@@ -165,15 +181,15 @@ class _Reader:
         self.account.add("target", name)
         if not classes:
             return y, None
-        if not (self.file.task or declared) and columns.identifies(len(classes), len(y)):
+        if not (self.options.task or declared) and columns.identifies(len(classes), len(y)):
             raise InputError(
                 f"the target {name!r} has {len(classes):,} labels in {len(y):,} rows, like an identifier. "
                 "Check data.target, or set data.task=classification if these are the classes"
             )
         trained, tested = np.split(y.astype(int), [len(y) - test_rows])
-        if test_rows and self.file.rules > 1 and len(unseen := np.setdiff1d(tested, trained)):
+        if test_rows and self.options.ruleset.checks_test_labels and len(unseen := np.setdiff1d(tested, trained)):
             raise InputError(
-                f"the labels {listed([classes[code] for code in unseen])} of {self.file.test_path} occur in no "
+                f"the labels {listed([classes[code] for code in unseen])} of {self.options.test_path} occur in no "
                 f"training row. {self.origin} has {listed([classes[code] for code in np.unique(trained)])}"
             )
         columns.note_merged(cells, classes, self.account)
@@ -187,7 +203,7 @@ class _Reader:
         if test_rows and len(shared := np.intersect1d(groups[:-test_rows], groups[-test_rows:])):
             raise InputError(
                 f"data.group: {listed([labels[code] for code in shared], 4)} of {name!r} occur in both {self.origin} "
-                f"and {self.file.test_path}, so these groups cannot stay whole"
+                f"and {self.options.test_path}, so these groups cannot stay whole"
             )
         self.account.notes.append(f"each of the {len(labels):,} groups of {name!r} stays whole")
         return groups
@@ -200,7 +216,7 @@ class _Reader:
         columns.refuse_gaps(cells, times)
         if test_rows and times[:-test_rows].max() > times[-test_rows:].min():
             raise InputError(
-                f"data.order_by: {self.origin} has rows later in {name!r} than some of {self.file.test_path}"
+                f"data.order_by: {self.origin} has rows later in {name!r} than some of {self.options.test_path}"
             )
         self.account.notes.append(f"validation and test rows are the latest by {name!r}")
         return times
@@ -208,7 +224,7 @@ class _Reader:
     def _fill_now(self, features: list[Feature], train: Array) -> None:
         """The first rules fill gaps before the fingerprint is taken, from medians in float64, and only if asked."""
         for column, values in features:
-            if self.file.missing != "fill":
+            if self.options.missing != "fill":
                 column["fill"] = None
             elif not column["categories"]:
                 known = self._cells(column["name"]).numbers[train]
@@ -217,6 +233,5 @@ class _Reader:
 
     def _dialect(self) -> dict[str, Any]:
         """How rows to predict from are read."""
-        unsaved = ("sheet", "rules", "day_first") if self.file.rules == 1 else ("sheet",)
-        dialect = {each.name: getattr(self.file, each.name) for each in fields(Dialect) if each.name not in unsaved}
-        return dialect | {"header": self.file.header is not False}
+        dialect = {each.name: getattr(self.options, each.name) for each in fields(Dialect) if each.name != "sheet"}
+        return dialect | {"header": self.options.header is not False}

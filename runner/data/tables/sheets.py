@@ -16,8 +16,8 @@ import pandas as pd
 import pyarrow as pa
 
 from runner.backends import NumPyBackend
-from runner.data.dialect import Dialect
-from runner.data.messages import Doubt, listed
+from runner.data.messages import Fault, listed
+from runner.data.options import Dialect
 from runner.settings import InputError
 
 COPIES = 3  # loading holds the table, its splits and the reader's buffers
@@ -36,7 +36,7 @@ class Sheet:
     dialect: Dialect = field(default_factory=Dialect)
     sparse: bool = False  # a column that it lacks is all zeros
     notes: list[str] = field(default_factory=list)
-    doubts: list[Doubt] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.names = [tidy(name) for name in self.names]
@@ -73,8 +73,8 @@ class Sheet:
         return False
 
 
-def header(origin: str, rows: Sequence[Sequence[str | None]], dialect: Dialect) -> tuple[int, list[str], Doubt | None]:
-    """From the first rows that are not blank: how many precede the data, the column names, and any doubt of them.
+def header(origin: str, rows: Sequence[Sequence[str | None]], dialect: Dialect) -> tuple[int, list[str], Fault | None]:
+    """From the first rows that are not blank: how many precede the data, the column names, and any fault in them.
 
     A title fills at most half as many cells as the data.
     """
@@ -94,7 +94,7 @@ def header(origin: str, rows: Sequence[Sequence[str | None]], dialect: Dialect) 
         f"{origin} starts with values ({listed(names)}), not column names: set data.header=false, which names the "
         f"columns column1 to {numbered[-1]}, or data.header=true if these are the names"
     )
-    return titles, numbered, Doubt(problem, header=False, **{"skip_rows": titles} if titles else {})
+    return titles, numbered, Fault(problem, header=False, **{"skip_rows": titles} if titles else {})
 
 
 def _is_data(first: list[str], rest: list[list[str]]) -> bool:

@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from runner.data.encoding import Spelling
-from runner.data.messages import Doubt
+from runner.data.messages import Fault
+from runner.data.schema import Spelling
 from runner.settings import Array
 
 DAY = 86400
@@ -35,12 +35,14 @@ def read_times(texts: list[str], where: str, day_first: bool | None, known: Spel
         first, second = (
             cells[year_last].str.replace(f"{YEAR_LAST}.*", n, regex=True).astype(int) for n in (r"\1", r"\2")
         )
+        if day_first is None and max(first.max(), second.max()) > 12:
+            day_first = bool(first.max() > 12)
         if day_first is None:
-            day_first = True if first.max() > 12 else False if second.max() > 12 else known.get("day_first")
+            day_first = known.get("day_first")
         if day_first is None and (first != second).any():
             example = cells[year_last][first != second].iloc[0]
             problem = f"{where} holds {example!r}: set data.day_first=true if the day comes first, or else false"
-            raise Doubt(problem, day_first=True)
+            raise Fault(problem, day_first=True)
         spelling = Spelling() if day_first is None else Spelling(day_first=day_first)
         ordered = cells.str.replace(YEAR_LAST, r"\3-\2-\1" if day_first else r"\3-\1-\2", regex=True)
         ordered = ordered.str.replace(r"^([0-5]\d-)", r"20\1", regex=True).str.replace(r"^(\d\d-)", r"19\1", regex=True)
