@@ -17,6 +17,7 @@ from runner.config.errors import as_input_error
 from runner.config.secret import conceal_argument
 from runner.settings import InputError, TrialFailed
 from runner.study.active import ActiveStudy
+from runner.study.holding import Holding
 from runner.tasks.base import complete
 from runner.tracking.address import conceal
 from runner.tracking.writer import Writer
@@ -54,8 +55,7 @@ def _call(
     with as_input_error():
         call = Call([*implied, *overrides], settings, None if folder is None else Path(folder).expanduser())
         call.plan.call = _as_typed(name, overrides, {**settings, "folder": folder and os.fspath(folder)})
-        study = ActiveStudy(call.root, call.plan, notebook, Writer(), "same")
-        with _tidy_if_refused(call, study), study:
+        with ActiveStudy(Holding(call.root), call.plan, notebook, Writer(), "same") as study:
             call.start(study)
             result = complete(study)
     if study.plan.is_single and result.outcome == "failed":
@@ -65,23 +65,6 @@ def _call(
     for text in [*notebook.warnings, *result.doubts, *summed, *study.undelivered]:
         warnings.warn(text, stacklevel=3)
     return result
-
-
-@contextlib.contextmanager
-def _tidy_if_refused(call: Call, study: ActiveStudy) -> Iterator[None]:
-    """A frame is copied before it can be checked, and a refusal should leave nothing behind."""
-    before = set(call.root.glob("*"))
-    made = [path for path in (call.root, *call.root.parents) if not path.exists()]
-    try:
-        yield
-    except Exception:
-        if not study.is_claimed:
-            for copy in set(call.objects.copies) - before:
-                copy.unlink()
-            for path in made:
-                with contextlib.suppress(OSError):
-                    path.rmdir()
-        raise
 
 
 def _as_typed(name: str, overrides: Sequence[str], settings: Mapping[str, Any]) -> str:

@@ -22,5 +22,10 @@ def results(folder: str | os.PathLike[str]) -> "Result":
 def load(path: str | os.PathLike[str]) -> Trained:
     """The trained model in a run's folder or a weights.npz; of a sweep or a comparison, the leader's."""
     path = Path(path).expanduser()
-    weights = Folder(path).weights_path if path.is_dir() else path
-    return results(path).model if not weights.exists() and (path / "plan.json").exists() else load_weights(weights)
+    if not path.is_dir():
+        return load_weights(path)
+    folder = Folder(path)
+    is_run = folder.about_path.exists() and folder.weights_path.exists()
+    if (path / "plan.json").exists() and not is_run:
+        return results(path).model
+    return load_weights(folder.weights_path)

@@ -8,7 +8,8 @@ from pathlib import Path
 from runner.cli.terminal import Terminal
 from runner.records.folder import is_held
 from runner.settings import InputError
-from runner.study.active import LOCK, ActiveStudy
+from runner.study.active import ActiveStudy
+from runner.study.holding import Holding
 from runner.study.plan import Plan, adopt_definitions
 from runner.tasks.base import save_files
 from runner.tasks.stored import read_result
@@ -33,28 +34,31 @@ def extend(folder: Path, overrides: Sequence[str], tracking_uri: str | None, kee
 
 
 def report(folder: Path) -> int:
-    if is_held(folder / LOCK):
-        raise InputError(f"another process is working on {folder}, and makes the report when it has finished")
-    result = read_result(folder)
-    save_files(result)
-    Terminal().show(result)
+    terminal = Terminal()
+    with Holding.of_study(folder) as holding:
+        result = read_result(holding.root)
+        holding.record()
+        save_files(result, holding.made, terminal)
+    terminal.show(result)
     return 0
 
 
 @contextlib.contextmanager
 def reopened(folder: Path, tracking_uri: str | None, keep_scores: bool, terminal: Terminal) -> Iterator[ActiveStudy]:
     """The study, at work again in the directory where it began: the user's modules and relative paths start there."""
-    plan = Plan.load(root := folder.resolve(), trusted=True)
-    tracking = plan.shared["tracking"]
-    tracking["wait_seconds"] = max(tracking["wait_seconds"], Tracking.wait_seconds)
-    if tracking_uri:
-        tracking |= {"enabled": True, "uri": settle(tracking_uri)}
-    sys.path.append(str(directory := Path(plan.directory).absolute()))
-    study = ActiveStudy(root, plan, terminal, Writer(), "resumed")
-    with contextlib.chdir(directory if directory.is_dir() else "."):
-        if study.tracking.enabled:
-            check_store(settle(study.tracking.uri))
-        adopt_definitions(root)
-        with terminal.holding(study):
-            study.follow_code(keep_scores=keep_scores)
-            yield study
+    with Holding.of_study(folder) as holding:
+        plan = Plan.load(holding.root, trusted=True)
+        tracking = plan.shared["tracking"]
+        tracking["wait_seconds"] = max(tracking["wait_seconds"], Tracking.wait_seconds)
+        if tracking_uri:
+            tracking |= {"enabled": True, "uri": settle(tracking_uri)}
+        directory = Path(plan.directory).absolute()
+        sys.path.append(str(directory))
+        study = ActiveStudy(holding, plan, terminal, Writer(), "resumed")
+        with contextlib.chdir(directory if directory.is_dir() else "."):
+            if study.tracking.enabled:
+                check_store(settle(study.tracking.uri))
+            adopt_definitions(holding.made)
+            with terminal.holding(study):
+                study.follow_code(keep_scores=keep_scores)
+                yield study

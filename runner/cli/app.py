@@ -21,6 +21,7 @@ from runner.config.environment import CONF, VERSION_BASE, borrowed
 from runner.config.errors import as_input_error
 from runner.config.secret import conceal_yaml
 from runner.config.sweep import Caller
+from runner.records.made import remove_empty
 from runner.tracking.writer import Writer
 
 if TYPE_CHECKING:  # `--help` should not wait for Numba and Matplotlib
@@ -62,11 +63,13 @@ class App(Caller):
         from runner.config.compose import make_trial
         from runner.config.user_files import refuse_shadowed
 
-        HydraConfig.instance().cfg, root = master, Path(master.hydra.runtime.output_dir)
-        with contextlib.suppress(OSError):  # Hydra has made the folder, and a refusal should not leave it behind, empty
-            Path(os.path.relpath(root)).rmdir()
+        HydraConfig.instance().cfg = master
+        root = Path(master.hydra.runtime.output_dir).resolve()
+        count = OmegaConf.select(master, "hydra.callbacks.runner.new_folders", default=0)
+        new_folders = [root, *root.parents][:count]
+        self.stack.callback(remove_empty, new_folders)  # Hydra has made them, and a refusal should leave nothing behind
         refuse_shadowed(master.hydra)
-        session = self._open(master, config, loader, root)
+        session = self._open(master, config, loader, root, new_folders)
         session.plan_alone(make_trial(config, master.hydra, session.typed))
 
     def open_sweep(self, master: DictConfig) -> "Session":
@@ -77,13 +80,15 @@ class App(Caller):
 
         return train_job
 
-    def _open(self, master: DictConfig, config: DictConfig, loader: Any, root: Path) -> "Session":
+    def _open(self, master: DictConfig, config: DictConfig, loader: Any, root: Path, new_folders: list[Path] | None = None) -> "Session":
         from runner.config.compose import Composer
         from runner.config.session import Session, make_plan
         from runner.study.active import ActiveStudy
+        from runner.study.holding import Holding
 
         plan = make_plan(config, master.hydra, self.arguments, is_sweep=config is master)
-        study = self.stack.enter_context(self.terminal.holding(ActiveStudy(root, plan, self.terminal, self.writer)))
+        study = ActiveStudy(Holding(root, new_folders), plan, self.terminal, self.writer)
+        self.stack.enter_context(self.terminal.holding(study))
         typed: Any = OmegaConf.to_container(master.hydra.overrides.task)  # unresolved, or ${oc.env:...} would be saved
         self.session = Session(study, Composer(loader, master), typed)
         return self.session

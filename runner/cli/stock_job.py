@@ -9,7 +9,7 @@ from omegaconf import DictConfig
 from runner.config.user_files import patch_hydra
 from runner.records.folder import Folder
 from runner.study.plan import NAME, Plan
-from runner.training.loop import train
+from runner.training.jobs import FolderJob
 from runner.training.provenance import provenance
 from runner.training.run import Run
 from runner.training.slurm import deferred_signals
@@ -23,8 +23,9 @@ def train_job(config: DictConfig) -> float:
     if not (path.parent / NAME).exists():
         raise FileNotFoundError(f"there is no {NAME} in {path.parent}: all nodes must share that folder")
     plan = Plan.load(path.parent, trusted=True)
+    run = Run(plan.trials[int(path.name)], Folder(path), provenance())
     with contextlib.chdir(plan.directory), deferred_signals() as stop:  # hydra.job.chdir would break relative paths
-        train([run := Run(plan.trials[int(path.name)], Folder(path), provenance())], stop)
+        FolderJob([run]).train(stop)
     if stop:
         raise InterruptedError("the job was stopped, and has a checkpoint")
     return run.objective

@@ -56,8 +56,7 @@ def extend(study: ActiveStudy, overrides: Sequence[str]) -> None:
     plan.stages.append({"seeds": before.seeds, "candidates": list(before.named)})
     plan.shared["task"] |= changes
     plan.arguments = with_values(plan.arguments, {f"task.{key}": value for key, value in changes.items()})
-    study.claim()
-    study.save_plan()
+    study.is_plan_saved = False
 
 
 def _merged(task: Compare, typed: dict[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from runner.optimizers import Optimizer
 from runner.overrides import as_text, flatten
 from runner.schedules import Momentum, Schedule
 from runner.settings import InputError, as_plain
+from runner.study.holding import Holding
 from runner.study.study import shown_path
 from runner.training.executors import Executor
 from runner.training.trial import PARTS
@@ -37,7 +38,6 @@ class Objects:
 
     def __init__(self) -> None:
         self._chosen: dict[tuple[str, str], Any] = {}
-        self.copies: list[Path] = []  # of frames
 
     @property
     def groups(self) -> list[str]:
@@ -70,14 +70,13 @@ class Objects:
         else:
             raise InputError(f"{key}= takes one value, or in runner.sweep a list of one or more; got {value!r}")
 
-    def choices(self, root: Path, *, tunes_rate: bool) -> dict[str, list[str]]:
-        """What each choice stands for, in overrides. Frames are copied into `root`."""
+    def choices(self, holding: Holding, *, tunes_rate: bool) -> dict[str, list[str]]:
+        """What each choice stands for, in overrides. Frames are copied into the study's folder."""
         follows = tunes_rate and "optimizer" in self.groups  # both objects must state a rate, and neither will be kept
         choices = {}
         for (group, name), value in self._chosen.items():
             if isinstance(value, Frame):
-                self.copies.append(value.save(root))
-                node = as_plain({"path": shown_path(self.copies[-1]), **value.settings})
+                node = as_plain({"path": shown_path(_copy(value, holding)), **value.settings})
                 overrides = ["data=file", *(f"data.{key}={as_text(item)}" for key, item in node.items())]
             elif _group(value) is None:
                 overrides = ["model=function", f"model.fn={as_text(path_of(value))}"]
@@ -89,6 +88,12 @@ class Objects:
                 overrides = [f"~{group}", *(f"++{group}.{key}={as_text(item)}" for key, item in node.items())]
             choices[f"{group}={as_text(name)}"] = overrides
         return choices
+
+
+def _copy(frame: Frame, holding: Holding) -> Path:
+    if not frame.is_saved(holding.root):
+        holding.expect([holding.root / frame.file_name])
+    return frame.save(holding.root)
 
 
 def _group(value: object) -> str | None:

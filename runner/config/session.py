@@ -23,6 +23,8 @@ from runner.tracking.address import Tracking, settle
 from runner.tracking.checks import check_store
 from runner.training.trial import SHARED, Trial
 
+HYDRA_CONFIG, OPTUNA_RESULTS = "multirun.yaml", "optimization_results.yaml"  # what other sweepers than ours write
+
 
 def make_plan(config: DictConfig, hydra: Any, arguments: Sequence[str], *, is_sweep: bool) -> Plan:
     """A plan without trials as yet."""
@@ -60,6 +62,10 @@ class Session:
                 f"hydra.sweeper.storage cannot be used: Optuna {version('optuna')} needs SQLAlchemy 1.4 for it, and "
                 f"{version('sqlalchemy')} is installed. Leave it out: results.csv and MLflow keep every trial"
             )
+
+    def expect_sweepers_files(self) -> None:
+        if not self.hydra.sweeper._target_.startswith(PLUGIN):
+            self.study.holding.expect(self.study.root / name for name in (HYDRA_CONFIG, OPTUNA_RESULTS))
 
     def show_axes(self) -> None:
         """Hydra drops the first of two lists for one key, and a range of fractions may gain its end by rounding."""
@@ -99,7 +105,7 @@ class Session:
         if not (trials := self.study.plan.trials):
             raise InputError("this sweep has no jobs")
         if "direction" in self.hydra.sweeper and not any(run.completed for run in self.study.run(trials)):
-            (self.study.root / "optimization_results.yaml").unlink(missing_ok=True)  # Optuna names a best one even then
+            self.study.made.remove([self.study.root / OPTUNA_RESULTS])  # it names a best one even then
 
     def compose(self, values: Mapping[str, Any]) -> Trial:
         """The command's config for plain training, with `values` in place of what it gives for the same keys."""

@@ -94,6 +94,7 @@ class CohortLauncher(Launcher):
             raise HydraException("this launcher works only under `python -m runner` and `runner.sweep`")
         self.session = task_function.open_sweep(config)
         self.session.check_sweep()
+        self.session.expect_sweepers_files()
         self.session.show_axes()
         if self.has_stock:
             set_launcher(config, config.hydra.launcher.stock)
@@ -102,7 +103,7 @@ class CohortLauncher(Launcher):
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
         self.session.add(job_overrides, initial_job_idx)
         if self.has_stock:
-            self.session.study.start()
+            self.session.study.hand_over(range(initial_job_idx, initial_job_idx + len(job_overrides)))
             return self.stock.launch([[*job, NO_STORE] for job in job_overrides], initial_job_idx)
         objectives = self.session.objectives(initial_job_idx, len(job_overrides))
         return [

@@ -12,8 +12,21 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from runner.records import format_1
 from runner.records.files import SCRATCH, read_arrays, read_json, replacing, storing, write_arrays, write_json
+from runner.records.made import Made
 from runner.records.points import Points
 from runner.settings import Array
+
+FILES = (
+    "config.yaml",
+    "run.json",
+    "points.bin",
+    "metrics.json",
+    "checkpoint.npz",
+    "weights.npz",
+    "rows.npz",
+    "result.json",
+    ".training.lock",
+)
 
 
 @dataclass(frozen=True)
@@ -39,10 +52,18 @@ class About(NamedTuple):
 
 class Folder:
     def __init__(self, path: Path) -> None:
-        self.path, self.points = path, Points(path)
-        self.about_path, self.result_path = path / "run.json", path / "result.json"
-        self.weights_path, self.checkpoint_path = path / "weights.npz", path / "checkpoint.npz"
+        self.path = path
+        self.points = Points(path)
+        self.about_path = path / "run.json"
+        self.result_path = path / "result.json"
+        self.weights_path = path / "weights.npz"
+        self.checkpoint_path = path / "checkpoint.npz"
         self.rows_path = path / "rows.npz"
+
+    @property
+    def paths(self) -> list[Path]:
+        """Every file that training may write here."""
+        return [self.path / name for name in FILES]
 
     def begin(self, trial: Mapping[str, Any], provenance: Mapping[str, str]) -> None:
         """Write whose folder this is. Each call starts a new attempt, which MLflow holds in place of any earlier."""
@@ -58,15 +79,13 @@ class Folder:
     def about(self) -> About | None:
         """The trial and its provenance, once it has begun."""
         content = read_json(self.about_path)
-        return None if content is None else About(**(format_1.about(content) if "job" in content else content))
+        if content is None:
+            return None
+        return About(**format_1.about(content)) if "job" in content else About(**content)
 
     def lock(self) -> BaseFileLock:
         """Held while a cohort that starts with this trial trains."""
         return FileLock(self.path / ".training.lock", timeout=0)
-
-    @property
-    def is_training(self) -> bool:
-        return is_held(Path(self.lock().lock_file))
 
     def save_checkpoint(self, state: Mapping[str, Array]) -> None:
         self.points.sync()  # a checkpoint must never be ahead of the curves
@@ -103,19 +122,38 @@ class Folder:
         return Outcome(content.pop("outcome"), **content)
 
 
-def trial_folders(root: Path) -> list[Folder]:
-    """The folders under a study's `root` that a trial may have: its own for a single run, and the numbered ones."""
+def numbered_folders(root: Path) -> list[Folder]:
+    """The places under a study's `root` where a trial may lie, whoever made them: the root too, for a single run."""
     numbered = sorted((path for path in root.iterdir() if path.name.isdecimal()), key=lambda path: int(path.name))
     return [Folder(path) for path in (root, *numbered) if path.is_dir()]
 
 
-def scratch_folders(root: Path) -> list[Folder]:
-    return [Folder(path) for path in root.glob(f"{SCRATCH}/*")]
+def trial_folders(made: Made) -> list[Folder]:
+    """The folders that the study has given to trials, in order."""
+    names = _folders_with_trials(made)
+    numbers = sorted((name for name in names if name.isdecimal()), key=int)
+    if "" in names:
+        numbers.insert(0, "")  # the root
+    return [Folder(made.root / name) for name in numbers]
+
+
+def scratch_folders(made: Made) -> list[Folder]:
+    """Those of tuning trials that need a folder to train in."""
+    names = [name for name in _folders_with_trials(made) if name.rpartition("/")[0] == SCRATCH]
+    return [Folder(made.root / name) for name in sorted(names)]
+
+
+def _folders_with_trials(made: Made) -> set[str]:
+    parts = (name.rpartition("/") for name in made.files)
+    return {folder for folder, _, file in parts if file in FILES}
 
 
 def is_held(lock: Path) -> bool:
+    """Whether a process holds this lock. A file with anything in it is no lock of ours, and taking it would empty it."""
+    if not lock.is_file() or lock.stat().st_size:
+        return False
     try:
-        with FileLock(lock, timeout=0) if lock.exists() else contextlib.nullcontext():
+        with FileLock(lock, timeout=0):
             return False
     except Timeout:
         return True

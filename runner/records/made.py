@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from runner.records.files import Damaged, as_json, draft_of, from_json, storing, write_bytes
+from runner.records.files import Damaged, StorageError, as_json, draft_of, from_json, storing, write_bytes
 from runner.settings import InputError
 
 NAME = "made.jsonl"
@@ -118,15 +118,18 @@ class Made:
 
     @contextlib.contextmanager
     def lend(self, folders: Iterable[Path]) -> Iterator[None]:
-        """Let other code write in folders of ours, as a user's function may in its trial's. What it adds is ours."""
-        lent = [folder for folder in folders if self.name_of(folder) in self.folders]
+        """Let other code make or write in these folders, as a user's function may in its trial's. What it adds is ours.
+
+        In a folder that somebody else made, nothing tells its files from theirs, so none becomes ours.
+        """
+        lent = [folder for folder in folders if self.owns(folder) or not os.path.lexists(folder)]
         before = {path for folder in lent for path in _contents(folder)}
         try:
             yield
         finally:
-            new = {path for folder in lent for path in _contents(folder)} - before
+            new = {path for folder in lent if folder.exists() for path in [folder, *_contents(folder)]} - before
             new_folders = {path for path in new if path.is_dir() and not path.is_symlink()}
-            if self.path.exists():
+            with contextlib.suppress(StorageError):  # on a full disk they stay unrecorded, and are never deleted
                 self.adopt(new - new_folders, new_folders)
 
     def add_run(self, run_id: str) -> None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from runner.records.files import Damaged, read_json, write_json
+from runner.records.files import Damaged, as_json, read_json
+from runner.records.made import Made
 
 NAME = "summary.json"
 
@@ -20,8 +21,8 @@ class Summary:
     description: str = ""  # the table or the verdict, as Markdown
     tuning: list[dict[str, Any]] = field(default_factory=list)  # runs with no folder: each with trial, tags and metrics
 
-    def save(self, root: Path) -> None:
-        write_json(root / NAME, vars(self))
+    def save(self, made: Made) -> None:
+        made.write(made.root / NAME, as_json(vars(self)))
 
     @classmethod
     def load(cls, root: Path) -> Self | None:

@@ -1,39 +1,38 @@
 """A study at work: it holds its folder, has an executor fill it, and has the writer mirror it."""
 
 import contextlib
-import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
 from typing import Literal, Self
 
-from filelock import FileLock, Timeout
-
-from runner.records import summary
-from runner.records.files import SCRATCH, storing
-from runner.records.folder import scratch_folders, trial_folders
-from runner.records.mending import mend
+from runner.records import ledger, summary
+from runner.records.folder import Folder, scratch_folders, trial_folders
+from runner.records.made import Made
 from runner.records.summary import Summary
-from runner.settings import InputError, TrialFailed, build, imported
+from runner.settings import InputError, TrialFailed, build
 from runner.study import plan as plans
+from runner.study.holding import Holding
+from runner.study.mending import diagnose
 from runner.study.observer import Observer
 from runner.study.plan import Plan
 from runner.study.progress import duration, watch
-from runner.study.shelf import key_of
 from runner.study.study import Study
+from runner.tracking import writer as writers
 from runner.tracking.address import Tracking
+from runner.tracking.mirror import NOTE
 from runner.tracking.writer import Delivery, Writer
 from runner.training.checks import check
-from runner.training.digest import digest
 from runner.training.executors import Executor, Submit
+from runner.training.jobs import FolderJob, Job
 from runner.training.provenance import provenance
 from runner.training.run import Run
 from runner.training.trial import Trial
 
-LOCK = ".lock"
-_OUTPUTS = ("0", "config.yaml", "run.json", "result.json", "weights.npz", "results.csv", "report.html", "verdict.json")
+# A new study cannot do without these names, and so finds out before it trains whether they are free.
+_NEEDED = (summary.NAME, ledger.NAME, NOTE, "report.html", "results.csv", "verdict.json", "schedule.csv")
 
 
 class ActiveStudy(Study):
@@ -44,27 +43,36 @@ class ActiveStudy(Study):
 
     def __init__(
         self,
-        root: Path,
+        holding: Holding,
         plan: Plan,
         observer: Observer,
         writer: Writer,
         earlier: Literal["refused", "same", "resumed"] = "refused",
     ) -> None:
-        super().__init__(root.resolve(), plan)
-        self.observer, self.writer, self.earlier = observer, writer, earlier
+        super().__init__(holding.root, plan)
+        self.holding = holding
+        self.observer = observer
+        self.writer = writer
+        self.earlier = earlier
         self.executor = build("executor", plan.shared["executor"], Executor)
         self.tracking = build("tracking", plan.shared["tracking"], Tracking)
         self.delivery: Delivery | None = None  # what MLflow got, once the study is closed
-        self.is_claimed, self._saved, self._said = False, len(plan.trials), set[str]()
+        self.is_claimed = False
+        self.is_plan_saved = earlier == "resumed"
+        self._said: set[str] = set()
         self._submit: Submit | None = None
-        self._pace, self._outlook = 0.0, ""  # seconds for each trial in the latest batch; what to say before the next
-        self._holdings, self._workers = contextlib.ExitStack(), contextlib.ExitStack()
-        self._sweeper = ThreadPoolExecutor(1)
-        if not (self.root / plans.NAME).exists():
-            for path in filter(Path.exists, (self.root / name for name in _OUTPUTS)):
-                raise InputError(f"this would overwrite {path}: choose another folder")
-        elif earlier == "refused":
+        self._pace = 0.0  # seconds for each trial in the latest batch
+        self._outlook = ""  # what to say before the next
+        self._jobs: list[Job] = []  # the latest that were handed over
+        self._has_trained = False
+        self._as_it_was: dict[Path, bytes] = {}  # the plan and summary of a finished study that is being reopened
+        self._workers, self._loans = contextlib.ExitStack(), contextlib.ExitStack()
+        if earlier == "refused" and (self.root / plans.NAME).exists():
             raise self._taken()
+
+    @cached_property
+    def made(self) -> Made:
+        return self.holding.made
 
     def add(self, trials: Sequence[Trial]) -> None:
         """Check trials, and put them in the plan."""
@@ -74,57 +82,60 @@ class ActiveStudy(Study):
             except InputError as error:
                 raise InputError(f"{error}\nin the job {trial.name}" if len(trials) > 1 else error) from None
             self._announce([trial])
+            self.is_plan_saved = False
         self.plan.trials += trials
 
     def follow_code(self, *, keep_scores: bool) -> None:
         """Take a user's function as it is now, unless that would mix its scores with those of an earlier one."""
-        trials = [trial for trial in self.plan.trials if trial.function_path]
-        now = {path: digest(imported("model.fn", path)) for path in {trial.function_path for trial in trials}}
-        if changed := [trial for trial in trials if trial.code != now[trial.function_path]]:
-            folders = [*trial_folders(self.root), *scratch_folders(self.root)]
-            has_scores = self.ledger or any(each.outcome().state in ("completed", "diverged") for each in folders)
-            if has_scores and not keep_scores:
-                raise InputError(
-                    f"the source of {changed[0].function_path} has changed since {self.root} began, so new scores "
-                    "would be mixed with old ones. Start anew, or if the change moves no score, add --keep-scores"
-                )
-            for trial in changed:
-                vars(trial)["code"] = now[trial.function_path]
-            self.claim()
-            self.save_plan()
+        trials = {repr(trial.config["model"]): trial for trial in self.plan.trials if trial.code}
+        now = {model: trial.program.digest() for model, trial in trials.items() if trial.program}
+        changed = [trial for trial in self.plan.trials if trial.code != now.get(repr(trial.config["model"]), "")]
+        if not changed:
+            return
+        folders = [*trial_folders(self.made), *scratch_folders(self.made)]
+        has_scores = self.ledger or any(each.outcome().state in ("completed", "diverged") for each in folders)
+        if has_scores and not keep_scores:
+            raise InputError(
+                f"the source of {changed[0].config['model']['fn']} has changed since {self.root} began, so new scores "
+                "would be mixed with old ones. Start anew, or if the change moves no score, add --keep-scores"
+            )
+        for trial in changed:
+            vars(trial)["code"] = now[repr(trial.config["model"])]
+        self.is_plan_saved = False
 
     def claim(self) -> None:
-        """Hold the folder, and save the plan as it now stands."""
-        if not self.is_claimed:
-            self.root.mkdir(parents=True, exist_ok=True)
-            try:
-                self._holdings.enter_context(FileLock(self.root / LOCK, timeout=0))
-            except Timeout:
-                raise InputError(f"another process is working on {self.root}") from None
-            if self.earlier != "resumed" and (self.root / plans.NAME).exists():
-                self._take_over(Plan.load(self.root))
-            self._announce(self.plan.trials)
-            (self.root / summary.NAME).unlink(missing_ok=True)
-        if self._saved != len(self.plan.trials):
-            self.save_plan()
+        """Hold the folder. A new study saves its plan at once, and `resume` can start from there."""
+        if self.is_claimed:
+            return
+        self.holding.take()
+        if not (self.root / plans.NAME).exists():
+            self._begin()
+        elif self.earlier != "resumed":
+            self._take_over(Plan.load(self.root))
+        self._announce(self.plan.trials)
         self.is_claimed = True
 
     def save_plan(self) -> None:
-        self.plan.save(self.root)
-        self._saved = len(self.plan.trials)
+        self.holding.record()
+        if not self.is_plan_saved:
+            self.plan.save(self.made)
+            self.is_plan_saved = True
 
     def start(self) -> Submit:
         """Get the folder, the executor and the writer ready for trials."""
         self.claim()
         if self._submit is None:
+            if self.executor.logs:
+                self._workers.enter_context(self.made.lend([self.root / self.executor.logs]))
             # First, since on a cluster it waits for the tasks that an earlier command left.
             self._submit = self._workers.enter_context(self.executor.open(self.root, self.observer.say))
-            for folder in (folders := [*trial_folders(self.root), *scratch_folders(self.root)]):
-                if folder.is_training:
-                    raise InputError(f"another process is still training {folder.path}")
-            for damage in filter(None, map(mend, folders)):
-                self.observer.warn(f"{damage}. That trial is trained again")
+            if lock := self.holding.busy_trial():
+                raise InputError(f"another process is still training in {lock.parent}")
+            self._mend()
             if self.tracking.enabled:
+                self.holding.record()
+                self.made.claim([self.root / writers.LOCK, self.root / NOTE])
+                self._claim_notes(trial_folders(self.made))
                 self.writer.follow(self.root, self.plan.outline, self.tracking)
         return self._submit
 
@@ -132,52 +143,46 @@ class ActiveStudy(Study):
         """The run of each trial, trained now unless the folder has it."""
         self.start()
         runs = super().run(trials)
-        for run in runs:
-            if (scratch := self.shelf.scratch(run.trial)).is_finished and not run.folder.path.exists():
-                with storing(run.folder.path):
-                    scratch.path.rename(run.folder.path)
-        self.train([run for run in runs if not run.folder.is_finished], label)
+        if missing := self._unfinished(runs):
+            self._reopen([run.trial for run in missing])
+            for run in missing:
+                self.scratch.promote(run.trial, run.folder)
+            self._claim_notes([run.folder for run in missing])
+            self._train(self._folder_jobs(missing), label)
         return runs
 
     def scores(self, trials: Sequence[Trial], label: str = "Tuning") -> list[Mapping[str, float] | Run]:
         self.start()
-        if runs := [Run(trial, self.shelf.scratch(trial)) for trial in trials if key_of(trial) not in self.ledger]:
-            (self.root / SCRATCH).mkdir(exist_ok=True)
-            self.train([run for run in runs if not run.folder.is_finished], label)
-            ended = {key_of(run.trial): run.outcome.scores for run in runs if run.outcome.state != "failed"}
-            self.ledger.add({key: {k: x for k, x in own.items() if k.startswith("val/")} for key, own in ended.items()})
-            if seconds := [run.outcome.seconds for run in runs if run.completed]:
-                self._pace = sum(seconds) / len(seconds) / self.executor.slots(runs[0].trial)
+        if new := [trial for trial in trials if trial.key not in self.ledger]:
+            self._reopen(new)
+            self._tune([trial for trial in new if self.scratch.outcome(trial).state in ("interrupted", "failed")], label)
+            outcomes = {trial.key: self.scratch.outcome(trial) for trial in new}
+            ended = {key: outcome for key, outcome in outcomes.items() if outcome.state in ("completed", "diverged")}
+            self.ledger.add({key: _validation_scores(outcome.scores) for key, outcome in ended.items()})
+            if seconds := [outcome.seconds for outcome in ended.values() if outcome.state == "completed"]:
+                self._pace = sum(seconds) / len(seconds) / self.executor.slots(new[0])
         return super().scores(trials, label)
 
     def discard(self, trials: Sequence[Trial]) -> None:
-        """In a thread, while the next trials train."""
-        for trial in trials:
-            if key_of(trial) in self.ledger:
-                self._sweeper.submit(shutil.rmtree, self.shelf.scratch(trial).path, ignore_errors=True)
+        self.scratch.discard([trial for trial in trials if trial.key in self.ledger])
 
     def foretell(self, text: str, trials: int) -> None:
-        self._outlook = f"{text}, which may take {duration(self._pace * trials)}" * bool(self._pace) if trials else text
+        if not trials:
+            self._outlook = text
+        elif self._pace:
+            self._outlook = f"{text}, which may take {duration(self._pace * trials)}"
+        else:
+            self._outlook = ""
 
-    def train(self, runs: Sequence[Run], label: str) -> None:
-        for trial in {run.trial.data.reading(): run.trial for run in runs}.values():
-            if trial.data.load().fingerprint != trial.fingerprint:
-                raise InputError(f"the data has changed since {self.root} began; put it back, or start a new run")
-        if cohorts := self.executor.cohorts([Run(run.trial, run.folder, self._provenance) for run in runs]):
-            if self._outlook:
-                self.observer.say(self._outlook)
-                self._outlook = ""
-            try:
-                for run in watch(cohorts, self.start()(cohorts), self.observer, label):
-                    if run and self.executor.fail_fast:
-                        raise TrialFailed(f"{run.outcome.error}{run.trial.name} failed, and executor.fail_fast is set")
-                    if self.writer.has_given_up and not (self.delivery or self._is_deleted):
-                        self.delivery = self.writer.finish()
-                        self.observer.warn(f"tracking has stopped, and training goes on: {self.delivery.error}")
-                    if self._is_deleted:
-                        raise FileNotFoundError(self.root)
-            finally:
-                self.observer.progress(None)
+    def hand_over(self, numbers: Sequence[int]) -> None:
+        """Get ready for one of Hydra's own launchers, which trains the plan's trial n in the folder n."""
+        self.start()
+        self._reopen([self.plan.trials[number] for number in numbers])
+        folders = [Folder(self.root / str(number)) for number in numbers]
+        self.made.claim(FolderJob([Run(self.plan.trials[n], Folder(self.root / str(n))) for n in numbers]).paths)
+        self._claim_notes(folders)
+        self._loans.enter_context(self.made.lend([self.root / ".submitit", *(folder.path for folder in folders)]))
+        self._has_trained = True
 
     @property
     def undelivered(self) -> list[str]:
@@ -193,18 +198,106 @@ class ActiveStudy(Study):
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        with self._holdings:
-            self._workers.__exit__(kind, error, traceback)
-            self._sweeper.shutdown()
-            with contextlib.suppress(OSError):
-                (self.root / SCRATCH).rmdir()
+        with self.holding:
+            with self._loans:
+                self._workers.__exit__(kind, error, traceback)
+            if isinstance(error, Exception):
+                self._put_back()
             if self.writer.is_following:
                 self.delivery = self.writer.finish()
             self.writer.dismiss()
         if self._is_deleted:
             raise FileNotFoundError(f"{self.root} was deleted while its trials trained, so their results are lost")
         if self.is_claimed and error is not None and not isinstance(error, InputError):
-            error.add_note(f"Stopped before the end. To finish: {self.resume_command}")
+            if self.is_plan_saved:
+                error.add_note(f"Stopped before the end. To finish: {self.resume_command}")
+            else:
+                error.add_note(f"Nothing was trained, and {self.shown} is as it was. To try again, repeat the command")
+
+    def _begin(self) -> None:
+        needed = [self.root / name for name in _NEEDED]
+        if self.plan.is_single:
+            needed += FolderJob([Run(self.plan.trials[0], Folder(self.root))]).paths
+        self.made.require_free(needed)
+        made_parent = self.root.parent in self.holding.new_folders
+        self.made.describe({"id": self.plan.id, "tracking": self.plan.shared["tracking"], "made_parent": made_parent})
+        self.save_plan()
+
+    def _mend(self) -> None:
+        folders = [*trial_folders(self.made), *scratch_folders(self.made)]
+        repairs = list(filter(None, map(diagnose, folders)))
+        if repairs:
+            self._reopen(list(map(check, self.plan.trials)))  # what cannot be trained again is left as it is
+            self._has_trained = True
+        for repair in repairs:
+            repair.apply(self.made)
+            if repair.damage:
+                self.observer.warn(f"{repair.damage}. That trial is trained again")
+
+    def _reopen(self, trials: Sequence[Trial]) -> None:
+        """Mark the study as unfinished, once it is known that these trials can be trained."""
+        for trial in {trial.data.reading(): trial for trial in trials}.values():
+            if trial.data.load().fingerprint != trial.fingerprint:
+                raise InputError(f"the data has changed since {self.root} began; put it back, or start a new run")
+        summary_path = self.root / summary.NAME
+        if self.made.owns(summary_path) and summary_path.exists():
+            for trial in trials:
+                trial.build_parts()
+            self._as_it_was = {path: path.read_bytes() for path in (self.root / plans.NAME, summary_path)}
+        self.save_plan()
+        self.made.remove([summary_path])
+
+    def _put_back(self) -> None:
+        """Undo `_reopen`, if no trial came of it."""
+        if self._as_it_was and not self._has_trained and not any(job.has_begun for job in self._jobs):
+            with contextlib.suppress(OSError):
+                for path, content in self._as_it_was.items():
+                    self.made.write(path, content)
+                    self.is_plan_saved = False
+
+    def _claim_notes(self, folders: Sequence[Folder]) -> None:
+        """The writer notes in a trial's folder how much of it MLflow has."""
+        if self.tracking.enabled:
+            self.made.claim(folder.path / NOTE for folder in folders)
+
+    def _tune(self, trials: Sequence[Trial], label: str) -> None:
+        runs = [Run(trial, self.scratch.folder(trial)) for trial in trials if self.scratch.has_folder(trial)]
+        entries = [self.scratch.entry(trial) for trial in trials if not self.scratch.has_folder(trial)]
+        folderless = list(map(self.scratch.job, self.executor.cohorts(entries)))
+        self._train([*self._folder_jobs(runs), *folderless], label)
+        self.scratch.read(job.record for job in folderless)
+
+    def _unfinished(self, runs: Sequence[Run]) -> list[Run]:
+        return [run for run in runs if not (self.made.owns(run.folder.result_path) and run.folder.is_finished)]
+
+    def _folder_jobs(self, runs: Sequence[Run]) -> list[Job]:
+        ready = []
+        for run in self._unfinished(runs):
+            ready.append(replace(run, provenance=self._provenance, head_start=self.scratch.head_start(run.trial)))
+        return list(map(FolderJob, self.executor.cohorts(ready)))
+
+    def _train(self, jobs: Sequence[Job], label: str) -> None:
+        if not jobs:
+            return
+        self.made.claim(path for job in jobs for path in job.paths)
+        self._loans.enter_context(self.made.lend(folder for job in jobs for folder in job.open_folders))
+        if self._outlook:
+            self.observer.say(self._outlook)
+            self._outlook = ""
+        self._jobs = list(jobs)
+        try:
+            for failure in watch(jobs, self.start()(jobs), self.observer, label):
+                if failure and self.executor.fail_fast:
+                    raise TrialFailed(f"{failure.outcome.error}{failure.trial.name} failed, and executor.fail_fast is set")
+                if self.writer.has_given_up and not (self.delivery or self._is_deleted):
+                    self.delivery = self.writer.finish()
+                    self.observer.warn(f"tracking has stopped, and training goes on: {self.delivery.error}")
+                if self._is_deleted:
+                    raise FileNotFoundError(self.root)
+        finally:
+            self.observer.progress(None)
+        self._has_trained = True
+        self._loans.close()
 
     @cached_property
     def _provenance(self) -> dict[str, str]:
@@ -227,8 +320,14 @@ class ActiveStudy(Study):
 
     def _announce(self, trials: Iterable[Trial]) -> None:
         for trial in trials:
-            for texts, tell in (trial.notes, self.observer.say), (trial.warnings, self.observer.warn):
-                for text in texts:
-                    if text not in self._said:
-                        self._said.add(text)
-                        tell(text)
+            for text in trial.notes:
+                if text not in self._said:
+                    self.observer.say(text)
+            for text in trial.warnings:
+                if text not in self._said:
+                    self.observer.warn(text)
+            self._said.update(trial.notes, trial.warnings)
+
+
+def _validation_scores(scores: Mapping[str, float]) -> dict[str, float]:
+    return {name: value for name, value in scores.items() if name.startswith("val/")}

@@ -14,8 +14,9 @@ import cloudpickle
 
 from runner import definitions
 from runner.records import format_1
-from runner.records.files import FORMAT, Damaged, read_json, write_bytes, write_json
-from runner.records.folder import trial_folders
+from runner.records.files import FORMAT, Damaged, as_json, read_json
+from runner.records.folder import numbered_folders
+from runner.records.made import Made
 from runner.settings import InputError
 from runner.tracking.address import sqlite_path, sqlite_uri
 from runner.tracking.views import Outline
@@ -63,19 +64,18 @@ class Plan:
         mine, theirs = ([(t.identity, t.name, t.code) for t in plan.trials] for plan in (self, other))
         return mine == theirs and self.shared["task"] == other.shared["task"]
 
-    def save(self, root: Path) -> None:
+    def save(self, made: Made) -> None:
         if needed := definitions.needed_by([trial.config for trial in self.trials]):
             with contextlib.suppress(pickle.PicklingError, TypeError):  # `resume` then says what it lacks
-                write_bytes(root / DEFINITIONS, cloudpickle.dumps({"format": FORMAT, "definitions": needed}))
+                made.write(made.root / DEFINITIONS, cloudpickle.dumps({"format": FORMAT, "definitions": needed}))
         trials = [trial.as_data() for trial in self.trials]
-        write_json(root / NAME, vars(self) | {"trials": trials, "root": str(root)})
+        made.write(made.root / NAME, as_json(vars(self) | {"trials": trials, "root": str(made.root)}))
 
     @classmethod
     def load(cls, root: Path, *, trusted: bool = False) -> Self:
         """Only a command that is to train trusts a plan, and so may import the code that it names."""
-        if (content := read_json(root / NAME)) is None:
-            hint = f"; it is one trial of {root.parent}, so name that" if (root.parent / NAME).exists() else ""
-            raise InputError(f"{root} holds no {NAME}, so it is not the folder of a command{hint}")
+        require_plan(root)
+        content = read_json(root / NAME) or {}
         try:
             if "jobs" in content:
                 content = format_1.plan(content, _begun(root), guess_facts=not trusted)
@@ -87,15 +87,22 @@ class Plan:
             raise Damaged(f"{root / NAME} is damaged, or not one of runner's files ({error!r})") from None
 
 
-def adopt_definitions(root: Path) -> None:
+def require_plan(root: Path) -> None:
+    if not (root / NAME).is_file():
+        hint = f"; it is one trial of {root.parent}, so name that" if (root.parent / NAME).exists() else ""
+        raise InputError(f"{root} holds no {NAME}, so it is not the folder of a command{hint}")
+
+
+def adopt_definitions(made: Made) -> None:
     """Take in the classes of the notebook or script that began this study. That runs its code, as training will."""
-    if (root / DEFINITIONS).exists():
-        definitions.adopt(pickle.loads((root / DEFINITIONS).read_bytes())["definitions"])
+    path = made.root / DEFINITIONS
+    if made.owns(path) and path.exists():
+        definitions.adopt(pickle.loads(path.read_bytes())["definitions"])
 
 
 def _begun(root: Path) -> list[tuple[dict[str, Any], dict[str, float]]]:
     found = []
-    for folder in trial_folders(root):
+    for folder in numbered_folders(root):
         with contextlib.suppress(Damaged):
             if about := folder.about():
                 found.append((about.trial, folder.outcome().scores))

@@ -1,39 +1,53 @@
-"""Follows training by reading the run folders, which works wherever the cohorts run."""
+"""Follows training by reading the jobs' files, which works wherever they run."""
 
 import time
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from runner.records.folder import Outcome
 from runner.study.observer import Observer, Progress
 from runner.training.executors import Handle
-from runner.training.run import Run
+from runner.training.jobs import Job
+from runner.training.trial import Trial
+
+FIRST_PAUSE, LONGEST_PAUSE = 0.002, 0.02  # seconds between looks, which grow as a batch goes on
 
 
-def watch(
-    cohorts: Sequence[Sequence[Run]], handles: Sequence[Handle], observer: Observer, label: str
-) -> Iterator[Run | None]:
-    """Yield now and then until the cohorts have ended, and each run that fails. Each loss is reported at once."""
-    pending = {index: list(runs) for index, runs in enumerate(cohorts)}
-    trials = sum(map(len, cohorts))
-    steps = sum(run.trial.horizon.total_steps for runs in cohorts for run in runs)
+class Failure(NamedTuple):
+    trial: Trial
+    outcome: Outcome
+
+
+def watch(jobs: Sequence[Job], handles: Sequence[Handle], observer: Observer, label: str) -> Iterator[Failure | None]:
+    """Yield now and then until the jobs have ended, and each trial that fails. Each loss is reported at once."""
+    pending = {index: set(range(len(job.trials))) for index, job in enumerate(jobs)}  # the places of those not ended
+    trials = sum(len(job.trials) for job in jobs)
+    steps = sum(len(job.trials) * job.trial.horizon.total_steps for job in jobs)
     trials_done = steps_done = 0
+    pause = FIRST_PAUSE
     while pending:
-        time.sleep(0.02 + len(pending) / 5_000)
+        time.sleep(pause + len(pending) / 5_000)
+        pause = min(1.2 * pause, LONGEST_PAUSE)
         yield None
         steps_under_way = 0
-        for index, runs in list(pending.items()):
-            if is_done := handles[index].done():
-                _settle(handles[index], runs)
+        for index, places in list(pending.items()):
+            job = jobs[index]
+            if handles[index].done():
+                _settle(handles[index], job)
                 del pending[index]
-            if runs and (is_done or runs[0].folder.path.exists()):
-                for run in [run for run in runs if run.folder.is_finished]:
-                    runs.remove(run)
-                    trials_done, steps_done = trials_done + 1, steps_done + run.trial.horizon.total_steps
-                    if _is_news(run) and trials > 1:
-                        observer.say(f"{run.trial.name} {run.outcome}")
-                    if run.outcome.state == "failed":
-                        yield run
-                steps_under_way += sum(run.folder.points.steps_done() for run in runs[:1]) * len(runs)
+            if not job.has_begun:
+                continue
+            for place, outcome in job.outcomes(sorted(places)).items():
+                trial = job.trials[place]
+                places.remove(place)
+                trials_done += 1
+                steps_done += trial.horizon.total_steps
+                if trials > 1 and _is_news(trial, outcome):
+                    observer.say(f"{trial.name} {outcome}")
+                if outcome.state == "failed":
+                    yield Failure(trial, outcome)
+            if places:
+                steps_under_way += job.steps_done(min(places)) * len(places)
         observer.progress(Progress(label, min(steps_done + steps_under_way, steps), steps, trials_done, trials))
 
 
@@ -47,17 +61,16 @@ def duration(seconds: float) -> str:
     return f"about {seconds / 60:.0f} min" if seconds < 5400 else f"about {seconds / 3600:,.1f} h"
 
 
-def _settle(handle: Handle, unfinished: Sequence[Run]) -> None:
-    """Raise what the machine is to blame for. A process that dies in a user's function fails that trial alone."""
+def _settle(handle: Handle, job: Job) -> None:
+    """Raise what the machine is to blame for. A process that dies in the user's code fails that trial alone."""
     try:
         handle.result()
     except ChildProcessError as error:
-        if not (unfinished and (run := unfinished[0]).trial.function and run.folder.about_path.exists()):
+        if not job.take_blame(error):
             raise
-        run.folder.finish(Outcome("failed", run.folder.outcome().step, error=f"{error}\n"))
 
 
-def _is_news(run: Run) -> bool:
+def _is_news(trial: Trial, outcome: Outcome) -> bool:
     """A search for a rate is meant to go too far."""
-    is_search = run.trial.tuning or "candidate" in run.trial.tags
-    return run.outcome.state == "failed" or (run.outcome.state == "diverged" and not is_search)
+    is_search = trial.tuning or "candidate" in trial.tags
+    return outcome.state == "failed" or (outcome.state == "diverged" and not is_search)

@@ -6,11 +6,16 @@ from pathlib import Path
 from typing import NoReturn
 
 from runner.overrides import command
+from runner.records.folder import Outcome
 from runner.records.ledger import Ledger
+from runner.records.made import Made
 from runner.settings import InputError, TrialFailed
+from runner.study.folders import TrialFolders
+from runner.study.ownership import record_of
 from runner.study.plan import Plan
-from runner.study.shelf import Shelf, key_of
+from runner.study.scratch import Scratch
 from runner.training.run import Run
+from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
 
 
@@ -22,36 +27,52 @@ class Study:
     """It needs neither the data nor the user's code. `ActiveStudy` also trains what it lacks."""
 
     def __init__(self, root: Path, plan: Plan) -> None:
-        self.root, self.plan, self.shown = root, plan, shown_path(root)
+        self.root = root
+        self.plan = plan
+        self.shown = shown_path(root)
 
     @cached_property
-    def shelf(self) -> Shelf:
-        return Shelf(self.root, is_single=self.plan.is_single)
+    def made(self) -> Made:
+        return record_of(self.root)
+
+    @cached_property
+    def folders(self) -> TrialFolders:
+        return TrialFolders(self.made, is_single=self.plan.is_single)
+
+    @cached_property
+    def scratch(self) -> Scratch:
+        return Scratch(self.made)
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self.root)
+        return Ledger(self.made)
 
     def run(self, trials: Sequence[Trial], label: str = "Training") -> list[Run]:
         """The run of each trial, however it ended."""
-        return [Run(trial, folder) for trial, folder in zip(trials, self.shelf.folders(trials), strict=True)]
+        return [Run(trial, folder) for trial, folder in zip(trials, self.folders.of(trials), strict=True)]
 
     def require(self, trials: Sequence[Trial], label: str = "Training") -> list[Run]:
         """As `run`, for a task that can give no answer unless each trial has completed or diverged."""
-        return [self._ended(run) for run in self.run(trials, label)]
+        runs = self.run(trials, label)
+        for run in runs:
+            if run.outcome.state not in ("completed", "diverged"):
+                self._lack(run.trial, run.outcome)
+        return runs
 
     def scores(self, trials: Sequence[Trial], label: str = "Tuning") -> list[Mapping[str, float] | Run]:
         """The validation scores of trials that keep no folder unless `run` asks for them before `discard` does.
 
-        One that diverged has none. One of a user's function that failed is given as its run.
+        One that diverged has none. Where the user's own code failed, the trial is given as its run.
         """
         found: list[Mapping[str, float] | Run] = []
         for trial in trials:
-            if (scores := self.ledger.get(key_of(trial))) is not None:
-                found.append(scores)
-            else:
-                run = Run(trial, self.shelf.scratch(trial))
-                found.append(run if trial.kind == "function" and run.outcome.state == "failed" else self._lack(run))
+            if trial.key in self.ledger:
+                found.append(self.ledger[trial.key])
+                continue
+            outcome = self.scratch.outcome(trial)
+            if outcome.state != "failed" or not trainer_of(trial).runs_users_code:
+                self._lack(trial, outcome)
+            found.append(Run(trial, self.scratch.folder(trial)))
         return found
 
     def discard(self, trials: Sequence[Trial]) -> None:
@@ -60,12 +81,9 @@ class Study:
     def foretell(self, text: str, trials: int) -> None:
         """Say what lies ahead, once anything is trained: `text`, and how long any `trials` may take."""
 
-    def _ended(self, run: Run) -> Run:
-        return run if run.outcome.state in ("completed", "diverged") else self._lack(run)
-
-    def _lack(self, run: Run) -> NoReturn:
-        if run.outcome.state == "failed":
-            raise TrialFailed(f"{run.outcome.error}{run.trial.name} failed, so there is no answer")
+    def _lack(self, trial: Trial, outcome: Outcome) -> NoReturn:
+        if outcome.state == "failed":
+            raise TrialFailed(f"{outcome.error}{trial.name} failed, so there is no answer")
         raise Unfinished(f"{self.root} is unfinished. To finish: {self.resume_command}")
 
     def command(self, overrides: Sequence[str]) -> str:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
 from runner.analysis.result import Result
-from runner.records.files import write_bytes
+from runner.records.made import Made
 from runner.settings import Settings, build
 from runner.study.active import ActiveStudy
+from runner.study.observer import Observer
 from runner.study.study import Study
 from runner.training.trial import Trial
 
@@ -36,14 +37,22 @@ def complete(study: ActiveStudy) -> Result:
     """Run the study's task, and store its result."""
     study.claim()
     result = task_of(study).run(study)
-    result.summary(save_files(result)).save(study.root)
+    study.save_plan()
+    files = save_files(result, study.made, study.observer)
+    result.summary(files).save(study.made)
+    study.scratch.tidy(study.ledger.keys())
     return result
 
 
-def save_files(result: Result) -> list[str]:
-    """Write the report and its files, and return their names."""
-    files = result.exports()
+def save_files(result: Result, made: Made, observer: Observer) -> list[str]:
+    """Write the report and its files, and return their names. A name that somebody else's file has is left to it."""
+    files = {}
+    for name, content in result.exports().items():
+        if obstacle := made.obstacle(made.root / name):
+            observer.warn(f"{name} is not written, since {obstacle} is not runner's. Move that, and run `report`")
+        else:
+            files[name] = content
+    made.claim(made.root / name for name in files)
     for name, content in files.items():
-        (result.folder / name).parent.mkdir(exist_ok=True)
-        write_bytes(result.folder / name, content)
+        made.write(made.root / name, content)
     return list(files)

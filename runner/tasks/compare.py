@@ -15,6 +15,7 @@ from runner.tasks import field, looks
 from runner.tasks.base import Compose, Task
 from runner.tasks.looks import SequentialComparison
 from runner.tasks.tuning import CLIMB_WIDTH, Tuner
+from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
 
 DEFAULT_SCHEDULES = ("constant", "linear", "cosine")
@@ -91,8 +92,9 @@ class Compare(Task):
 
     def run(self, study: Study) -> ComparisonResult:
         stages = [*study.plan.stages, {"seeds": self.seeds, "candidates": list(self.named)}]
-        is_function, is_planned = study.plan.trials[0].kind == "function", stages[0]["seeds"] is None
-        tuner = Tuner(study, self.rates, climbs=self.search == "climb" if self.search else is_function)
+        is_planned = stages[0]["seeds"] is None
+        search = self.search or ("grid" if trainer_of(study.plan.trials[0]).stacks else "climb")
+        tuner = Tuner(study, self.rates, climbs=search == "climb")
         contests = self._contests(study.plan.trials, is_planned=is_planned)
         for stage in stages:
             names, seeds = stage["candidates"], stage["seeds"]

@@ -12,6 +12,7 @@ from runner.metrics import Metric
 from runner.settings import InputError, TrialFailed
 from runner.study.study import Study
 from runner.training.run import Run
+from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
 
 CLIMB_WIDTH = 3
@@ -105,7 +106,7 @@ class Tuner:
         """Tune and train each of `entrants` until it has `count` replicates."""
         while behind := [entrant for entrant in entrants if len(entrant.runs) < count]:
             first, each = min(len(entrant.runs) for entrant in behind), self.width * sum(len(e.ladders) for e in behind)
-            most = BATCH_CALLS if behind[0].ladders[0].trials[0].kind == "function" else BATCH_TRIALS
+            most = BATCH_TRIALS if trainer_of(behind[0].ladders[0].trials[0]).stacks else BATCH_CALLS
             size = 1 if first == 1 and most == BATCH_CALLS else max(most // each, 1)  # to see soon that seeds matter
             replicates = range(first, min(first + size, count))
             self._advance([(entrant, r) for r in replicates for entrant in behind if len(entrant.runs) <= r])
@@ -165,5 +166,5 @@ def _require_effect(groups: Iterable[Iterable[float]], entrant: Entrant, mistake
     """Refuse a function whose score is the same throughout each of `groups`."""
     finite = [[loss for loss in group if loss < math.inf] for group in groups]
     gaps = [a != b for group in finite for a, b in itertools.pairwise(group)]
-    if entrant.ladders[0].trials[0].kind == "function" and gaps and not any(gaps):
+    if trainer_of(entrant.ladders[0].trials[0]).runs_users_code and gaps and not any(gaps):
         raise InputError(f"your function's {entrant.metric.val} {mistake}")

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -9,14 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Protocol, TypeAlias
+from typing import Annotated, ClassVar, Protocol, TypeAlias, TypeVar
 
 from runner.machine import cards, share, usable_cores
 from runner.settings import Settings, up_to
-from runner.training.loop import train
-from runner.training.memory import most_in, total_bytes
-from runner.training.run import Run
+from runner.training.jobs import Job
 from runner.training.stop import Stop
+from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
 from runner.training.workers import Unsendable, Workers
 
@@ -25,13 +25,19 @@ _TRAINING_HERE = threading.Lock()
 
 
 class Handle(Protocol):
-    """A cohort that has been handed over."""
+    """A job that has been handed over."""
 
     def done(self) -> bool: ...
     def result(self) -> object: ...
 
 
-Submit: TypeAlias = Callable[[Sequence[Sequence[Run]]], Sequence[Handle]]
+class HasTrial(Protocol):
+    @property
+    def trial(self) -> Trial: ...
+
+
+Member = TypeVar("Member", bound=HasTrial)
+Submit: TypeAlias = Callable[[Sequence[Job]], Sequence[Handle]]
 Say: TypeAlias = Callable[[str], None]
 
 
@@ -39,6 +45,8 @@ Say: TypeAlias = Callable[[str], None]
 class Executor(Settings, ABC):
     workers: Annotated[int, up_to(10_000)] | None = None
     fail_fast: bool = False
+
+    logs: ClassVar[str | None] = None  # a folder in the study's, in which it writes files of its own
 
     @abstractmethod
     def slots(self, trial: Trial) -> int:
@@ -50,18 +58,19 @@ class Executor(Settings, ABC):
 
     @abstractmethod
     def open(self, root: Path, say: Say) -> AbstractContextManager[Submit]:
-        """A function that starts cohorts. Leaving the context makes those still running checkpoint and end."""
+        """A function that starts jobs. Leaving the context makes those still running checkpoint and end."""
 
-    def cohorts(self, runs: Sequence[Run]) -> list[list[Run]]:
-        """Group the runs that can be stacked, in cohorts of even size that keep every slot busy."""
-        groups = collections.defaultdict[Hashable, list[Run]](list)
-        for run in runs:
-            groups[run.trial.cohort_key].append(run)
+    def cohorts(self, members: Sequence[Member]) -> list[list[Member]]:
+        """Group the trials that can be stacked, in cohorts of even size that keep every slot busy."""
+        groups = collections.defaultdict[Hashable, list[Member]](list)
+        for member in members:
+            groups[trainer_of(member.trial).cohort_key(member.trial)].append(member)
         cohorts = []
         for group in groups.values():
             trial = group[0].trial
-            count, slots = -(-len(group) // self.capacity(trial)), -(-self.slots(trial) // len(groups))
-            count = min(-(-count // slots) * slots, len(group))
+            fewest = math.ceil(len(group) / self.capacity(trial))
+            slots = math.ceil(self.slots(trial) / len(groups))
+            count = min(math.ceil(fewest / slots) * slots, len(group))
             cohorts += [group[len(group) * i // count : len(group) * (i + 1) // count] for i in range(count)]
         return cohorts
 
@@ -75,41 +84,39 @@ class Local(Executor):
 
     def slots(self, trial: Trial) -> int:
         most = max(usable_cores() // trial.backend.threads, 1)
-        if trial.function:
+        if trainer_of(trial).runs_users_code:
             return self.workers or min(len(cards()) or most, most)
         return 1 if trial.backend.exclusive else self.workers or most
 
     def capacity(self, trial: Trial) -> int:
-        return most_in(trial.backend.memory(), trial, self.slots(trial))
+        return trainer_of(trial).capacity(trial, trial.backend.memory(), self.slots(trial))
 
     @contextlib.contextmanager
     def open(self, root: Path, say: Say) -> Iterator[Submit]:
         workers, pools = Workers(Stop()), dict[int, ThreadPoolExecutor]()
 
-        def train_here(runs: Sequence[Run]) -> None:
+        def train_here(job: Job) -> None:
             if not _TRAINING_HERE.acquire(blocking=False):
-                return workers.train(runs)
+                return workers.train(job)
             try:
-                return train(runs, workers.stop)
+                return job.train(workers.stop)
             finally:
                 _TRAINING_HERE.release()
 
-        def call(runs: Sequence[Run]) -> None:
-            slots = self.slots(runs[0].trial)
+        def call(job: Job) -> None:
+            slots = self.slots(job.trial)
             try:
-                workers.train(runs, lambda place: share(place, slots))
+                workers.train(job, lambda place: share(place, slots))
             except Unsendable:
                 if slots > 1:
                     raise
-                train(runs, workers.stop)
+                job.train(workers.stop)
 
-        def submit(cohorts: Sequence[Sequence[Run]]) -> Sequence[Handle]:
-            trials = [runs[0].trial for runs in cohorts]
-            fitting = [max(t.backend.memory() // total_bytes(t), 1) for t in trials if not t.function]
-            slots = min([*map(self.slots, trials), *fitting])
+        def submit(jobs: Sequence[Job]) -> Sequence[Handle]:
+            slots = min(map(self._at_once, jobs))
             pool = pools.setdefault(slots, ThreadPoolExecutor(slots))
-            ours = train_here if min(slots, len(cohorts)) == 1 else workers.train
-            return [pool.submit(call if runs[0].trial.function else ours, runs) for runs in cohorts]
+            ours = train_here if min(slots, len(jobs)) == 1 else workers.train
+            return [pool.submit(call if job.trainer.runs_users_code else ours, job) for job in jobs]
 
         try:
             yield submit
@@ -120,3 +127,7 @@ class Local(Executor):
             for pool in pools.values():
                 pool.shutdown()
             workers.close()
+
+    def _at_once(self, job: Job) -> int:
+        slots = self.slots(job.trial)
+        return min(slots, job.trainer.most_at_once(job.trial, job.trial.backend.memory()) or slots)

@@ -1,10 +1,10 @@
-"""The second way to train a trial: call the user's function, and check what it returns."""
+"""The trainer that calls a user's function, and checks what it returns."""
 
 import contextlib
 import functools
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,16 +21,34 @@ from runner.training.handed import Handed, Watched, is_name
 from runner.training.recorder import Recorder
 from runner.training.run import Run
 from runner.training.stop import Interrupted, Stop
+from runner.training.trainer import Trainer
 from runner.training.trial import Trial
 
 _REMEDY = "step trial.schedule.torch(optimizer) after each update, give optax trial.schedule.optax(), or call it"
 
 
+class FunctionTrainer(Trainer):
+    def check(self, trial: Trial) -> None:
+        if trial.schedule.reads_scores:
+            raise InputError(
+                "this schedule, like plateau, follows validation scores, but a function gets all its rates before it "
+                "starts: choose another, or use your framework's own scheduler within the function"
+            )
+        if trial.train.keep != "last":
+            raise InputError("train.keep cannot reach a function's weights: keep the best ones within the function")
+
+    def train(self, runs: Sequence[Run], stop: Stop) -> None:
+        for run in runs:
+            if not run.folder.is_finished:
+                fit(run, stop)
+
+
 def fit(run: Run, stop: Stop) -> None:
     """A function has no checkpoint, so a signal ends it at once, and it starts anew."""
     trial, folder = run.trial, run.folder
-    function = definitions.find(trial.function_path)
-    if not _first_digest(trial.function_path).startswith(trial.code.partition("-")[0]):
+    path = trial.config["model"]["fn"]
+    function = definitions.find(path)
+    if not _first_digest(path).startswith(trial.code.partition("-")[0]):
         raise InputError("your function changed after this command began: put it back, and resume")
     folder.points.cut(0)
     began, last = time.monotonic(), trial.horizon.total_steps - 1
@@ -111,7 +129,7 @@ def _record(run: Run, scores: Mapping[str, float]) -> None:
     recorder.add(0, {name: values[:, None] for name, values in curves.items() if name not in logged})
     new = [name for name in scores if name not in logged or points.curve(name)[0].max() < last]
     recorder.add(last, {name: np.array([scores[name]]) for name in new})
-    recorder.flush([run.folder]).wait()
+    recorder.flush([points]).wait()
 
 
 def _save_rows(run: Run, scores: Mapping[str, Array]) -> None:

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from runner.metrics import Metric
-from runner.settings import SettingError, Settings, imported_function
+from runner.settings import SettingError, imported_function
+from runner.training.digest import digest
+from runner.training.program import Program
 
 
 @dataclass(frozen=True, kw_only=True)
-class Function(Settings):
+class Function(Program):
     fn: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     maximize: tuple[str, ...] = ("accuracy", "balanced_accuracy", "auc", "r2")
@@ -20,6 +22,9 @@ class Function(Settings):
         if self.fn is None:
             raise SettingError("fn", None, "the import path of a function, as in model.fn=my_module.fit")
         imported_function("fn", self.fn)
+
+    def digest(self) -> str:
+        return digest(imported_function("fn", str(self.fn)))
 
     def metrics(self, wanted: object) -> tuple[Metric, ...]:
         """The one that ranks, and then those whose direction is known. The function may return any others."""

@@ -34,8 +34,6 @@ def shared_bytes(trial: Trial) -> int:
 
 def most_in(memory: int, trial: Trial, cohorts: int = 1) -> int:
     """The size for each of `cohorts` that share `memory`. Raises `InputError` if even one trial does not fit."""
-    if trial.function:
-        return 1
     data, own = shared_bytes(trial), total_bytes(trial)
     if data + own > memory:
         raise InputError(

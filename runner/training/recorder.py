@@ -3,13 +3,25 @@
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Protocol, Self
 
 import numpy as np
 
-from runner.records.folder import Folder
 from runner.records.points import POINT
 from runner.settings import Array
+
+
+class Curves(Protocol):
+    """Where one trial's points go."""
+
+    def append(self, points: Array, names: Sequence[str], *, replays: bool) -> None: ...
+
+
+@dataclass
+class _Batch:
+    points: list[Array] = field(default_factory=list)  # the same for every trial, but for the values
+    values: list[Array] = field(default_factory=list)  # (points, K)
 
 
 class Recorder:
@@ -17,27 +29,29 @@ class Recorder:
         self.replays = replays  # as in `Points.append`
         self._writing: Future[None] | None = None
         self._names: dict[str, int] = {}
-        self._points: list[Array] = []  # the same for every trial, but for the values
-        self._values: list[Array] = []  # (points, K)
+        self._batch = _Batch()
 
     def add(self, first_step: int, metrics: Mapping[str, Array]) -> None:
         """Note metrics of the shape (steps, K), or (K,) for a single step."""
         for name, values in metrics.items():
-            self._values.append(values := np.atleast_2d(values))
-            self._points.append(points := np.empty(len(values), POINT))
-            points["step"] = np.arange(first_step, first_step + len(values))
-            points["metric"], points["time"] = self._names.setdefault(name, len(self._names)), time.time_ns() // 10**6
+            table = np.atleast_2d(values)
+            points = np.empty(len(table), POINT)
+            points["step"] = np.arange(first_step, first_step + len(table))
+            points["metric"] = self._names.setdefault(name, len(self._names))
+            points["time"] = time.time_ns() // 10**6
+            self._batch.points.append(points)
+            self._batch.values.append(table)
 
-    def flush(self, folders: Sequence[Folder], last_steps: Mapping[int, int] | None = None) -> Self:
+    def flush(self, curves: Sequence[Curves], last_steps: Mapping[int, int] | None = None) -> Self:
         """Start to write everything noted, but for trial k nothing after `last_steps[k]`.
 
         That takes a tenth of a millisecond for each trial, so it is left to a thread while this one launches kernels.
         """
         self.wait()
-        if self._points:
-            noted = self._points, self._values, list(self._names), list(folders), last_steps or {}
+        if self._batch.points:
             thread = ThreadPoolExecutor(1)
-            self._writing, self._points, self._values = thread.submit(self._write, *noted), [], []
+            self._writing = thread.submit(self._write, self._batch, list(self._names), curves, last_steps or {})
+            self._batch = _Batch()
             thread.shutdown(wait=False)
         return self
 
@@ -47,14 +61,12 @@ class Recorder:
         if writing:
             writing.result()
 
-    def _write(
-        self, noted: list[Array], values: list[Array], names: list[str], folders: list[Folder], ends: Mapping[int, int]
-    ) -> None:
-        points = np.concatenate(noted, dtype=POINT)
+    def _write(self, batch: _Batch, names: list[str], curves: Sequence[Curves], last_steps: Mapping[int, int]) -> None:
+        points = np.concatenate(batch.points, dtype=POINT)
         order = np.argsort(points["step"], kind="stable")
-        points, table = points[order], np.concatenate(values)[order]
-        for k, folder in enumerate(folders):
+        points = points[order]
+        table = np.concatenate(batch.values)[order]
+        for k, own in enumerate(curves):
             points["value"] = table[:, k]
-            folder.points.append(
-                points[points["step"] <= ends[k]] if k in ends else points, names, replays=self.replays
-            )
+            kept = points[points["step"] <= last_steps[k]] if k in last_steps else points
+            own.append(kept, names, replays=self.replays)

@@ -18,15 +18,15 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from runner.machine import THREADS
 from runner.settings import Count, InputError, Limit, SettingError, Whole
 from runner.training.executors import Executor, Say, Submit
-from runner.training.loop import train
-from runner.training.memory import most_in
-from runner.training.run import Run
+from runner.training.jobs import Job
 from runner.training.stop import Stop
+from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
 
 if TYPE_CHECKING:
     import submitit
 
+LOGS = "slurm"
 ARRAY_TASKS = 1000  # Slurm's default MaxArraySize allows no more
 WARNING_SECONDS = 60  # before the time limit; Slurm may signal up to a minute earlier still
 CANCEL_SECONDS = 60  # Slurm kills a cancelled task after KillWait, which is 30 s by default
@@ -41,11 +41,11 @@ class Queue:
 
     def __init__(self, root: Path, say: Say) -> None:
         self.say = say
-        self.logs, self.name = root / "slurm", f"runner-{hashlib.sha256(bytes(root)).hexdigest()[:12]}"
+        self.logs, self.name = root / LOGS, f"runner-{hashlib.sha256(bytes(root)).hexdigest()[:12]}"
         self._tasks: set[str] = set()
         self._changed = self._asked = time.monotonic()
 
-    def submit(self, cohorts: Sequence[Sequence[Run]], max_timeouts: int, **options: Any) -> list["Task"]:
+    def submit(self, cohorts: Sequence[Job], max_timeouts: int, **options: Any) -> list["SlurmTask"]:
         from submitit.core.utils import FailedJobError
 
         executor, jobs = self.executor(max_timeouts, options), []
@@ -60,7 +60,7 @@ class Queue:
             self.say(f"Submitted Slurm job {array}; tasks: {len(jobs) - first}")
         self._tasks |= {job.job_id for job in jobs}
         self._changed = self._asked = time.monotonic()
-        return [Task(self, job, runs) for job, runs in zip(jobs, cohorts, strict=True)]
+        return [SlurmTask(self, job, cohort) for job, cohort in zip(jobs, cohorts, strict=True)]
 
     def executor(self, max_timeouts: int, options: Mapping[str, Any]) -> "submitit.Executor":
         import submitit
@@ -100,25 +100,22 @@ class Queue:
 
 
 @dataclass(frozen=True)
-class Task:
-    """A cohort on the cluster. Its folders say when it has finished, and the queue when it never will."""
+class SlurmTask:
+    """A cohort on the cluster. Its files say when it has finished, and the queue when it never will."""
 
     queue: Queue
     job: "submitit.Job[None]"
-    runs: Sequence[Run]
+    cohort: Job
 
     def done(self) -> bool:
-        return self._is_finished() or self.job.job_id not in self.queue.tasks()
+        return self.cohort.is_finished or self.job.job_id not in self.queue.tasks()
 
     def result(self) -> None:
-        for folder in (self.queue.logs.parent, *(run.folder.path for run in self.runs)):
+        for folder in (self.queue.logs.parent, *{path.parent for path in self.cohort.paths}):
             with contextlib.suppress(FileNotFoundError), os.scandir(folder):
                 pass  # opening a folder makes an NFS client forget which files it has found missing
-        if not self._is_finished():
+        if not self.cohort.is_finished:
             raise ChildProcessError(f"Slurm task {self.job.job_id} ended before its trials did: {self._cause()}")
-
-    def _is_finished(self) -> bool:
-        return all(run.folder.is_finished for run in self.runs)
 
     def _cause(self) -> str:
         lines = [line for line in (self.job.stderr() or "").splitlines() if not _CHATTER.match(line)]
@@ -137,6 +134,7 @@ class Slurm(Executor):
     max_timeouts: Whole = 20
     sbatch: Mapping[str, Any] | None = None
 
+    logs: ClassVar[str] = LOGS
     queue: ClassVar[type[Queue]] = Queue
 
     def slots(self, trial: Trial) -> int:
@@ -148,7 +146,7 @@ class Slurm(Executor):
             raise SettingError("executor.cpus", self.cpus, f"at least backend.threads, {trial.backend.threads}")
         self._check_installed()
         try:
-            return most_in(int((self.memory_gb - PYTHON_GB) * 2**30), trial)
+            return trainer_of(trial).capacity(trial, int((self.memory_gb - PYTHON_GB) * 2**30))
         except InputError as error:
             raise InputError(f"{error}, or raise executor.memory_gb") from None
 
@@ -162,9 +160,9 @@ class Slurm(Executor):
             queue.clear()
             raise
 
-    def options(self, cohorts: Sequence[Sequence[Run]]) -> dict[str, Any]:
+    def options(self, cohorts: Sequence[Job]) -> dict[str, Any]:
         """What each task asks of Slurm, in submitit's words."""
-        backends = [runs[0].trial.backend for runs in cohorts]
+        backends = [cohort.trial.backend for cohort in cohorts]
         cpus = self.cpus or max(backend.threads for backend in backends)
         gpus = int(any(backend.exclusive for backend in backends)) if self.gpus is None else self.gpus
         return {
@@ -191,18 +189,16 @@ class Slurm(Executor):
 class _Work:
     """What a task runs."""
 
-    def __call__(self, runs: Sequence[Run]) -> None:
-        trial = runs[0].trial
-        size = most_in(trial.backend.memory(), trial)  # only here is the card known
+    def __call__(self, cohort: Job) -> None:
+        most = cohort.trainer.capacity(cohort.trial, cohort.trial.backend.memory())  # only here is the card known
         with deferred_signals() as stop:
-            for first in range(0, len(runs), size):
-                train(runs[first : first + size], stop)
+            cohort.train(stop, most)
 
-    def checkpoint(self, runs: Sequence[Run]) -> "submitit.helpers.DelayedSubmission":
-        """submitit requeues only what has this method. By the time it is called, the folders hold the state."""
+    def checkpoint(self, cohort: Job) -> "submitit.helpers.DelayedSubmission":
+        """submitit requeues only what has this method. By the time it is called, the files hold the state."""
         from submitit.helpers import DelayedSubmission
 
-        return DelayedSubmission(self, runs)
+        return DelayedSubmission(self, cohort)
 
 
 @contextlib.contextmanager

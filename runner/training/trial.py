@@ -21,15 +21,13 @@ from runner.overrides import as_text, describe, with_values
 from runner.schedules import Horizon, Momentum, Schedule
 from runner.schedules.rates import checked_rates
 from runner.schedules.review import review
-from runner.settings import Array, Count, InputError, Positive, SettingError, Settings, Whole, build, checked
-from runner.training.digest import digest
-from runner.training.function import Function
+from runner.settings import Array, Count, InputError, Positive, SettingError, Settings, Whole, build, checked, imported
+from runner.training.program import Program
 
 SHARED = ("task", "executor", "tracking")  # config nodes that belong to the command, not to a trial
 PARTS = ("model", "data", "optimizer", "schedule", "momentum", "backend", "train")
 MAX_STEPS = 10_000_000
 BYTES_PER_STEP = 500  # in the run folder and MLflow together
-_FUNCTION = definitions.path_of(Function)
 Part = TypeVar("Part", bound=Settings)
 
 # What takes the data or the user's code to find out. It is stored, so that a result opens without either.
@@ -79,6 +77,12 @@ class Trial:
             config[part] = {key: value for key, value in config[part].items() if key not in keys}
         return hashlib.sha256(json.dumps([config, self.tuning, self.fingerprint], sort_keys=True).encode()).hexdigest()
 
+    @cached_property
+    def key(self) -> str:
+        """What a study files it under. Twins of different names differ in it, since each is a run of its own."""
+        text = json.dumps([self.identity, self.settings, self.tags], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:24]
+
     def as_data(self) -> dict[str, Any]:
         facts = {name: getattr(self, name) for name in _FACTS} | {"offered": list(map(asdict, self.offered))}
         stored = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "trusted"}
@@ -97,7 +101,13 @@ class Trial:
     def but(self, **changes: Any) -> Self:
         """A copy with other fields, for changes that leave the facts as they are."""
         trial = replace(self, **changes)
-        vars(trial).update({name: value for name, value in vars(self).items() if name in _FACTS})
+        unchanged = [part for part in PARTS if trial.config.get(part) is self.config.get(part)]
+        if "model" in unchanged:
+            unchanged.append("program")
+        if "data" in unchanged and "train" in unchanged:
+            unchanged += ["train_rows", "horizon"]
+        for name in vars(self).keys() & {*_FACTS, *unchanged}:
+            vars(trial)[name] = vars(self)[name]  # so that its cached properties need not work them out again
         return trial
 
     def seeded(self, seed: int, **tags: str) -> Self:
@@ -135,11 +145,15 @@ class Trial:
         return int(checked("seed", self.config.get("seed", 0), Whole))
 
     @cached_property
-    def function(self) -> Function | None:
-        """The user's function, which then stands in the place of `model`."""
-        node = self.config.get("model")
-        is_one = isinstance(node, Mapping) and node.get("_target_") == _FUNCTION
-        return self._part("model", Function) if is_one else None
+    def program(self) -> Program | None:
+        """The user's own code, where that stands in the place of `model`."""
+        node = self._node("model")
+        if not isinstance(node, Mapping) or "_target_" not in node:
+            return None
+        target = imported("model._target_", str(node["_target_"]))
+        if isinstance(target, type) and issubclass(target, Program):
+            return self._part("model", Program)
+        return None
 
     @cached_property
     def model(self) -> Model:
@@ -169,27 +183,28 @@ class Trial:
     def train(self) -> Train:
         return self._part("train", Train)
 
+    def build_parts(self) -> None:
+        """Raises `InputError` for the first that cannot be built."""
+        _ = self.program or self.model
+        _ = self.data, self.optimizer, self.schedule, self.momentum, self.backend, self.train, self.seed
+
     @cached_property
     def fingerprint(self) -> str:
         return self.data.load().fingerprint
 
     @cached_property
     def kind(self) -> str:
-        return (self.function or self.model).kind
-
-    @property
-    def function_path(self) -> str:
-        return str(self.config["model"]["fn"]) if self.config["model"].get("_target_") == _FUNCTION else ""
+        return (self.program or self.model).kind
 
     @cached_property
     def code(self) -> str:
-        return digest(definitions.find(self.function_path)) if self.function else ""
+        return self.program.digest() if self.program else ""
 
     @cached_property
     def offered(self) -> tuple[Metric, ...]:
         """All that the model is scored by, most telling first."""
-        if self.function:
-            return self.function.metrics(self.config.get("metric"))
+        if self.program:
+            return self.program.metrics(self.config.get("metric"))
         return tuple(m for m in self.model.metrics(self.data.load()) if not self.only or m.val in self.only)
 
     @cached_property
@@ -224,7 +239,7 @@ class Trial:
 
     @cached_property
     def train_rows(self) -> int:
-        return len(self.data.load().train.x)
+        return len(self.data.load().rows.train)
 
     @cached_property
     def horizon(self) -> Horizon:
@@ -253,22 +268,16 @@ class Trial:
             raise error.within("momentum") from None
 
     @property
-    def cohort_key(self) -> Hashable:
-        """Equal for trials that can be stacked."""
-        if self.function:
-            return self.kind
-        source = self.data.reading(), self.train_rows  # their splits of it may differ
-        shared = self.model, source, self.backend, self.train, self.metrics[0], self.tuning
-        return *shared, self.optimizer.stack_key, type(self.momentum) is Momentum
-
-    @property
     def ranking_key(self) -> Hashable:
         """Equal for trials whose scores can be compared."""
         split = [self.config["data"].get(each.name, each.default) for each in fields(Splitter)]
         return self.kind, self.fingerprint, repr(split), self.config.get("metric")
 
     def _part(self, key: str, base: type[Part]) -> Part:
-        """Building a part imports whatever its node names."""
+        return build(key, self._node(key), base)
+
+    def _node(self, key: str) -> object:
+        """A part's settings, in order to build it. That imports whatever they name."""
         if not self.trusted:
             raise InputError(f"the stored trial {self.name} lacks facts about its {key}, and reading runs no code")
-        return build(key, self.config.get(key), base)
+        return self.config.get(key)

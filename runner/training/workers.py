@@ -17,8 +17,7 @@ from collections.abc import Callable, Mapping, Sequence
 import cloudpickle
 
 from runner.settings import InputError
-from runner.training.loop import train
-from runner.training.run import Run
+from runner.training.jobs import Job
 from runner.training.stop import Stop
 
 _PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from runner.training.workers import serve; serve(int(sys.argv[1]))"
@@ -37,9 +36,9 @@ class Worker:
                 command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()], env={**os.environ, **variables}
             )
 
-    def train(self, runs: Sequence[Run]) -> None:
+    def train(self, job: Job) -> None:
         try:
-            message = cloudpickle.dumps(runs)
+            message = cloudpickle.dumps(job)
         except (pickle.PicklingError, TypeError) as reason:
             raise Unsendable(f"your code cannot be sent to a worker ({reason}): set executor.workers=1") from None
         try:
@@ -66,7 +65,7 @@ class Workers:
         self._all: dict[int, Worker] = {}
         self._busy: set[int] = set()
 
-    def train(self, runs: Sequence[Run], variables: Callable[[int], Mapping[str, str]] = lambda place: {}) -> None:
+    def train(self, job: Job, variables: Callable[[int], Mapping[str, str]] = lambda place: {}) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # workers inherit this; `interrupt` passes Ctrl-C on
         with self._lock:
             if self.stop:
@@ -77,7 +76,7 @@ class Workers:
                     worker.close()
                 worker = self._all[place] = Worker(variables(place))
         try:
-            worker.train(runs)
+            worker.train(job)
         finally:
             self._busy.discard(place)
 
@@ -102,7 +101,7 @@ def serve(descriptor: int) -> None:
             message, error = connection.recv_bytes(), None
             try:
                 with stop.on(signal.SIGTERM):
-                    train(cloudpickle.loads(message), stop)
+                    cloudpickle.loads(message).train(stop)
             except Exception as raised:
                 error = raised
             sys.stdout.flush()

@@ -1,0 +1,163 @@
+"""A job is one cohort, as an executor hands it to a thread, a process or a Slurm task.
+
+The worker only writes files, and the command follows the job by reading them.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from runner.records.files import storing
+from runner.records.folder import Outcome
+from runner.records.tuning import CohortRecord
+from runner.settings import InputError
+from runner.training import loop
+from runner.training.keepers import RecordKeeper, TuningTrial
+from runner.training.run import Run
+from runner.training.stop import Stop
+from runner.training.trainer import Trainer
+from runner.training.trainers import trainer_of
+from runner.training.trial import Trial
+
+
+class Job(ABC):
+    trials: Sequence[Trial]
+
+    @property
+    def trial(self) -> Trial:
+        """Speaks for all in what they share."""
+        return self.trials[0]
+
+    @property
+    def trainer(self) -> Trainer:
+        return trainer_of(self.trial)
+
+    def train(self, stop: Stop, most: int | None = None) -> None:
+        """Train until each trial has ended or `stop` is set, `most` at a time."""
+        if stop:
+            return
+        if self.trial.data.load().fingerprint != self.trial.fingerprint:
+            raise InputError("the data changed after this command began")
+        places = range(len(self.trials))
+        size = most or len(places)
+        self._train([places[first : first + size] for first in places[::size]], stop)
+
+    @abstractmethod
+    def _train(self, cohorts: Sequence[range], stop: Stop) -> None: ...
+
+    @property
+    @abstractmethod
+    def paths(self) -> list[Path]:
+        """The files that it may write."""
+
+    @property
+    @abstractmethod
+    def has_begun(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def is_finished(self) -> bool: ...
+
+    @abstractmethod
+    def outcomes(self, places: Iterable[int]) -> dict[int, Outcome]:
+        """Of the trials at `places`, those that have ended."""
+
+    @abstractmethod
+    def steps_done(self, place: int) -> int: ...
+
+    @property
+    def open_folders(self) -> list[Path]:
+        """Those in which the user's code may write what it likes."""
+        return []
+
+    def take_blame(self, error: ChildProcessError) -> bool:
+        """Its process died. If the user's code is to blame, fail the trial that it ran, and say so."""
+        return False
+
+
+class FolderJob(Job):
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self.runs = runs
+        self.trials = [run.trial for run in runs]
+
+    def _train(self, cohorts: Sequence[range], stop: Stop) -> None:
+        for run in self.runs:
+            run.begin()
+        with self.runs[0].folder.lock():
+            for places in cohorts:
+                self.trainer.train([self.runs[place] for place in places], stop)
+
+    @property
+    def paths(self) -> list[Path]:
+        paths = []
+        for run in self.runs:
+            paths += run.folder.paths
+            paths += [run.folder.path / name for name in self.trainer.files]
+        return paths
+
+    @property
+    def has_begun(self) -> bool:
+        return self.runs[0].folder.about_path.exists()
+
+    @property
+    def is_finished(self) -> bool:
+        return all(run.folder.is_finished for run in self.runs)
+
+    def outcomes(self, places: Iterable[int]) -> dict[int, Outcome]:
+        return {place: self.runs[place].outcome for place in places if self.runs[place].folder.is_finished}
+
+    def steps_done(self, place: int) -> int:
+        return self.runs[place].folder.points.steps_done()
+
+    @property
+    def open_folders(self) -> list[Path]:
+        return [run.folder.path for run in self.runs] if self.trainer.runs_users_code else []
+
+    def take_blame(self, error: ChildProcessError) -> bool:
+        unfinished = [run.folder for run in self.runs if not run.folder.is_finished]
+        if not (self.trainer.runs_users_code and self.has_begun and unfinished):
+            return False
+        unfinished[0].finish(Outcome("failed", unfinished[0].outcome().step, error=f"{error}\n"))
+        return True
+
+
+class TuningJob(Job):
+    """Trials that stack, and keep one record between them."""
+
+    def __init__(self, entries: Sequence[TuningTrial], record: CohortRecord) -> None:
+        self.entries = entries
+        self.record = record
+        self.trials = [entry.trial for entry in entries]
+
+    def _train(self, cohorts: Sequence[range], stop: Stop) -> None:
+        with storing(self.record.result_path):
+            self.record.result_path.parent.mkdir(exist_ok=True)
+        with FileLock(self.record.lock_path, timeout=0):
+            self.record.note_progress(0)
+            keeper = RecordKeeper(self.entries, self.record)
+            for places in cohorts:
+                loop.train(keeper, places, stop)
+            keeper.close()
+
+    @property
+    def paths(self) -> list[Path]:
+        return self.record.paths
+
+    @property
+    def has_begun(self) -> bool:
+        return self.record.progress_path.exists()
+
+    @property
+    def is_finished(self) -> bool:
+        return self.record.is_finished
+
+    def outcomes(self, places: Iterable[int]) -> dict[int, Outcome]:
+        if not self.is_finished:
+            return {}
+        outcomes = self.record.contents().outcomes
+        return {place: outcomes[self.entries[place].key] for place in places if self.entries[place].key in outcomes}
+
+    def steps_done(self, place: int) -> int:
+        return self.record.steps_done()

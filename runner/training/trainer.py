@@ -1,0 +1,43 @@
+"""The seam between a study and whatever trains its trials. `runner.training.trainers` lists those there are."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import ClassVar
+
+from runner.training.run import Run
+from runner.training.stop import Stop
+from runner.training.trial import Trial
+
+
+class Trainer(ABC):
+    """Takes trials in their folders, and leaves an outcome in each. Code above it asks what it can do, not what it is."""
+
+    stacks: ClassVar[bool] = False  # trains many trials at once. Trials are then cheap, and tuning needs no folders
+    checkpoints: ClassVar[bool] = False  # goes on after an interruption, where others start the trial anew
+    saves_weights: ClassVar[bool] = False  # leaves a model that `runner.load` opens
+    runs_users_code: ClassVar[bool] = True  # which may crash, write files of its own, or ignore the rate and the seed
+    files: ClassVar[tuple[str, ...]] = ()  # that it writes in a trial's folder, beside those of every trial
+
+    @abstractmethod
+    def check(self, trial: Trial) -> None:
+        """Raise `InputError` if this trial cannot be trained."""
+
+    @abstractmethod
+    def train(self, runs: Sequence[Run], stop: Stop) -> None:
+        """Train one cohort, whose folders have been begun, until each run has a result or `stop` is set."""
+
+    def shortens(self, trial: Trial) -> bool:
+        """Whether a smaller `train.steps` gives a shorter run that finishes its own schedule."""
+        return True
+
+    def cohort_key(self, trial: Trial) -> Hashable:
+        """Equal for trials that may share a cohort."""
+        return trial.kind
+
+    def capacity(self, trial: Trial, memory: int, cohorts: int = 1) -> int:
+        """The most such trials in each of `cohorts` that share `memory`. Raises `InputError` if not even one fits."""
+        return 1
+
+    def most_at_once(self, trial: Trial, memory: int) -> int | None:
+        """The most cohorts that `memory` holds, where that is known."""
+        return None
