@@ -24,7 +24,7 @@ from runner.backends import CuPyBackend, NumPyBackend
 from runner.records.files import write_json
 from runner.records.folder import Folder
 from runner.settings import InputError
-from runner.training.loop import train
+from runner.training.jobs import FolderJob
 from runner.training.run import Run
 from runner.training.stop import Stop
 
@@ -85,7 +85,7 @@ def whole_loop(name: str, size: int) -> float:
             for run in runs:  # as `begin` does, but for config.yaml, since a GPU machine may lack PyYAML
                 run.folder.path.mkdir()
                 write_json(run.folder.about_path, {"trial": run.trial.as_data(), "provenance": {}})
-            train(runs, Stop())
+            FolderJob(runs).train(Stop())
             if lost := [run.outcome for run in runs if not run.completed]:
                 raise RuntimeError(lost[0].error or str(lost[0]))
 

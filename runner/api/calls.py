@@ -1,10 +1,9 @@
 """`train`, `sweep`, `compare` and `range_test`. docs/python.md describes their arguments."""
 
-import contextlib
 import os
 import reprlib
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 

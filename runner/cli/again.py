@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from runner.cli.terminal import Terminal
-from runner.records.folder import is_held
-from runner.settings import InputError
 from runner.study.active import ActiveStudy
 from runner.study.holding import Holding
 from runner.study.plan import Plan, adopt_definitions

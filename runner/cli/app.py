@@ -80,7 +80,9 @@ class App(Caller):
 
         return train_job
 
-    def _open(self, master: DictConfig, config: DictConfig, loader: Any, root: Path, new_folders: list[Path] | None = None) -> "Session":
+    def _open(
+        self, master: DictConfig, config: DictConfig, loader: Any, root: Path, new_folders: list[Path] | None = None
+    ) -> "Session":
         from runner.config.compose import Composer
         from runner.config.session import Session, make_plan
         from runner.study.active import ActiveStudy

@@ -11,7 +11,7 @@ from runner.cli.listing import size_of
 from runner.overrides import command
 from runner.records.files import Damaged
 from runner.records.made import Made, remove_empty
-from runner.settings import InputError
+from runner.settings import InputError, build
 from runner.study import plan as plans
 from runner.study.holding import LOCK, Holding
 from runner.study.ownership import record_of
@@ -85,7 +85,7 @@ def _delete_runs(target: Target, tracking_uri: str | None) -> int:
         print(f"The runs of {root} stay in MLflow: without its plan, nothing says which they are.")
         return 0
     given = {"enabled": True, "uri": tracking_uri} if tracking_uri else {}
-    tracking = Tracking(**(target.tracking | given))
+    tracking = build("tracking", target.tracking | given, Tracking)
     try:
         return writer.delete_runs(root, target.study_id, tracking)
     except ConnectionError as error:

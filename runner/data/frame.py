@@ -1,6 +1,7 @@
 """A table held in Python. It is read through a Parquet copy, which is also what workers and `resume` read."""
 
 import hashlib
+import os
 import tempfile
 from collections import Counter
 from dataclasses import fields
@@ -37,7 +38,7 @@ class Frame:
         sink = pa.BufferOutputStream()
         pq.write_table(arrow.combine_chunks(), sink)
         self._shape, self._content = arrow.shape, sink.getvalue()
-        self._name = f"frame-{hashlib.sha256(self._content).hexdigest()[:12]}.parquet"
+        self.file_name = f"frame-{hashlib.sha256(self._content).hexdigest()[:12]}.parquet"
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
     def __repr__(self) -> str:
@@ -46,14 +47,20 @@ class Frame:
 
     def save(self, folder: Path) -> Path:
         """Write a copy, named by its content, for which `File(path=..., **self.settings)` is this data set."""
-        path = Path(folder) / self._name
-        if not path.is_file() or path.stat().st_size != len(self._content):
+        path = Path(folder) / self.file_name
+        if not self.is_saved(Path(folder)):
+            if os.path.lexists(path):
+                raise InputError(f"this would overwrite {path}, which is no copy of this frame: move it")
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                draft = Path(scratch) / self._name
+                draft = Path(scratch) / self.file_name
                 draft.write_bytes(self._content)
                 draft.replace(path)
         return path
+
+    def is_saved(self, folder: Path) -> bool:
+        path = folder / self.file_name
+        return path.is_file() and path.read_bytes() == self._content.to_pybytes()
 
     def load(self) -> Dataset:
         self._scratch = self._scratch or tempfile.TemporaryDirectory()

@@ -1,6 +1,5 @@
 """One trial's folder: the record that MLflow, the reports and `resume` all read."""
 
-import contextlib
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -149,7 +148,7 @@ def _folders_with_trials(made: Made) -> set[str]:
 
 
 def is_held(lock: Path) -> bool:
-    """Whether a process holds this lock. A file with anything in it is no lock of ours, and taking it would empty it."""
+    """Whether a process holds this lock. A file with content is no lock of ours, and taking it would empty it."""
     if not lock.is_file() or lock.stat().st_size:
         return False
     try:

@@ -110,6 +110,13 @@ class Made:
         if new_files or new_folders:
             self._add({"files": sorted(new_files), "folders": sorted(new_folders)})
 
+    def make_folder(self, path: Path) -> None:
+        """Make it, unless it is there. One that somebody else made may hold files of ours, and stays theirs."""
+        if not os.path.lexists(path):
+            self.adopt([], [path])
+            with storing(path):
+                path.mkdir()
+
     def write(self, path: Path, content: bytes) -> None:
         self.claim([path])
         with storing(path):

@@ -155,7 +155,9 @@ class ActiveStudy(Study):
         self.start()
         if new := [trial for trial in trials if trial.key not in self.ledger]:
             self._reopen(new)
-            self._tune([trial for trial in new if self.scratch.outcome(trial).state in ("interrupted", "failed")], label)
+            self._tune(
+                [trial for trial in new if self.scratch.outcome(trial).state in ("interrupted", "failed")], label
+            )
             outcomes = {trial.key: self.scratch.outcome(trial) for trial in new}
             ended = {key: outcome for key, outcome in outcomes.items() if outcome.state in ("completed", "diverged")}
             self.ledger.add({key: _validation_scores(outcome.scores) for key, outcome in ended.items()})
@@ -261,6 +263,7 @@ class ActiveStudy(Study):
             self.made.claim(folder.path / NOTE for folder in folders)
 
     def _tune(self, trials: Sequence[Trial], label: str) -> None:
+        self.made.make_folder(self.scratch.path)
         runs = [Run(trial, self.scratch.folder(trial)) for trial in trials if self.scratch.has_folder(trial)]
         entries = [self.scratch.entry(trial) for trial in trials if not self.scratch.has_folder(trial)]
         folderless = list(map(self.scratch.job, self.executor.cohorts(entries)))
@@ -288,7 +291,9 @@ class ActiveStudy(Study):
         try:
             for failure in watch(jobs, self.start()(jobs), self.observer, label):
                 if failure and self.executor.fail_fast:
-                    raise TrialFailed(f"{failure.outcome.error}{failure.trial.name} failed, and executor.fail_fast is set")
+                    raise TrialFailed(
+                        f"{failure.outcome.error}{failure.trial.name} failed, and executor.fail_fast is set"
+                    )
                 if self.writer.has_given_up and not (self.delivery or self._is_deleted):
                     self.delivery = self.writer.finish()
                     self.observer.warn(f"tracking has stopped, and training goes on: {self.delivery.error}")

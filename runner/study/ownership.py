@@ -44,7 +44,9 @@ def record_of(root: Path) -> Made:
         made.files.update(map(made.name_of, _study_files(root, plan)))
         for folder in _trial_folders(root, plan):
             made.files.update(map(made.name_of, _trial_files(folder)))
-            made.folders.update(made.name_of(path) for path in (folder.path, folder.path.parent) if root in path.parents)
+            made.folders.update(
+                made.name_of(path) for path in (folder.path, folder.path.parent) if root in path.parents
+            )
     return made
 
 

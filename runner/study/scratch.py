@@ -43,7 +43,9 @@ class Scratch:
         """A trial that failed may have been tried again, in another record."""
         if self.has_folder(trial):
             return self.folder(trial).outcome()
-        outcomes = [contents.outcomes[trial.key] for contents in self._records.values() if trial.key in contents.outcomes]
+        outcomes = [
+            contents.outcomes[trial.key] for contents in self._records.values() if trial.key in contents.outcomes
+        ]
         return min(outcomes, key=lambda outcome: outcome.state == "failed", default=Outcome("interrupted", 0))
 
     def head_start(self, trial: Trial) -> HeadStart | None:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from runner.records.files import storing
 from runner.records.folder import Outcome
 from runner.records.tuning import CohortRecord
 from runner.settings import InputError
@@ -132,8 +131,6 @@ class TuningJob(Job):
         self.trials = [entry.trial for entry in entries]
 
     def _train(self, cohorts: Sequence[range], stop: Stop) -> None:
-        with storing(self.record.result_path):
-            self.record.result_path.parent.mkdir(exist_ok=True)
         with FileLock(self.record.lock_path, timeout=0):
             self.record.note_progress(0)
             keeper = RecordKeeper(self.entries, self.record)

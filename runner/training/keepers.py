@@ -125,7 +125,7 @@ class TuningTrial:
 
 
 class RecordKeeper(Keeper):
-    """Holds all in memory between checkpoints. Of the trials that complete, only the best of each rivalry keep a state."""
+    """Holds all in memory between checkpoints. Of rivals that complete, only the best keeps a snapshot."""
 
     records_final_scores: ClassVar[bool] = False  # one that is chosen gets them in its folder
 

@@ -10,7 +10,7 @@ from runner.training.trial import Trial
 
 
 class Trainer(ABC):
-    """Takes trials in their folders, and leaves an outcome in each. Code above it asks what it can do, not what it is."""
+    """Takes trials in their folders, and leaves an outcome in each. Code above asks what it can do, not what it is."""
 
     stacks: ClassVar[bool] = False  # trains many trials at once. Trials are then cheap, and tuning needs no folders
     checkpoints: ClassVar[bool] = False  # goes on after an interruption, where others start the trial anew

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from runner.records.folder import Folder
 from runner.study.plan import Plan
-from runner.training.loop import train
+from runner.training.jobs import FolderJob
 from runner.training.run import Run
 from runner.training.stop import Stop
 from tests.commands import assert_mirrored, numbers, trial_folders, wait_for
@@ -45,7 +45,7 @@ def numbers_alone(root):
     with tempfile.TemporaryDirectory() as scratch:
         for number, trial in enumerate(Plan.load(root).trials):
             trial.config["optimizer"]["_target_"] = "runner.optimizers.SGD"
-            train([Run(trial, Folder(Path(scratch, str(number))))], Stop())
+            FolderJob([Run(trial, Folder(Path(scratch, str(number))))]).train(Stop())
         return all_numbers(Path(scratch))
 
 

@@ -21,7 +21,7 @@ from runner.records.folder import Folder
 from runner.training.checks import check
 from runner.training.digest import digest
 from runner.training.function import Function
-from runner.training.loop import train
+from runner.training.jobs import FolderJob
 from runner.training.run import Run
 from runner.training.stop import Stop
 from tests.commands import assert_mirrored, trial_folders, wait_for
@@ -43,7 +43,7 @@ def calls(project):
 
 def outcome_of(function, tmp_path, **settings):
     trial = make_trial(Function(fn=runner.definitions.path_of(function)), **settings)
-    train([run := Run(check(trial), Folder(tmp_path / "run"))], Stop())
+    FolderJob([run := Run(check(trial), Folder(tmp_path / "run"))]).train(Stop())
     return run.outcome
 
 

@@ -2,7 +2,7 @@ import signal
 
 from runner.models import RBM, likelihood
 from runner.records.folder import Folder
-from runner.training.loop import train
+from runner.training.jobs import FolderJob
 from runner.training.run import Run
 from runner.training.stop import Stop
 from tests.commands import numbers
@@ -12,7 +12,7 @@ from tests.support import make_trial
 def test_a_signal_during_the_final_scoring_checkpoints_the_finished_training(tmp_path, monkeypatch):
     trial, stop = make_trial(RBM(hidden=4, persistent=True)), Stop()
     whole, broken = (Run(trial, Folder(tmp_path / name)) for name in "ab")
-    train([whole], Stop())
+    FolderJob([whole]).train(Stop())
     enumerate_states = likelihood.exact_log_partition
 
     def signalled(*arguments):
@@ -21,7 +21,7 @@ def test_a_signal_during_the_final_scoring_checkpoints_the_finished_training(tmp
 
     with monkeypatch.context() as patch:
         patch.setattr(likelihood, "exact_log_partition", signalled)
-        train([broken], stop)
+        FolderJob([broken]).train(stop)
     assert (broken.folder.outcome().state, broken.folder.checkpoint()["step"]) == ("interrupted", 30)
-    train([broken], Stop())
+    FolderJob([broken]).train(Stop())
     assert numbers(broken.folder) == numbers(whole.folder)

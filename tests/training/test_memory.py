@@ -11,6 +11,7 @@ from runner.models import MLP, RBM
 from runner.optimizers import SGD, Adam
 from runner.records.folder import Folder
 from runner.training import loop
+from runner.training.jobs import FolderJob
 from runner.training.memory import shared_bytes, total_bytes
 from runner.training.run import Run
 from runner.training.stop import Stop
@@ -31,10 +32,10 @@ def make_runs(root, model, features, optimizers):
 )
 def test_the_peak_is_within_the_estimate_and_not_far_below(tmp_path, model, features):
     optimizers = [Adam(lr=1e-3, amsgrad=True)] * 3 + [Adam(lr=1e30, amsgrad=True)]
-    loop.train(make_runs(tmp_path / "compiling", model, features, optimizers[:1]), Stop())
+    FolderJob(make_runs(tmp_path / "compiling", model, features, optimizers[:1])).train(Stop())
     runs = make_runs(tmp_path / "measured", model, features, optimizers)
     tracemalloc.start()
-    loop.train(runs, Stop())
+    FolderJob(runs).train(Stop())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert runs[0].completed
@@ -54,9 +55,9 @@ def test_no_cohort_outlives_a_divergence_or_its_training(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "Cohort", Counted)
     gc.disable()
     try:
-        loop.train(make_runs(tmp_path / "runs", MLP(), 8, [SGD(lr=0.1), SGD(lr=1e9)]), Stop())
-        assert alive_at_birth == [0, 0]
-        assert [each() for each in made] == [None, None]
+        FolderJob(make_runs(tmp_path / "runs", MLP(), 8, [SGD(lr=0.1), SGD(lr=1e9)])).train(Stop())
+        assert alive_at_birth == [0]
+        assert [each() for each in made] == [None]
     finally:
         gc.enable()
 

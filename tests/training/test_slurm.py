@@ -16,7 +16,7 @@ from runner.records.folder import Folder
 from runner.settings import InputError
 from runner.study.observer import Observer
 from runner.study.progress import watch
-from runner.training.loop import train
+from runner.training.jobs import FolderJob
 from runner.training.run import Run
 from runner.training.slurm import Queue, Slurm
 from runner.training.stop import Interrupted, Stop
@@ -74,29 +74,29 @@ def test_a_task_that_is_cancelled_and_then_preempted_ends_with_the_same_numbers(
     runs, stop = make_runs(project.path), Stop()
     hold(project)
     with contextlib.suppress(Interrupted), LocalSlurm().open(project.path, print) as submit:
-        submit([runs])
+        submit([FolderJob(runs)])
         (first,) = wait_for_held(project, 1)
         raise Interrupted
     cancelled_at = runs[1].folder.checkpoint()["step"]
 
     with LocalSlurm().open(project.path, print) as submit:
-        tasks = submit([runs])
+        tasks = submit([FolderJob(runs)])
         (second,) = set(wait_for_held(project, 2)) - {first}
         os.kill(second, signal.SIGUSR2)
         wait_for(lambda: runs[1].folder.checkpoint()["step"] > cancelled_at)
         assert not runs[1].folder.is_finished
         release(project)
-        list(watch([runs], tasks, Observer(), "Training"))
+        list(watch([FolderJob(runs)], tasks, Observer(), "Training"))
     assert "Requeued" in tasks[0].job.stdout()
     assert tasks[0].queue.questions < 20
 
-    train(here := make_runs(project.path / "here"), stop)
+    FolderJob(here := make_runs(project.path / "here")).train(stop)
     assert [numbers(run.folder) for run in runs] == [numbers(run.folder) for run in here]
 
 
 def test_a_node_without_a_card_is_reported_by_the_task(project):
     executor, runs = LocalSlurm(), make_runs(project.path, backend=CuPyBackend())
-    cohorts = executor.cohorts(runs)  # which needs no card here; submitit hides any from the task
+    cohorts = list(map(FolderJob, executor.cohorts(runs)))  # which needs no card here; submitit hides any from the task
     error = pytest.raises(ChildProcessError, match=r"ended before its trials did: .*backend=cupy .*\nIts log: ")
     with error, executor.open(project.path, print) as submit:
         list(watch(cohorts, submit(cohorts), Observer(), "Training"))
@@ -116,7 +116,7 @@ def test_cohorts_are_full_unless_spread_over_workers(tmp_path, workers, sizes):
     ],
 )
 def test_resources_follow_the_backend(tmp_path, backend, gpus, wanted):
-    options = Slurm(gpus=gpus).options([make_runs(tmp_path, backend=backend)])
+    options = Slurm(gpus=gpus).options([FolderJob(make_runs(tmp_path, backend=backend))])
     assert (options["cpus_per_task"], options["gres"]) == wanted
 
 
