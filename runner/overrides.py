@@ -96,3 +96,11 @@ def shortened(value: str, limit: int = 80) -> str:
 
 def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|~#&]", r"\\\g<0>", " ".join(text.split()))
+
+
+def plain_text(markdown: str) -> str:
+    r"""
+    >>> plain_text("**Use " + markdown_text("one_cycle*") + "**")
+    'Use one_cycle*'
+    """
+    return re.sub(r"\\(.)|\*\*", lambda match: match[1] or "", markdown)

@@ -1,23 +1,24 @@
 """The result of a comparison. With several conditions, the last one gives the leader, the model and the schedule."""
 
+import collections
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from runner.analysis.candidate import Tried
+from runner.analysis.candidate import RATE, Tried
 from runner.analysis.comparison import Comparison
 from runner.analysis.comparison_plots import conditions_figure, rates_figure
 from runner.analysis.comparison_setup import setup_section
 from runner.analysis.conditions import changes, conditions_table
 from runner.analysis.plots import Style, styles_of
 from runner.analysis.report import Section
-from runner.analysis.result import DESCRIBED_ROWS, Result
+from runner.analysis.result import CHARTED_RUNS, Result
 from runner.analysis.sentences import say
 from runner.analysis.standings import rounded_up
 from runner.analysis.sweep_plots import LEADERS, curves_figure
-from runner.analysis.tables import DataFrame, as_markdown, as_plain_text, frame
-from runner.overrides import command, describe, markdown_text
+from runner.analysis.tables import DataFrame, as_plain_text, frame
+from runner.overrides import command, describe
 from runner.records.files import as_json
 from runner.records.summary import Summary
 from runner.study.study import Study
@@ -51,6 +52,23 @@ class ComparisonResult(Result):
     @property
     def scored_runs(self) -> Sequence[Run]:
         return self.comparison.leader.completed
+
+    @property
+    def ranked_by(self) -> str:
+        return self.comparison.metric.test
+
+    @property
+    def comparable_runs(self) -> Sequence[Run]:
+        """Of the replicate in which the most candidates completed, and then the most at the table's rate."""
+        replicates = collections.defaultdict[str | None, list[Run]](list)
+        at_tuned_rate = collections.Counter[str | None]()
+        for candidate in self.comparison.candidates[:CHARTED_RUNS]:
+            for run in candidate.completed:
+                replicate = run.trial.tags.get("replicate")
+                replicates[replicate].append(run)
+                at_tuned_rate[replicate] += run.trial.settings.get(RATE) == candidate.best.trial.settings[RATE]
+        best = max(replicates, key=lambda each: (len(replicates[each]), at_tuned_rate[each]), default=None)
+        return replicates[best]
 
     @property
     def outcome(self) -> str:
@@ -114,11 +132,11 @@ class ComparisonResult(Result):
             content |= {"conditions": verdicts, "summary": changes(self.comparisons)}
         return {"verdict.json": as_json(content)} | super().files() | self.paper_files()
 
-    def description(self) -> str:
-        """MLflow shows only its first lines unasked."""
-        said = changes(self.comparisons) if len(self.comparisons) > 1 else self.comparison.sentences()
-        warnings = [markdown_text(f"Warning: {text}") for text in self.warnings[:5]]
-        return "\n\n".join([markdown_text(" ".join(said)), as_markdown(self.table[:DESCRIBED_ROWS]), *warnings])
+    def headline(self) -> str:
+        if len(self.comparisons) > 1:
+            return " ".join(changes(self.comparisons))
+        best = self.comparison.leader.best
+        return " ".join(say("verdict.advice", self.comparison.standings, best.trial.settings[RATE], best.others))
 
     def summary(self, files: Sequence[str]) -> Summary:
         if self.comparison.design.was_tuned_once:  # those tuning trials have runs of their own

@@ -1,6 +1,7 @@
 """What a task returns: a report on a study, with its runs, and its leader's model and schedule."""
 
 import collections
+import textwrap
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar
@@ -24,6 +25,7 @@ from runner.training.run import Run
 from runner.training.trial import Trial
 
 DESCRIBED_ROWS = 20
+CHARTED_RUNS = 10  # as many as MLflow draws unasked
 
 
 class Result(Report):
@@ -34,15 +36,21 @@ class Result(Report):
     def __init__(self, study: Study, runs: Sequence[Run]) -> None:
         self.study, self.runs, self.folder = study, runs, study.root
 
+    def headline(self) -> str:
+        """What to use, in a sentence or two."""
+        return " ".join(self._first_finding.sentences)
+
     def description(self) -> str:
-        """The first finding, as Markdown that fits the description of a run in MLflow."""
-        section = next(each for each in self.sections if each.heading != "Warnings")
-        table = [] if section.table is None else [as_markdown(section.table[:DESCRIBED_ROWS])]
-        warnings = [f"Warning: {text}" for text in self.warnings[:5]]
-        heading = markdown_text(section.heading)
-        if self.leader:
-            heading = f"**{markdown_text(self.leader)}** leads. {heading}"
-        return "\n\n".join([heading, *table, markdown_text(" ".join(section.sentences)), *map(markdown_text, warnings)])
+        """Markdown for the study's run in MLflow, which shows only the first lines unasked."""
+        headline, finding = self.headline(), self._first_finding
+        paragraphs = [f"**{markdown_text(headline)}**"]
+        paragraphs += [markdown_text(f"Warning: {text}") for text in self.warnings[:5]]
+        if finding.table is not None:
+            paragraphs.append(as_markdown(finding.table[:DESCRIBED_ROWS]))
+        paragraphs.append(markdown_text(" ".join(text for text in finding.sentences if text not in headline)))
+        for caption, code in finding.code.items():
+            paragraphs += [markdown_text(f"{caption}:"), textwrap.indent(code, "    ")]
+        return "\n\n".join(filter(None, paragraphs))
 
     def files(self) -> dict[str, bytes]:
         """What the folder and MLflow get beside the report."""
@@ -61,6 +69,16 @@ class Result(Report):
     def scored_runs(self) -> Sequence[Run]:
         """Those of them whose mean is the leader's score."""
         return self.leading_runs
+
+    @property
+    def ranked_by(self) -> str:
+        """The name of the score that makes the leader."""
+        return self.runs[0].trial.metrics[0].val if self.runs else ""
+
+    @property
+    def comparable_runs(self) -> Sequence[Run]:
+        """One for each of the best configs or candidates, all on the same seed and split."""
+        return []
 
     @property
     def trials(self) -> DataFrame:
@@ -156,8 +174,24 @@ class Result(Report):
 
     def summary(self, files: Sequence[str]) -> Summary:
         attached = [name for name in files if name not in ("report.html", FILE) or "report.html" in self.opening]
-        keeper = next((str(run.folder.path.relative_to(self.folder)) for run in [*self.leading_runs, *self.runs]), None)
-        return Summary(self.outcome, self.leader or "", list(files), attached, keeper, self.description())
+        return Summary(
+            outcome=self.outcome,
+            leader=self.leader or "",
+            files=list(files),
+            attached=attached,
+            run=next(map(self._folder_name, [*self.leading_runs, *self.runs]), None),
+            description=self.description(),
+            scores=self.scores,
+            ranked_by=self.ranked_by,
+            curves=list(map(self._folder_name, self.comparable_runs)),
+        )
+
+    def _folder_name(self, run: Run) -> str:
+        return str(run.folder.path.relative_to(self.folder))
+
+    @property
+    def _first_finding(self) -> Section:
+        return next(section for section in self.sections if section.heading != "Warnings")
 
     @property
     def _baseline_metrics(self) -> list[Metric]:

@@ -1,5 +1,6 @@
 """The result of a sweep: its configs, ranked."""
 
+import collections
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -8,10 +9,10 @@ from matplotlib.figure import Figure
 from runner.analysis.plots import styles_of
 from runner.analysis.ranking import Ranking, Row, rank
 from runner.analysis.report import Section
-from runner.analysis.result import Result, mean_scores, values_of
+from runner.analysis.result import CHARTED_RUNS, Result, mean_scores, values_of
 from runner.analysis.sentences import say
 from runner.analysis.sweep_plots import LEADERS, curves_figure, heat_map, settings_figure
-from runner.analysis.tables import DataFrame, as_csv, as_plain_text, frame
+from runner.analysis.tables import DataFrame, as_csv, as_plain_text, frame, shown
 from runner.overrides import brief_keys, shortened
 from runner.training.run import Run
 
@@ -36,6 +37,27 @@ class SweepResult(Result):
     @property
     def leading_runs(self) -> Sequence[Run]:
         return self.rankings[0].rows[0].completed
+
+    @property
+    def ranked_by(self) -> str:
+        return self.rankings[0].metric.val
+
+    @property
+    def comparable_runs(self) -> Sequence[Run]:
+        """Of the seed with which the most of them completed."""
+        seeds = collections.defaultdict[int, list[Run]](list)
+        for row in self.rankings[0].rows[:CHARTED_RUNS]:
+            for run in row.completed:
+                seeds[run.trial.seed].append(run)
+        return max(seeds.values(), key=len, default=[])
+
+    def headline(self) -> str:
+        if self.leader is None:
+            return "No trial completed."
+        return (
+            f"{self.leader} has the best {self.ranked_by}, {shown(self.rankings[0].rows[0].mean)}. "
+            "A sweep does not say whether that lead is real: task=compare does."
+        )
 
     @property
     def table(self) -> DataFrame:

@@ -2,10 +2,9 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
-
-from runner.overrides import markdown_text
 
 DataFrame: TypeAlias = Any  # pandas's, which is imported only once a table is needed
 CSV_BLOCK_ROWS = 16384  # few enough to stay in the cache
@@ -97,8 +96,8 @@ def as_latex(table: DataFrame) -> bytes:
 
 
 def as_markdown(table: DataFrame) -> str:
-    header, *rows = ("| " + " | ".join(markdown_text(shown(cell)) for cell in line) + " |" for line in lines(table))
-    return "\n".join([header, "|" + " --- |" * len(table.columns), *rows])
+    """As a block of aligned text: MLflow draws a Markdown table with no space between its cells."""
+    return textwrap.indent(as_plain_text(table), "    ")
 
 
 def as_number(text: str) -> float | None:

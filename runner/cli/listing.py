@@ -1,11 +1,12 @@
 """`ls`: past commands, as they were typed."""
 
 import contextlib
+import math
 import os
-import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from runner.overrides import command
 from runner.records.files import read_json
@@ -14,21 +15,53 @@ from runner.records.summary import Summary
 from runner.settings import InputError
 
 DEPTH = 4  # outputs/DATE/TIME lies at 3
+LEADER_WIDTH = 36
 
 
-def ls(places: Sequence[Path]) -> int:
+class Entry(NamedTuple):
+    folder: str
+    outcome: str
+    size: str = ""
+    score: str = ""
+    leader: str = ""
+    command: str = ""
+    began: float = math.inf
+
+    def mentions(self, text: str) -> bool:
+        fields = self.folder, self.outcome, self.score, self.leader, self.command
+        return any(text.casefold() in field.casefold() for field in fields)
+
+
+def ls(places: Sequence[Path], find: Sequence[str] | None = None) -> int:
     for place in places:
         if not place.is_dir():
             raise InputError(f"there is no folder at {place}")
     roots = dict.fromkeys(root for place in places or [Path()] for root in _studies(place, DEPTH))
-    if not (rows := sorted(filter(None, map(_row, roots)))):
-        print(f"There are no commands' folders in {', '.join(map(str, places)) or 'this folder'}.")
-        return 0
-    lines = [("folder", "outcome", "size", "leader", "command"), *(row for _, row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+    entries = sorted(filter(None, map(_entry, roots)), key=lambda entry: entry.began)
+    where = ", ".join(map(str, places)) or "this folder"
+    if not entries:
+        print(f"There are no commands' folders in {where}.")
+    elif found := [entry for entry in entries if all(map(entry.mentions, find or ()))]:
+        _print(found)
+    else:
+        print(f"No command in {where} mentions {' and '.join(find or ())}.")
     return 0
+
+
+def _print(entries: Sequence[Entry]) -> None:
+    """Each command has a line to itself, so that it can be pasted and the table stays narrow."""
+    header = ["folder", "outcome", "size", "score", "leader"]
+    rows = [[each.folder, each.outcome, each.size, each.score, _clipped(each.leader)] for each in entries]
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    print("  ".join(map(str.ljust, header, widths)).rstrip())
+    for row, entry in zip(rows, entries, strict=True):
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        if entry.command:
+            print(f"    {entry.command}")
+
+
+def _clipped(leader: str) -> str:
+    return leader if len(leader) <= LEADER_WIDTH else leader[: LEADER_WIDTH - 1] + "…"
 
 
 def size_of(paths: Sequence[Path]) -> str:
@@ -50,23 +83,28 @@ def _studies(folder: Path, depth: int) -> Iterator[Path]:
                 yield from _studies(Path(entry.path), depth - 1)
 
 
-def _row(root: Path) -> tuple[float, tuple[str, ...]] | None:
+def _entry(root: Path) -> Entry | None:
     try:
         plan = read_json(root / "plan.json") or {}
         summary = Summary.load(root)
-        outcome, leader = (summary.outcome, summary.leader) if summary else ("interrupted", "")
         if "jobs" in plan:
-            plan, outcome, leader = _format_1(root)
+            plan, summary = _format_1(root)
         typed = plan["call"] or command(plan["arguments"])
     except (InputError, KeyError):
         if not any(root.glob("**/run.json")):
             return None  # some other program's plan.json
-        plan, outcome, leader, typed = {"began": time.time()}, "unreadable", "", ""
-    outcome = "running" if is_held(root / ".lock") else outcome
-    return plan["began"], (str(root), outcome, size_of([root]), leader, typed)
+        return Entry(str(root), "unreadable", size_of([root]))
+    entry = Entry(str(root), "interrupted", size_of([root]), command=typed, began=plan["began"])
+    if is_held(root / ".lock"):
+        return entry._replace(outcome="running")
+    if summary is None:
+        return entry
+    score = summary.scores.get(summary.ranked_by)
+    shown = "" if score is None else f"{summary.ranked_by} {score:.4g}"
+    return entry._replace(outcome=summary.outcome, score=shown, leader=summary.leader)
 
 
-def _format_1(root: Path) -> tuple[dict[str, Any], str, str]:
+def _format_1(root: Path) -> tuple[dict[str, Any], Summary | None]:
     """It stored neither its command nor its outcome, so they are worked out."""
     from runner.study.plan import Plan
     from runner.tasks.stored import read_result
@@ -74,5 +112,6 @@ def _format_1(root: Path) -> tuple[dict[str, Any], str, str]:
     try:
         result = read_result(root)
     except InputError:
-        return vars(Plan.load(root)), "interrupted", ""
-    return vars(result.study.plan), result.outcome, result.leader or ""
+        return vars(Plan.load(root)), None
+    summary = Summary(result.outcome, result.leader or "", files=[], attached=[], run=None)
+    return vars(result.study.plan), replace(summary, scores=result.scores, ranked_by=result.ranked_by)

@@ -86,6 +86,7 @@ def _parsers() -> dict[str, argparse.ArgumentParser]:
     add("report", "again.report", "Remake the report, tables and figures of a folder. Nothing is trained.")
     ls = add("ls", "listing.ls", "List past commands, oldest first.", folder=False)
     ls.add_argument("places", nargs="*", type=Path, metavar="FOLDER", help="where to look; by default, here")
+    ls.add_argument("--find", action="append", metavar="TEXT", help="only those that mention this; repeatable")
     rm = add("rm", "removal.rm", "Delete commands' folders, and their runs in MLflow.", folder=False)
     rm.add_argument("folders", nargs="+", type=Path, metavar="folder")
     rm.add_argument("-y", "--yes", "-f", "--force", action="store_true", help="do not ask first")

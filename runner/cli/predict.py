@@ -9,16 +9,18 @@ import numpy as np
 import pandas as pd
 
 from runner.analysis.tables import csv_blocks, frame
-from runner.api.stored import load
+from runner.api.stored import load, results
 from runner.cli.terminal import Terminal
 from runner.data.tables.prediction import read_texts
-from runner.models.trained import TrainedMLP
+from runner.models.trained import Trained, TrainedMLP
 from runner.records.files import replacing
+from runner.records.folder import Folder
 from runner.settings import InputError
 
 
 def predict(folder: Path, file: Path, output: Path, proba: bool, keep: Sequence[str] | None) -> int:
-    model, terminal = load(folder), Terminal()
+    terminal = Terminal()
+    model, origin = _model(folder, terminal)
     if not isinstance(model, TrainedMLP):
         raise InputError(
             f"the model in {folder} has no target to predict. In Python, runner.load gives its `transform`"
@@ -36,8 +38,22 @@ def predict(folder: Path, file: Path, output: Path, proba: bool, keep: Sequence[
     _write(output, csv_blocks(frame(kept | answers)))
     for note in dict.fromkeys(str(each.message) for each in notes or ()):
         terminal.warn(note)
-    terminal.say(f"Predicted {len(answers['prediction']):,} row(s): {output}")
+    terminal.say(f"Predicted {len(answers['prediction']):,} row(s){origin}: {output}")
     return 0
+
+
+def _model(folder: Path, terminal: Terminal) -> tuple[Trained, str]:
+    """Of a sweep or a comparison it is the leader's, and the words say which that is."""
+    if not (folder / "plan.json").exists() or Folder(folder).about_path.exists():
+        return load(folder), ""
+    result = results(folder)
+    model, run = result.model, result.leading_runs[0]
+    if left := sum(each.outcome.state == "interrupted" for each in result.runs):
+        terminal.warn(
+            f"{left:,} of {len(result.runs):,} trials have not finished, so this model is only the best so far. "
+            f"To finish them: {result.study.resume_command}"
+        )
+    return model, f" with the leader, {run.trial.name} ({folder / run.folder.path.name})"
 
 
 def _with_probabilities(model: TrainedMLP, file: Path) -> dict[str, Any]:

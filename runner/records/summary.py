@@ -18,7 +18,10 @@ class Summary:
     files: list[str]  # that the result wrote
     attached: list[str]  # those that MLflow keeps
     run: str | None  # the folder of the run that they are kept with
-    description: str = ""  # the table or the verdict, as Markdown
+    description: str = ""  # Markdown, whose first paragraph is the advice
+    scores: dict[str, float] = field(default_factory=dict)  # the leader's means
+    ranked_by: str = ""  # the name of the one that made it the leader
+    curves: list[str] = field(default_factory=list)  # the folders of runs whose curves compare like for like
     tuning: list[dict[str, Any]] = field(default_factory=list)  # runs with no folder: each with trial, tags and metrics
 
     def save(self, made: Made) -> None:

@@ -6,6 +6,7 @@ import threading
 import pytest
 from filelock import FileLock
 
+import runner
 from runner.records.folder import Folder
 from tests.commands import Project, numbers, trial_folders, wait_for
 
@@ -107,3 +108,21 @@ def test_rm_deletes_a_comparisons_runs_and_no_others(project):
     project.run("rm", "--yes", root := project.latest)
     assert not root.exists()
     assert len(project.runs()) == len(list(project.path.glob("outputs/artifacts/*/artifacts"))) == 1
+
+
+def test_ls_gives_the_score_and_finds_commands_by_their_words(project, whole):
+    shutil.copytree(whole, project.path / "done")
+    (shutil.copytree(whole, project.path / "cut") / "summary.json").unlink()
+    assert f"val/loss {runner.results(whole).scores['val/loss']:.4g}" in project.run("ls")
+    _, row, typed = project.run("ls", "--find", "INTERRUPTED", "--find", "seed=0,1").splitlines()
+    assert (row.split()[0], typed.split()[:4]) == ("cut", ["python", "-m", "runner", "-m"])
+    assert "No command in this folder mentions rbm" in project.run("ls", "--find", "rbm")
+
+
+def test_predict_says_which_model_of_an_unfinished_sweep_it_took(project, whole):
+    root = shutil.copytree(whole, project.path / "cut")
+    (root / "0" / "result.json").unlink()
+    project.write("new.csv", "\n".join([",".join(f"pixel{n}" for n in range(64)), ",".join(["8"] * 64)]))
+    output = project.run("predict", "cut", "new.csv", "-o", "out.csv")
+    assert "1 of 3 trials have not finished" in output
+    assert "with the leader, seed=1 (cut/1)" in output

@@ -115,7 +115,7 @@ def test_runs_have_short_names_say_how_they_ended_and_link_to_the_study(project,
     assert "Diverged" in wild.data.tags[labels.DESCRIPTION]
     assert f"runs/{study.main_run}/artifacts/report.html" in good.data.tags[labels.DESCRIPTION]
     (result,) = project.runs(f"tags.study = '{study.sweep}'")
-    assert "| 1 | " in result.data.tags[labels.DESCRIPTION]
+    assert "    1     " in result.data.tags[labels.DESCRIPTION]
     assert {"report.html", "results.csv"} <= project.artifacts(result)
 
 
