@@ -18,8 +18,9 @@ import numpy as np
 import runner
 from runner.analysis.range_result import losses_by_rate
 from runner.analysis.rate_range import smoothed
-from runner.models import annealing, likelihood
-from runner.models.gibbs import Gibbs
+from runner.data.stacked import StackedData
+from runner.models.rbm import annealing, likelihood
+from runner.models.rbm.gibbs import Gibbs
 from runner.records.files import read_arrays
 from runner.training.run import Run
 
@@ -53,7 +54,7 @@ def rbm(lab: Lab) -> None:
             "visible_bias": peer.intercept_visible_[None, None],
             "hidden_bias": peer.intercept_hidden_[None, None],
         }
-        scores = trial.model.stack(trial.backend, data, [0]).rows(weights, {"test": data.test})
+        scores = trial.model.stack(StackedData(trial.backend, [data]), [0]).end_scores(weights, ["test"])
         print(f"scikit-learn at the rate {rate}: {scores['test/log_likelihood'].mean():.1f}", flush=True)
 
 
@@ -78,8 +79,12 @@ def _errors(run: Run) -> tuple[float, float, bool]:
     weights = {name: values[None] for name, values in read_arrays(run.folder.weights_path)[0].items()}
     with trial.backend.active():
         stack, settings = Gibbs(trial.backend, [trial.seed]), (trial.model.ais_chains, trial.model.ais_temperatures)
-        exact = likelihood.log_weight(stack, weights, data.val).mean() - run.outcome.scores["val/log_likelihood"]
-        forward, reverse, error, *_ = np.ravel(annealing.anneal(stack, weights, data.train.x, data.val.x, *settings))
+        exact = (
+            likelihood.log_weight(stack, weights, [data.val.x[None]]).mean() - run.outcome.scores["val/log_likelihood"]
+        )
+        forward, reverse, error, *_ = np.ravel(
+            annealing.anneal(stack, weights, [data.train.x], [data.val.x], *settings)
+        )
     return forward - exact, reverse - exact, bool(annealing.distrust(forward - reverse, error, 0))
 
 

@@ -9,7 +9,10 @@ import pytest
 
 from runner.backends import NumPyBackend
 from runner.data.base import Raw, Source
+from runner.data.dataset import Dataset, SharedRows
 from runner.data.encoding import Encoding
+from runner.data.splits import Rows
+from runner.data.stacked import StackedData
 from runner.models import MLP, RBM
 from runner.optimizers import SGD, Adagrad, Adam, AdamW, HeavyBall, Muon, RMSprop, ScheduleFreeAdamW, ScheduleFreeSGD
 from runner.schedules import Constant, Momentum
@@ -76,6 +79,17 @@ def make_trial(model=None, *, steps=30, batch_size=16, **settings):
 
 def make_cohort(*trials):
     return Cohort(trials)
+
+
+def make_stack(model, backend, data, seed=0):
+    """A stack of one trial."""
+    return model.stack(StackedData(backend, [data]), [seed])
+
+
+def data_of(x):
+    """A data set without a target, in which each split is all of `x`, unscaled."""
+    shared = SharedRows(Raw(x, None, Encoding(features=x.shape[1])), binarize=False)
+    return Dataset(shared, Rows(*[np.arange(len(x))] * 3), shared.encoding)
 
 
 def scaled(optimizer, factor):

@@ -7,8 +7,8 @@ split_seed: 0
 stratify: false # true: every split keeps the classes' shares
 replicate: null # 0, 1, ...: the split of that replicate of a comparison
 all_rows: false # true: train on every row, so that no score is held out
-binarize: "${by_model:{mlp: false, rbm: true}}" # cut pixels at one half
-standardize: "${by_model:{mlp: true, rbm: false}}" # to mean 0 and deviation 1 on the training rows
+binarize: ${model_default:binarize} # cut pixels at one half
+standardize: ${model_default:standardize} # to mean 0 and deviation 1 on the training rows
 name: fashion_mnist # the folder in the cache
 url: http://fashion-mnist.s3-website.eu-central-1.amazonaws.com
 checksums: # of downloads: training images and labels, test images and labels

@@ -29,5 +29,5 @@ group: null         # a column, such as a patient, whose groups are never cut by
 order_by: null      # a column of numbers or dates: validate and test on the latest rows
 replicate: null     # 0, 1, ...: the split of that replicate of a comparison
 all_rows: false     # true: train on every row, so that no score is held out
-binarize: "${by_model:{mlp: false, rbm: true}}"     # cut at one half; values must lie from 0 to 1
-standardize: "${by_model:{mlp: true, rbm: false}}"  # give number columns mean 0 and deviation 1 on the training rows
+binarize: ${model_default:binarize} # cut at one half; values must lie from 0 to 1
+standardize: ${model_default:standardize} # give number columns mean 0 and deviation 1 on the training rows

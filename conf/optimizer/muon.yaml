@@ -1,7 +1,7 @@
 # Orthogonalised momentum for matrices, and AdamW for biases (Jordan et al. 2024).
 #   python -m runner optimizer=muon optimizer.lr=0.01
 _target_: runner.optimizers.Muon
-lr: "${by_model:{mlp: 0.005, rbm: 0.03}}" # the peak rate
+lr: ${model_default:lr.muon} # the peak rate
 momentum: 0.95
 weight_decay: 0.0 # decoupled
 clip_norm: null # the most that the whole gradient's norm may be; null: no clipping

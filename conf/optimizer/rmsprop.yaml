@@ -1,7 +1,7 @@
 # RMSprop (Tieleman and Hinton 2012), with PyTorch's values.
 #   python -m runner optimizer=rmsprop optimizer.centered=true
 _target_: runner.optimizers.RMSprop
-lr: "${by_model:{mlp: 0.003, rbm: 0.03}}" # the peak rate
+lr: ${model_default:lr.rmsprop} # the peak rate
 momentum: 0.0
 weight_decay: 0.0 # added to the gradient, times the weight
 clip_norm: null # the most that the whole gradient's norm may be; null: no clipping

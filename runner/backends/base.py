@@ -5,15 +5,17 @@ place. Per-trial settings have shape (K, 1, 1). A trial's result never depends o
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import IntEnum
 from types import ModuleType
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeAlias, TypeVar
 
 from runner.settings import Array, Settings, up_to
 
 PerTrial: TypeAlias = Any  # a setting that is declared a float and, once stacked, is a (K, 1, 1) array
+Key = TypeVar("Key")
 FEWEST_BITS = 64  # on any side of a binary product, or its tables cost more than they save
 
 
@@ -47,6 +49,18 @@ class Noise(NamedTuple):
     step: int
 
 
+class Examples(NamedTuple):
+    """A source's rows, which all trials share, and how each trial scales them. All are on the backend."""
+
+    inputs: Array  # (rows, features) float32, with NaN at a gap
+    targets: Array  # (rows,) float64
+    mean: Array  # (K, features) float32, as are the next two
+    std: Array
+    fill: Array
+    target_mean: Array  # (K,) float64, as is the next
+    target_std: Array
+
+
 @dataclass(frozen=True, kw_only=True)
 class Backend(Settings, ABC):
     dtype: Literal["float32", "float64"] = "float32"
@@ -76,6 +90,10 @@ class Backend(Settings, ABC):
     def host(self, array: Array) -> Array:
         """`array` as a NumPy array."""
 
+    def host_all(self, arrays: Mapping[Key, Array]) -> dict[Key, Array]:
+        """Arrays of floats as NumPy arrays. A device is waited for once, and not once for each."""
+        return {key: self.host(array) for key, array in arrays.items()}
+
     def array(self, values: object, dtype: object = None) -> Array:
         """`values` as a contiguous array on the backend, of its own float type unless told otherwise."""
         result: Array = self.xp.ascontiguousarray(self.xp.asarray(values, dtype=dtype or self.dtype))
@@ -99,8 +117,12 @@ class Backend(Settings, ABC):
         self.matmul(bits, b, out)
 
     @abstractmethod
-    def gather(self, source: Array, order: Array, start: int, out: Array) -> None:
-        """out[k, r] = source[order[k, start + r]], for a 2-D `source` and a 2-D int32 `order`."""
+    def gather(self, examples: Examples, order: Array, start: int, x: Array, y: Array) -> None:
+        """A batch. With row = order[k, start + r], from a 2-D int32 `order`, and each value rounded to float32:
+
+        x[k, r] = (inputs[row] − mean[k]) / std[k], or fill[k] where the input is NaN;
+        y[k, r] = (targets[row] − target_mean[k]) / target_std[k].
+        """
 
     @abstractmethod
     def activate(self, z: Array, bias: Array, activation: Activation) -> None:

@@ -12,7 +12,7 @@ from llvmlite import binding
 from numba.core import config
 
 from runner.backends import cpu_kernels
-from runner.backends.base import FEWEST_BITS, Activation, Backend, Noise
+from runner.backends.base import FEWEST_BITS, Activation, Backend, Examples, Noise
 from runner.backends.binary_product import binary_matmul
 from runner.machine import usable_memory
 from runner.settings import Array
@@ -26,10 +26,11 @@ def _has_wide_multipliers() -> bool:
 
     It is judged by the CPU that Numba compiles for, and not by a timing, so that results repeat.
     """
-    name, features = config.CPU_NAME or binding.get_host_cpu_name(), config.CPU_FEATURES
-    return name != "znver4" and "+avx512f" in (
-        binding.get_host_cpu_features().flatten() if features is None else features
-    )
+    name = config.CPU_NAME or binding.get_host_cpu_name()
+    features = config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten()
+    return name != "znver4" and "+avx512f" in features
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,8 +54,10 @@ class NumPyBackend(Backend):
 
     def zeros(self, *shape: int) -> Array:
         """Aligned to a cache line, so that no vector straddles two."""
-        memory = np.zeros((size := math.prod(shape)) + 16, self.dtype)
-        return memory[-memory.ctypes.data % 64 // memory.itemsize :][:size].reshape(shape)
+        size = math.prod(shape)
+        memory = np.zeros(size + 16, self.dtype)
+        first = -memory.ctypes.data % 64 // memory.itemsize
+        return memory[first : first + size].reshape(shape)
 
     def host(self, array: Array) -> Array:
         return array
@@ -69,7 +72,13 @@ class NumPyBackend(Backend):
     def binary_matmul(self, bits: Array, b: Array, out: Array) -> None:
         is_large = min(*bits.shape[1:], b.shape[2]) >= FEWEST_BITS
         is_straight = self.threads == 1 and bits.flags.c_contiguous and b.flags.c_contiguous
-        (binary_matmul if is_large and (is_straight or self.favours_bits) else self.matmul)(bits, b, out)
+        if is_large and (is_straight or self.favours_bits):
+            binary_matmul(bits, b, out)
+        else:
+            self.matmul(bits, b, out)
+
+    def gather(self, examples: Examples, order: Array, start: int, x: Array, y: Array) -> None:
+        cpu_kernels.gather(*examples, order, start, x, y)
 
     # Numba types a plain int in nanoseconds, and an enum member in microseconds.
     def activate(self, z: Array, bias: Array, activation: Activation) -> None:
@@ -84,7 +93,6 @@ class NumPyBackend(Backend):
     def sigmoid_sample(self, z: Array, bias: Array, noise: Noise, out: Array) -> None:
         cpu_kernels.sigmoid_sample(z, bias, *noise, out)
 
-    gather = staticmethod(cpu_kernels.gather)
     cross_entropy = staticmethod(cpu_kernels.cross_entropy)
     squared_error = staticmethod(cpu_kernels.squared_error)
     sgd = staticmethod(cpu_kernels.sgd)

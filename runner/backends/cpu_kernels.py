@@ -66,15 +66,23 @@ def _prefetch(typing_context: Any, address: Any) -> Any:
 
 
 @jit
-def gather(source: Array, order: Array, start: int, out: Array) -> None:
-    trials, rows, columns = out.shape
+def gather(
+    inputs: Array, targets: Array, mean: Array, std: Array, fill: Array, target_mean: Array, target_std: Array,
+    order: Array, start: int, x: Array, y: Array,
+) -> None:  # fmt: skip
+    trials, rows, columns = x.shape
     for k in range(trials):
         for r in range(rows):
-            row, later = order[k, start + r], source[order[k, start + min(r + 2, rows - 1)]]
-            for offset in range(0, later.nbytes if columns > 1 else 0, 64):  # the CPU cannot foresee a shuffle
+            later = inputs[order[k, start + min(r + 2, rows - 1)]]
+            for offset in range(0, later.nbytes, 64):  # the CPU cannot foresee a shuffle
                 _prefetch(later.ctypes.data + u64(offset))
+            row = order[k, start + r]
             for c in range(columns):
-                out[k, r, c] = source[row, c]
+                value, filler = inputs[row, c], fill[k, c]
+                scaled = (value - mean[k, c]) / std[k, c]
+                x[k, r, c] = filler if np.isnan(value) else scaled
+        for r in range(rows):
+            y[k, r, 0] = f32((targets[order[k, start + r]] - target_mean[k]) / target_std[k])
 
 
 @jit
@@ -205,7 +213,7 @@ def heavy_ball(w: Array, g: Array, velocity: Array, lr: Array, momentum: Array, 
         p, grad, v = w[k].ravel(), g[k].ravel(), velocity[k].ravel()
         rate, m, lasso, ridge = lr[k, 0, 0], momentum[k, 0, 0], l1[k, 0, 0], l2[k, 0, 0]
         for i in range(p.size):
-            pull = lasso if p[i] > 0 else (-lasso if p[i] < 0 else f32(0))
+            pull = lasso * np.sign(p[i])
             moved = _flushed(m * v[i] - rate * (grad[i] + pull + ridge * p[i]))
             v[i] = moved
             p[i] = _flushed(p[i] + moved)
@@ -218,7 +226,8 @@ def adam(
 ) -> None:  # fmt: skip
     real = w.dtype.type
     for k in range(len(w)):
-        p, grad, m, v, top = w[k].ravel(), g[k].ravel(), mean[k].ravel(), square[k].ravel(), peak[k].ravel()
+        p, grad = w[k].ravel(), g[k].ravel()
+        m, v, top = mean[k].ravel(), square[k].ravel(), peak[k].ravel()
         b1, b2, epsilon = beta1[k, 0, 0], beta2[k, 0, 0], eps[k, 0, 0]
         rate = real(lr[k, 0, 0] / (1 - np.float64(b1) ** (step + 1)))
         unbias = real(1 / math.sqrt(1 - np.float64(b2) ** (step + 1)))

@@ -2,15 +2,15 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from runner.backends.base import Activation, Backend, Noise, PerTrial
+from runner.backends.base import Activation, Backend, Examples, Key, Noise, PerTrial
 from runner.settings import Array, InputError, SettingError, Whole
 
 SOURCE = Path(__file__).with_name("gpu_kernels.cu")
@@ -42,14 +42,27 @@ def _blocks(items: int, width: int) -> int:
     return -(-items // width)
 
 
-def _layout(stack: Any, dtype: str) -> tuple[int, int, int, int] | None:
-    """For cuBLAS, if it can read the stack: whether that is transposed, its address, and its two strides."""
-    (trials, rows, columns), (between, down, along) = stack.shape, (each // stack.itemsize for each in stack.strides)
-    between *= trials > 1
-    if stack.dtype == dtype and (along == 1 or columns == 1) and (down >= columns or rows == 1):
-        return 0, stack.data.ptr, down if rows > 1 else columns, between
-    if stack.dtype == dtype and down == 1 and along >= rows:
-        return 1, stack.data.ptr, along, between
+class _Layout(NamedTuple):
+    """A stack of matrices as cuBLAS takes it. Strides count values."""
+
+    is_transposed: bool
+    address: int
+    row_stride: int
+    trial_stride: int
+
+
+def _layout(stack: Any, dtype: str) -> _Layout | None:
+    """None if cuBLAS cannot read the stack where it lies."""
+    if stack.dtype != dtype:
+        return None
+    trials, rows, columns = stack.shape
+    between, down, along = (stride // stack.itemsize for stride in stack.strides)
+    if trials == 1:
+        between = 0
+    if (along == 1 or columns == 1) and (down >= columns or rows == 1):
+        return _Layout(False, stack.data.ptr, down if rows > 1 else columns, between)
+    if down == 1 and along >= rows:
+        return _Layout(True, stack.data.ptr, along, between)
     return None
 
 
@@ -105,21 +118,34 @@ class CuPyBackend(Backend):
         result: Array = self.xp.asnumpy(array)
         return result
 
+    def host_all(self, arrays: Mapping[Key, Array]) -> dict[Key, Array]:
+        """They are laid end to end on the card, in the widest of their types, and come back in one copy."""
+        joined = self.host(self.xp.concatenate([array.ravel() for array in arrays.values()]))
+        parts = np.split(joined, np.cumsum([array.size for array in arrays.values()])[:-1])
+        return {
+            key: part.reshape(array.shape).astype(array.dtype, copy=False)
+            for (key, array), part in zip(arrays.items(), parts, strict=True)
+        }
+
     def matmul(self, a: Array, b: Array, out: Array) -> None:
         """Straight to cuBLAS, since CuPy's stacked product first copies an operand that is transposed or shared."""
-        layouts = [_layout(each, self.dtype) for each in (b, a, out)]  # cuBLAS reads by columns, so outᵀ = bᵀ aᵀ
-        if None in layouts or not out.flags.c_contiguous:
+        left, right, result = (_layout(each, self.dtype) for each in (b, a, out))  # it reads by columns: outᵀ = bᵀ aᵀ
+        if left is None or right is None or result is None or not out.flags.c_contiguous:
             self.xp.matmul(a, b, out=out)
             return
-        (flip_b, *first), (flip_a, *second), (_, *result) = filter(None, layouts)
-        cuda, (trials, rows, columns), scales = self.xp.cuda, out.shape, np.array([1, 0], self.dtype)
-        one, zero = scales.ctypes.data, scales[1:].ctypes.data
+        cuda = self.xp.cuda
         product = cuda.cublas.sgemmStridedBatched if self.dtype == "float32" else cuda.cublas.dgemmStridedBatched
-        sizes = columns, rows, a.shape[2]
-        product(cuda.get_cublas_handle(), flip_b, flip_a, *sizes, one, *first, *second, zero, *result, trials)
+        trials, rows, columns = out.shape
+        one, zero = np.array(1, self.dtype), np.array(0, self.dtype)
+        product(
+            cuda.get_cublas_handle(), int(left.is_transposed), int(right.is_transposed), columns, rows, a.shape[2],
+            one.ctypes.data, left.address, left.row_stride, left.trial_stride,
+            right.address, right.row_stride, right.trial_stride,
+            zero.ctypes.data, result.address, result.row_stride, result.trial_stride, trials,
+        )  # fmt: skip
 
-    def gather(self, source: Array, order: Array, start: int, out: Array) -> None:
-        self._elementwise("gather", out, source, order, out, order.shape[1], int(start), source.shape[1])
+    def gather(self, examples: Examples, order: Array, start: int, x: Array, y: Array) -> None:
+        self._elementwise("gather", x, *examples, order, x, y, order.shape[1], int(start), x.shape[2])
 
     def activate(self, z: Array, bias: Array, activation: Activation) -> None:
         self._elementwise("activate", z, z, bias, int(activation), z.shape[2])

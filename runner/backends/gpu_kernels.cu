@@ -96,13 +96,21 @@ __device__ real slope(real output, Index activation) {
 // 1 - beta^(step + 1), without the cancellation that would call for doubles, which are slow on most cards.
 __device__ real warmed_up(real beta, Index step) { return -expm1(real(step + 1) * log(beta)); }
 
+// The thread that has a row's first input also takes its target.
 extern "C" __global__ void gather(
-    const real* __restrict__ source, const int* __restrict__ order, real* __restrict__ out,
-    Index order_length, Index start, Index columns, Index size
+    const float* __restrict__ inputs, const double* targets, const float* mean, const float* deviation,
+    const float* fill, const double* target_mean, const double* target_std, const int* __restrict__ order,
+    real* __restrict__ x, real* __restrict__ y, Index order_length, Index start, Index columns, Index size
 ) {
     Tile tile(size);
-    const int* rows = order + tile.trial * order_length + start;
-    tile.each([&](Index i, Index at) { out[at] = source[rows[i / columns] * columns + i % columns]; });
+    Index k = tile.trial;
+    const int* rows = order + k * order_length + start;
+    tile.each([&](Index i, Index at) {
+        Index row = rows[i / columns], column = i % columns, own = k * columns + column;
+        float value = inputs[row * columns + column];
+        x[at] = value != value ? fill[own] : (value - mean[own]) / deviation[own];
+        if (column == 0) y[at / columns] = float((targets[row] - target_mean[k]) / target_std[k]);
+    });
 }
 
 extern "C" __global__ void activate(real* z, const real* bias, Index activation, Index columns, Index size) {

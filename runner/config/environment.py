@@ -13,6 +13,8 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.basecontainer import BaseContainer
 
 from runner.config.user_files import patch_hydra
+from runner.models import MLP
+from runner.models.base import Model
 from runner.settings import imported
 
 CONF = Path(__file__).parents[2] / "conf"
@@ -25,10 +27,12 @@ def borrowed() -> Iterator[None]:
     with _LOCK:
         base, config = version.VersionBase.instance(), HydraConfig.instance()
         before = base.version_base, config.cfg, BaseContainer._resolvers
-        BaseContainer._resolvers, undo = dict(BaseContainer._resolvers), patch_hydra()
+        BaseContainer._resolvers = dict(BaseContainer._resolvers)
+        undo = patch_hydra()
         try:
             version.setbase(VERSION_BASE)
             setup_globals()
+            OmegaConf.register_new_resolver("model_default", _model_default, replace=True)
             OmegaConf.register_new_resolver("by_model", _by_model, replace=True)
             OmegaConf.register_new_resolver("for_tables", _for_tables, replace=True)
             yield
@@ -37,13 +41,34 @@ def borrowed() -> Iterator[None]:
             base.version_base, config.cfg, BaseContainer._resolvers = before
 
 
+def _model_default(name: str, *, _root_: DictConfig) -> Any:
+    """`${model_default:binarize}` and `${model_default:lr.adam}` are values from the chosen model's `Defaults`."""
+    model = _model_class(_root_)
+    if issubclass(model, Model):
+        defaults = model.defaults(on_table=_is_table(_root_))
+    else:  # a user's own code gets the MLP's rates, and does its own clipping
+        defaults = MLP.defaults(on_table=False)
+    field, _, key = name.partition(".")
+    value = getattr(defaults, field)
+    return value[key] if key else value
+
+
 def _by_model(values: DictConfig, *, _root_: DictConfig) -> Any:
-    """`${by_model:{mlp: 0.05, rbm: 0.5}}` is a default that suits the kind of model. A function takes the MLP's."""
-    kind = imported("model._target_", _root_.model._target_).kind
-    return values["mlp" if kind == "function" and kind not in values else kind]
+    """For users' files: `${by_model:{mlp: 0.05, rbm: 0.5}}`. A user's own code takes the MLP's, unless it is named."""
+    model = _model_class(_root_)
+    if model.kind in values or issubclass(model, Model):
+        return values[model.kind]
+    return values[MLP.kind]
 
 
 def _for_tables(value: Any, otherwise: Any, *, _root_: DictConfig) -> Any:
-    """`${for_tables:1.0,null}` is a default for an MLP on a user's table, and another for all else."""
-    is_table = _root_.data.get("_target_") == "runner.data.File"
-    return value if is_table and imported("model._target_", _root_.model._target_).kind == "mlp" else otherwise
+    """For users' files: `${for_tables:1.0,null}` is one value for an MLP on a user's table, and another for all else."""
+    return value if _is_table(_root_) and issubclass(_model_class(_root_), MLP) else otherwise
+
+
+def _model_class(config: DictConfig) -> Any:
+    return imported("model._target_", config.model._target_)
+
+
+def _is_table(config: DictConfig) -> bool:
+    return bool(config.data.get("_target_") == "runner.data.File")

@@ -1,75 +1,25 @@
-"""Reading a source, splitting it and scaling it. What was read is cached apart from its splits."""
+"""Reading a source, splitting it and fitting its scaling. What was read is cached, and serves all its splits."""
 
 import functools
-import hashlib
 import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass, fields, replace
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from runner.data.checks import check_split
-from runner.data.encoding import Encoding
-from runner.data.messages import joined
+from runner.data.dataset import Dataset, SharedRows, Split
 from runner.data.raw import Raw
-from runner.data.splits import Rows, Splitter
-from runner.settings import Array
+from runner.data.splits import Splitter
 
-CACHE_BYTES = 1 << 29  # for what was read, and as much again for its splits
+__all__ = ["Dataset", "Raw", "Source", "Split"]
+
+READ_BYTES = 1 << 29  # to keep of what sources read
+SPLIT_BYTES = 1 << 27  # to keep of the row numbers of one source's splits
+MOST_CACHED = 256
 T = TypeVar("T")
-Reader = Callable[["Source", Hashable], T]
-
-
-class Split(NamedTuple):
-    x: Array  # (rows, features) float32
-    y: Array  # (rows, 1) float32: class indices, standardised targets, or zeros without a target
-
-
-@dataclass(frozen=True, eq=False)
-class Dataset:
-    train: Split
-    val: Split
-    test: Split
-    encoding: Encoding
-    has_target: bool
-    fingerprint: str  # SHA-256 of the raw values
-    notes: tuple[str, ...]
-    rows: Rows  # each split's row numbers in the source
-    units: Array  # for each test row, the number of its group or else of itself: what an interval counts as independent
-    raw: Raw = field(repr=False)
-
-    @functools.cached_property
-    def warnings(self) -> tuple[str, ...]:
-        """Why a score may mean nothing. The split is checked only when this is first asked for."""
-        return *self.raw.warnings, *(check_split(self.raw, self.rows) if self.encoding.features else ())
-
-    @functools.cached_property
-    def feature_means(self) -> Array:
-        return np.asarray(self.train.x.mean(axis=0, dtype=np.float64))
-
-    @functools.cached_property
-    def extremes(self) -> tuple[float, float]:
-        splits = self.train, self.val, self.test
-        return min(float(split.x.min()) for split in splits), max(float(split.x.max()) for split in splits)
-
-    def describe(self) -> str:
-        rows = f"{len(self.train.x):,} train, {len(self.val.x):,} validation and {len(self.test.x):,} test rows"
-        if not self.encoding.features:
-            return f"{rows}, which your function loads" if len(self.raw.x) else "your function's own"
-        classes = self.encoding.classes
-        task = (
-            f"classification ({len(classes)} classes)" if classes else "regression" if self.has_target else "no target"
-        )
-        lines = [f"{rows}; {self.encoding.features} features; {task}", *self.notes]
-        if classes and self.encoding.columns:
-            splits = self.train, self.val, self.test
-            counts = [np.bincount(split.y[:, 0].astype(np.intp), minlength=len(classes)) for split in splits]
-            shares = [f"{label!r} {a:,}/{b:,}/{c:,}" for label, a, b, c in zip(classes, *counts, strict=True)]
-            lines.insert(2, f"classes (train/validation/test rows): {joined(shares)}")
-        return "\n  ".join(lines)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,12 +41,52 @@ class Source(Splitter, ABC):
 
     def reading(self) -> Hashable:
         """The settings that `read` depends on."""
-        splitting = {each.name for each in fields(Splitter)}
-        return type(self), *(getattr(self, each.name) for each in fields(self) if each.name not in splitting)
+        kind: type = type(self)
+        return kind, *(getattr(self, name) for name in _reading_fields(kind))
 
     def load(self) -> Dataset:
         """The data set, shared with other callers: do not write to it."""
-        return _load(self, tuple(map(_stamp, self.files())))
+        key = self.reading(), tuple(map(_stamp, self.files()))
+        reading = _READINGS.get(key, lambda: _read(self))
+        return reading.splits.get(self, lambda: _split(self, reading.shared))
+
+
+class _Cache(Generic[T]):
+    """The values that were last asked for, up to `most_bytes`, and two whatever their size."""
+
+    def __init__(self, most_bytes: int, size: Callable[[T], int]) -> None:
+        self._most_bytes, self._size = most_bytes, size
+        self._values: dict[Hashable, T] = {}
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        with self._lock:
+            if key in self._values:
+                self._values[key] = self._values.pop(key)  # to the end of the line
+                return self._values[key]
+        value = make()
+        with self._lock:
+            value = self._values.setdefault(key, value)  # another thread may have been quicker
+            while len(self._values) > 2 and self._is_full():
+                del self._values[next(iter(self._values))]
+        return value
+
+    def _is_full(self) -> bool:
+        return len(self._values) > MOST_CACHED or sum(map(self._size, self._values.values())) > self._most_bytes
+
+
+class _Reading(NamedTuple):
+    shared: SharedRows
+    splits: _Cache[Dataset]
+
+
+_READINGS = _Cache[_Reading](READ_BYTES, lambda reading: 4 * reading.shared.raw.x.size)
+
+
+@functools.cache
+def _reading_fields(kind: type) -> list[str]:
+    splitting = {each.name for each in fields(Splitter)}
+    return [each.name for each in fields(kind) if each.name not in splitting]
 
 
 def _stamp(path: str | os.PathLike[str]) -> Hashable:
@@ -107,57 +97,23 @@ def _stamp(path: str | os.PathLike[str]) -> Hashable:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
-def _cached(key: Callable[[Source], Hashable], size: Callable[[Any], int]) -> Callable[[Reader[T]], Reader[T]]:
-    """Keep the latest results, up to `CACHE_BYTES`: two whatever their size, and never more than 64."""
-
-    def decorate(read: Reader[T]) -> Reader[T]:
-        kept, lock = dict[Hashable, T](), threading.Lock()
-
-        def cached(source: Source, stamps: Hashable) -> T:
-            with lock:
-                if (name := (key(source), stamps)) in kept:
-                    return kept.setdefault(name, kept.pop(name))
-            value = read(source, stamps)
-            with lock:
-                kept[name] = value
-                while len(kept) > 64 or (len(kept) > 2 and sum(map(size, kept.values())) > CACHE_BYTES):
-                    del kept[next(iter(kept))]
-            return value
-
-        return cached
-
-    return decorate
+def _read(source: Source) -> _Reading:
+    shared = SharedRows(source.read(), binarize=source.binarize)
+    if source.binarize:
+        _ = shared.inputs  # which refuses values that cannot be cut at one half
+    return _Reading(shared, _Cache(SPLIT_BYTES, lambda data: sum(rows.nbytes for rows in data.rows)))
 
 
-@_cached(lambda source: source.reading(), lambda read: read[0].x.nbytes)
-def _read(source: Source, stamps: Hashable) -> tuple[Raw, str]:
-    """What the source holds, and its fingerprint."""
-    raw = source.read()
-    y = np.zeros(len(raw.x)) if raw.y is None else raw.y.astype(np.float64)
-    digest = hashlib.sha256(np.ascontiguousarray(raw.x).data)
-    digest.update(y.tobytes() + repr((raw.x.shape, raw.test_rows, raw.encoding.classes)).encode())
-    for column in raw.encoding.columns or ():  # not their names, which a copy may spell differently
-        digest.update(repr((column["categories"], column["offset"])).encode())
-    for values in (raw.groups, raw.times):
-        digest.update(b"" if values is None else values.tobytes())
-    return raw, digest.hexdigest()
-
-
-@_cached(lambda source: source, lambda data: 4 * data.raw.x.size)
-def _load(source: Source, stamps: Hashable) -> Dataset:
-    raw, fingerprint = _read(source, stamps)
-    labels = raw.y if raw.encoding.classes else None
+def _split(source: Source, shared: SharedRows) -> Dataset:
+    raw, encoding = shared.raw, shared.encoding
+    labels = raw.y if encoding.classes else None
     rows = source.divide(len(raw.x), raw.test_rows, labels, raw.groups, raw.times)
-    xs = [raw.x.take(each, axis=0).astype(np.float32, copy=False) for each in rows]
-    encoding = replace(raw.encoding, binarize=source.binarize).with_fills(xs[0])
-    xs = [encoding.fill(x) for x in xs]
-    if source.standardize:
-        encoding = encoding.standardized(xs[0])
-    y = np.zeros(len(raw.x)) if raw.y is None else raw.y.astype(np.float64)
-    if encoding.classes is None and len(y):
-        known = y[rows.train]
+    if encoding.columns or source.standardize:
+        train = raw.x.take(rows.train, axis=0).astype(np.float32, copy=False)
+        encoding = encoding.with_fills(train)
+        if source.standardize:
+            encoding = encoding.standardized(encoding.fill(train))
+    if raw.y is not None and encoding.classes is None:
+        known = shared.targets[rows.train]
         encoding = replace(encoding, target_mean=float(known.mean()), target_std=float(known.std()) or 1.0)
-    y = ((y - encoding.target_mean) / encoding.target_std).astype(np.float32)
-    train, val, test = (Split(encoding.scale(x), y[each, None]) for x, each in zip(xs, rows, strict=True))
-    units = rows.test if raw.groups is None else raw.groups[rows.test]
-    return Dataset(train, val, test, encoding, raw.y is not None, fingerprint, raw.notes, rows, units, raw)
+    return Dataset(shared, rows, encoding)

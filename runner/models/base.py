@@ -1,21 +1,26 @@
-"""A model is settings; its `Stack` computes for K trials at once."""
+"""A kind of model has three classes: `Model` is its settings, `Stack` trains K trials at once, `Trained` is one result."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
-from runner.backends.base import Backend, Purpose
+import numpy as np
+
+from runner.backends import NumPyBackend
+from runner.backends.base import Backend, Noise, Purpose
 from runner.backends.noise import uniforms
-from runner.data.base import Dataset, Split
+from runner.data.dataset import Dataset, Split
+from runner.data.encoding import Encoding
+from runner.data.stacked import StackedData
 from runner.metrics import Metric
 from runner.settings import Array, Settings
 
 Weights: TypeAlias = Mapping[str, Array]  # in a stack, each is (K, rows, columns); the name of a bias ends in "bias"
-Scores: TypeAlias = dict[str, Array]  # each is (K,), on the host
+Scores: TypeAlias = dict[str, Array]  # each is (K,)
 RowScores: TypeAlias = dict[str, Array]  # each is (K, rows), on the host, and its mean over the rows is the score
 
-EVAL_ROWS = 512  # scored at a time
+KINDS: dict[str, type["Model"]] = {}  # every subclass of `Model` that has been defined with a `kind` of its own
 
 
 def random_matrix(seed: int, layer: int, shape: tuple[int, int], deviation: float) -> Array:
@@ -25,13 +30,14 @@ def random_matrix(seed: int, layer: int, shape: tuple[int, int], deviation: floa
 
 
 class Workspace:
-    """The working memory of K trials."""
+    """The working memory and the random numbers of K trials."""
 
-    def __init__(self, backend: Backend, seeds: list[int]) -> None:
-        self.backend, self.size, self.seeds = backend, len(seeds), backend.array(seeds, "uint64")
+    def __init__(self, backend: Backend, seeds: Sequence[int]) -> None:
+        self.backend = backend
+        self.size = len(seeds)
+        self.seeds = backend.array(seeds, "uint64")
         self.pause: Callable[[], None] = lambda: None  # long scoring calls this often; it may raise
         self._buffers: dict[tuple[object, ...], Array] = {}
-        self._uploads: dict[int, tuple[Split, Array, Array]] = {}
 
     def buffer(self, name: object, *shape: int) -> Array:
         """An array of the shape (K, *shape), allocated at first use."""
@@ -43,38 +49,42 @@ class Workspace:
     def product(self, name: object, a: Array, b: Array, *, binary: bool = False) -> Array:
         """a @ b, in the buffer `name`. `binary` promises that `a` holds only zeros and ones."""
         out = self.buffer(name, a.shape[1], b.shape[2])
-        (self.backend.binary_matmul if binary else self.backend.matmul)(a, b, out)
+        if binary:
+            self.backend.binary_matmul(a, b, out)
+        else:
+            self.backend.matmul(a, b, out)
         return out
 
-    def blocks(self, split: Split) -> Iterator[tuple[int, Array, Array]]:
-        """(first row, x, y) for each block of the split, with x and y as one slice shared by all trials."""
-        if id(split) not in self._uploads:  # it holds the split too, so that the id stays its own
-            self._uploads[id(split)] = split, self.backend.array(split.x[None]), self.backend.array(split.y[None])
-        _, x, y = self._uploads[id(split)]
-        for start in range(0, len(split.x), EVAL_ROWS):
-            yield start, x[:, start : start + EVAL_ROWS], y[:, start : start + EVAL_ROWS]
+    def noise(self, purpose: Purpose, part: int, step: int) -> Noise:
+        return Noise(self.seeds, purpose.stream(part), step)
 
 
 class Stack(Workspace, ABC):
-    """A model's computations. `state` is whatever it carries from step to step; that is checkpointed."""
+    """A model's computations for K trials, each on its own split of the data.
 
-    def __init__(self, backend: Backend, data: Dataset | Sequence[Dataset], seeds: list[int]) -> None:
-        """A stack that only trains may have a split of the data for each trial. One that scores has one for all."""
-        super().__init__(backend, seeds)
-        self.datasets = [data] * len(seeds) if isinstance(data, Dataset) else list(data)
-        self.data, self.state = self.datasets[0], dict[str, Array]()
+    A split is named "val" or "test". In a stack that scores, it has the same length in every trial.
+    """
+
+    def __init__(self, data: StackedData, seeds: Sequence[int]) -> None:
+        super().__init__(data.backend, seeds)
+        self.data = data
+        self.state: dict[str, Array] = {}  # whatever it carries from step to step; that is checkpointed
 
     @abstractmethod
     def gradients(self, weights: Weights, x: Array, y: Array, step: int, out: Weights, loss: Array) -> None:
         """Write the gradients for the batch (K, rows, ·), averaged over its rows, to `out` and its loss to `loss`."""
 
     @abstractmethod
-    def scores(self, weights: Weights, split: Split) -> Scores:
-        """The scores that are cheap enough for every evaluation."""
+    def scores(self, weights: Weights, split: str) -> Scores:
+        """The metrics whose `when` is "evaluation". They stay on the backend, so that nothing waits for them here."""
 
     @abstractmethod
-    def rows(self, weights: Weights, splits: Mapping[str, Split]) -> RowScores:
-        """Every metric on each of `splits`, under its full name. What is no score of rows has one column."""
+    def outputs(self, weights: Weights, split: str) -> Array:
+        """(K, rows, ·) on the backend: what `Model.row_scores` needs of each row."""
+
+    def end_scores(self, weights: Weights, splits: Sequence[str]) -> RowScores:
+        """The metrics whose `when` is "end", under their full names. What is no score of rows has one column."""
+        return {}
 
     def follow(self, copy: Weights) -> None:
         """Where `gradients` has just changed the form of the weights, change that of an optimizer's `copy` too."""
@@ -84,9 +94,58 @@ class Stack(Workspace, ABC):
         return weights
 
 
+class Picture(NamedTuple):
+    """Rows of inputs that show what a model has learnt. They run from `low` to 1."""
+
+    title: str
+    rows: Array
+    low: float
+
+
+@dataclass(frozen=True)
+class Trained:
+    """One trial's model, for use outside a run. Methods take raw rows, and scale them as training did."""
+
+    weights: dict[str, Array]
+    encoding: Encoding
+
+    def pictures(self) -> dict[str, Picture]:
+        """What a report should draw of this model, by name."""
+        return {}
+
+    def _stack_of_one(self) -> tuple[Backend, Weights]:
+        """A backend of the weights' own precision, and the weights in the form that the model's computations take."""
+        is_single = all(values.dtype == np.float32 for values in self.weights.values())
+        backend = NumPyBackend(dtype="float32" if is_single else "float64")
+        return backend, {name: backend.array(values[None]) for name, values in self.weights.items()}
+
+
+class Defaults(NamedTuple):
+    """The values that suit a kind of model, for the keys whose YAML says `${model_default:NAME}`."""
+
+    binarize: bool
+    standardize: bool
+    lr: Mapping[str, float]  # by the optimizer's name
+    clip_norm: float | None  # of the three kinds of SGD
+
+
 @dataclass(frozen=True, kw_only=True)
 class Model(Settings, ABC):
-    kind: ClassVar[str]
+    kind: ClassVar[str]  # what stored weights call it
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
+
+    @classmethod
+    @abstractmethod
+    def defaults(cls, *, on_table: bool) -> Defaults:
+        """`on_table` says whether the data is a user's own table."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, settings: Mapping[str, Any], weights: dict[str, Array], encoding: Encoding) -> Trained:
+        """The model that a file of weights holds. An older file may lack `settings` that were added since."""
 
     @abstractmethod
     def shapes(self, data: Dataset) -> dict[str, tuple[int, int]]:
@@ -97,16 +156,15 @@ class Model(Settings, ABC):
         """One trial's first weights."""
 
     @abstractmethod
-    def stack(self, backend: Backend, data: Dataset | Sequence[Dataset], seeds: list[int]) -> Stack: ...
+    def stack(self, data: StackedData, seeds: Sequence[int]) -> Stack: ...
 
     @abstractmethod
     def metrics(self, data: Dataset) -> tuple[Metric, ...]:
         """What can rank trials, most telling first."""
 
-    def scoring_values(self, data: Dataset) -> int:
-        """At most how many numbers, of eight bytes, scoring one trial holds at once."""
-        shapes, rows = self.shapes(data).values(), len(data.val.x) + len(data.test.x)
-        return EVAL_ROWS * sum(r + c for r, c in shapes if r > 1) + rows * (12 + 3 * len(data.encoding.classes or ()))
+    @abstractmethod
+    def row_scores(self, outputs: Array, splits: Sequence[Split]) -> RowScores:
+        """Every metric whose `when` is not "end", from `Stack.outputs` on the host and each trial's split."""
 
     @abstractmethod
     def baseline(self, data: Dataset, split: Split) -> dict[str, float]:
@@ -115,3 +173,8 @@ class Model(Settings, ABC):
     def doubts(self, scores: Mapping[str, float]) -> list[str]:
         """Reasons not to trust one trial's final scores."""
         return []
+
+    def scoring_values(self, data: Dataset) -> int:
+        """At most how many numbers, of eight bytes, scoring one trial holds at once."""
+        shapes, rows = self.shapes(data).values(), len(data.rows.val) + len(data.rows.test)
+        return 512 * sum(r + c for r, c in shapes if r > 1) + rows * (12 + 3 * len(data.encoding.classes or ()))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from runner.models.base import EVAL_ROWS
+from runner.data.stacked import EVAL_ROWS
 from runner.settings import InputError
 from runner.training.trial import Trial
 
@@ -25,7 +25,7 @@ def total_bytes(trial: Trial) -> int:
 def shared_bytes(trial: Trial) -> int:
     """What a cohort holds once: the data, and the blocks of it that scoring works on."""
     data = trial.data.load()
-    rows = len(data.train.x) + len(data.val.x) + len(data.test.x)
+    rows = len(data.raw.x)
     return (
         rows * (data.encoding.features + 1) * np.dtype(trial.backend.dtype).itemsize
         + 16 * EVAL_ROWS * data.encoding.features

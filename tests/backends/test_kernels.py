@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from runner.backends.base import Activation, Noise
+from runner.backends.base import Activation, Examples, Noise
 from runner.backends.noise import uniforms
 
 MARGIN, GUARD = 2048, 77
@@ -37,8 +37,8 @@ class Rig:
         placed = {}
 
         def place(value):
-            if isinstance(value, Noise):
-                return value._replace(seeds=place(value.seeds))
+            if isinstance(value, Noise | Examples):
+                return value._make(map(place, value))
             if not isinstance(value, np.ndarray):
                 return value
             if id(value) not in placed:  # an array that is passed twice is one array on the backend too
@@ -98,10 +98,17 @@ def test_matmul(rig, layout):
 @shapes
 def test_gather(rig, shape):
     trials, rows, columns = shape
-    source, out = rig.normal(41, columns), rig.normal(*shape)
+    inputs, targets = rig.normal(41, columns).astype(np.float32), 1e9 + rig.generator.standard_normal(41)
+    inputs[::3, ::2] = np.nan
+    mean, std, fill = rig.normal(3, trials, columns).astype(np.float32)
+    target_mean, target_std = 1e9 + rig.generator.random(trials), 1 + rig.generator.random(trials)
     order = rig.generator.integers(41, size=(trials, rows + 9), dtype=np.int32)
-    rig.run("gather", source, order, 4, out)
-    np.testing.assert_array_equal(out, source[order[:, 4 : 4 + rows]])
+    x, y = rig.normal(*shape), rig.normal(trials, rows, 1)
+    rig.run("gather", Examples(inputs, targets, mean, std, fill, target_mean, target_std), order, 4, x, y)
+    for k, chosen in enumerate(order[:, 4 : 4 + rows]):
+        scaled = (inputs[chosen] - mean[k]) / std[k]
+        np.testing.assert_array_equal(x[k], np.where(np.isnan(scaled), fill[k], scaled))
+        np.testing.assert_array_equal(y[k, :, 0], np.float32((targets[chosen] - target_mean[k]) / target_std[k]))
 
 
 @shapes

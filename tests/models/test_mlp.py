@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from runner.data.stacked import EVAL_ROWS
 from runner.models import MLP, TrainedMLP
-from runner.models.base import EVAL_ROWS
 from runner.schedules import Table
 from runner.settings import InputError
 from runner.training.trial import Train
-from tests.support import Blobs, assert_all_close, from_stack, make_cohort, make_trial, to_stack
+from tests.support import Blobs, assert_all_close, data_of, from_stack, make_cohort, make_stack, make_trial, to_stack
 
 ACTIVATIONS = {"relu": lambda z: z * (z > 0), "tanh": np.tanh, "sigmoid": lambda z: 1 / (1 + np.exp(-z))}
 either_task = pytest.mark.parametrize("classes", [3, 0], ids=["classification", "regression"])
@@ -50,9 +50,9 @@ def finite_differences(loss, weights, h=1e-6):
 
 def dropout_masks(backend, model, data, rows, step):
     """Which units seed 5 keeps at this step, read from a network in which every unit is on."""
-    stack = replace(model, activation="sigmoid").stack(backend, data, [5])
+    stack = make_stack(replace(model, activation="sigmoid"), backend, data, seed=5)
     blank = to_stack(backend, {name: np.zeros(shape) for name, shape in model.shapes(data).items()})
-    passes = stack.forward(blank, backend.zeros(1, rows, data.encoding.features), step)
+    passes = stack.network.forward(blank, backend.zeros(1, rows, data.encoding.features), step)
     return [backend.host(inputs)[0] != 0 for inputs, _ in passes[1:]]
 
 
@@ -74,7 +74,7 @@ def test_gradients_match_finite_differences(make_backend, model, classes):
         masks = dropout_masks(backend, model, data, 9, step=3)
         out, loss = to_stack(backend, weights), backend.zeros(1)
         batch = to_stack(backend, {"x": x, "y": y}).values()
-        model.stack(backend, data, [5]).gradients(to_stack(backend, weights), *batch, 3, out, loss)
+        make_stack(model, backend, data, seed=5).gradients(to_stack(backend, weights), *batch, 3, out, loss)
         got, loss = from_stack(backend, out), backend.host(loss)
 
     def plain(weights):
@@ -101,7 +101,8 @@ def test_scores_and_the_trained_model_agree_with_a_plain_pass_without_dropout(ma
     rows, weights = source.split(source.rows, 0)[0], random_weights(model, data)
     assert len(rows) > EVAL_ROWS  # so that the last block is short
     with backend.active():
-        scores = model.stack(backend, data, [0]).scores(to_stack(backend, weights), data.train)
+        scores = make_stack(model, backend, data).scores(to_stack(backend, weights), "train")
+        scores = backend.host_all(scores)
     output, trained = outputs(model, weights, data.train.x), TrainedMLP(weights, data.encoding, activation)
     assert_allclose(scores["loss"], [mean_loss(output, data.train.y)], rtol=1e-10)
     predicted = trained.predict(raw.x[rows])
@@ -158,7 +159,7 @@ def test_first_weights_have_the_stated_variance(activation, gain):
 
 def test_data_without_a_target_is_refused():
     with pytest.raises(InputError, match=r"set data\.target"):
-        MLP().shapes(replace(Blobs().load(), has_target=False))
+        MLP().shapes(data_of(np.eye(3)))
 
 
 @pytest.mark.parametrize("class_weights", ["balanced", {"2": 3}])
@@ -170,7 +171,7 @@ def test_a_weighted_row_counts_as_so_many_copies(make_backend, class_weights):
     weights = (weights * counts.sum() / (weights @ counts))[y[:, 0].astype(int)]
 
     def gradient(model, x, y):
-        stack, out = model.stack(backend, data, [0]), to_stack(backend, start)
+        stack, out = make_stack(model, backend, data), to_stack(backend, start)
         stack.gradients(
             to_stack(backend, start), backend.array(x[None]), backend.array(y[None]), 0, out, backend.zeros(1)
         )

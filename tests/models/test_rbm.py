@@ -9,15 +9,26 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from runner.backends import NumPyBackend
 from runner.backends.base import Activation
-from runner.data.base import Split
 from runner.data.digits import Digits
-from runner.models import RBM, TrainedRBM, annealing, likelihood
-from runner.models.rbm import OFFSET_RATE
+from runner.data.stacked import StackedData
+from runner.models import RBM, TrainedRBM
+from runner.models.rbm import annealing, likelihood
+from runner.models.rbm.stack import OFFSET_RATE
 from runner.optimizers import SGD, HeavyBall, Parameter, ScheduleFreeSGD, Step
 from runner.schedules import Decay
 from runner.settings import InputError, SettingError
 from runner.training.scorer import Scorer
-from tests.support import Blobs, assert_all_close, from_stack, make_cohort, make_trial, reference_cases, to_stack
+from tests.support import (
+    Blobs,
+    assert_all_close,
+    data_of,
+    from_stack,
+    make_cohort,
+    make_stack,
+    make_trial,
+    reference_cases,
+    to_stack,
+)
 
 BASIC = RBM(
     hidden=3, gibbs_steps=1, persistent=False, sample_visible=True, visible_bias=True, hidden_bias=True, centered=False
@@ -135,7 +146,7 @@ class Tiny:
         """The gradients, the loss and the carried state after each batch, with the weights held still."""
         results = []
         with backend.active():
-            stack, loss = self.model.stack(backend, self.data, [0]), backend.zeros(1)
+            stack, loss = make_stack(self.model, backend, self.data), backend.zeros(1)
             weights, out = to_stack(backend, self.weights), to_stack(backend, self.weights)
             for step, x in enumerate(batches):
                 stack.gradients(weights, backend.array(x[None]), None, step, out, loss)
@@ -149,10 +160,11 @@ def test_likelihoods_match_enumeration(make_backend, visible, hidden, visible_bi
     backend = make_backend()
     tiny = Tiny(replace(BASIC, hidden=hidden, visible_bias=visible_bias, hidden_bias=hidden_bias), visible)
     grey = np.random.default_rng(0).random((600, visible))  # more than a block; scoring cuts it at one half
-    split, rows = Split(grey, np.zeros((600, 1))), grey.round()
+    rows = grey.round()
     with backend.active():
-        stack, weights = tiny.model.stack(backend, tiny.data, [0]), to_stack(backend, tiny.weights)
-        scores = stack.scores(weights, split) | stack.rows(weights, {"val": split})
+        stack, weights = make_stack(tiny.model, backend, data_of(grey)), to_stack(backend, tiny.weights)
+        scores = backend.host_all(stack.scores(weights, "val")) | stack.end_scores(weights, ["val"])
+        scores["val/pseudo_likelihood"] = backend.host(stack.outputs(weights, "val"))[:, :, 0]
     want = {
         "pseudo_likelihood": tiny.conditional_logs(rows).sum(axis=1).mean(),
         "val/pseudo_likelihood": tiny.conditional_logs(rows).sum(axis=1)[None],
@@ -165,8 +177,8 @@ def test_on_many_rows_each_flips_a_few_bits_in_turn(make_backend):
     backend, tiny, count = make_backend(), Tiny(BASIC, 5), likelihood.FLIPS // 2 + 1
     rows = np.random.default_rng(0).integers(2, size=(count, 5)).astype(float)
     with backend.active():
-        stack = BASIC.stack(backend, tiny.data, [0])
-        got = stack.scores(to_stack(backend, tiny.weights), Split(rows, rows[:, :1]))["pseudo_likelihood"]
+        stack = make_stack(BASIC, backend, data_of(rows))
+        got = backend.host(stack.scores(to_stack(backend, tiny.weights), "val")["pseudo_likelihood"])
     logs = tiny.conditional_logs(rows)
     assert_allclose(got, [5 * np.take_along_axis(logs, np.arange(2 * count).reshape(-1, 2) % 5, 1).mean()], rtol=1e-11)
     assert_allclose(got, [logs.sum(axis=1).mean()], rtol=0.05)
@@ -176,7 +188,7 @@ def test_enumeration_in_many_blocks_survives_huge_weights(make_backend):
     """With a diagonal W the model is 13 separate pairs, and Z is the product of their four-term sums."""
     backend, (w, b, c) = make_backend("float32"), np.random.default_rng(0).integers(-300, 300, size=(3, 13))
     with backend.active():
-        stack = replace(BASIC, hidden=13).stack(backend, binary(13), [0])
+        stack = make_stack(replace(BASIC, hidden=13), backend, binary(13))
         weights = to_stack(backend, {"weight": np.diag(w), "visible_bias": [b], "hidden_bias": [c]})
         got = likelihood.exact_log_partition(stack, weights)
     assert_allclose(got, [np.logaddexp.reduce([0.0 * w, b, c, w + b + c]).sum()], rtol=1e-12)
@@ -240,7 +252,7 @@ def test_centring_gives_a_centred_models_gradient_and_moving_the_offsets_changes
     w = start["weight"]
     b, c = start["visible_bias"] - w @ lam, start["hidden_bias"] - mu @ w
     with backend.active():
-        stack, weights, out = model.stack(backend, data, [0]), to_stack(backend, start), to_stack(backend, start)
+        stack, weights, out = make_stack(model, backend, data), to_stack(backend, start), to_stack(backend, start)
         for v in (data.train.x[:6], data.train.x[6:8], data.train.x[8:14]):
             stack.gradients(weights, backend.array(v[None]), None, 0, out, backend.zeros(1))
             h = sigmoid(v @ w + c)
@@ -278,8 +290,8 @@ def test_ais_finds_a_tiny_models_partition_within_its_error_bar(make_backend, vi
     backend, tiny = make_backend(), Tiny(replace(BASIC, visible_bias=visible_bias, hidden_bias=hidden_bias), 5)
     drawn = tiny.v[np.random.default_rng(0).choice(len(tiny.v), 2000, p=tiny.p_v)]
     with backend.active():
-        stack = tiny.model.stack(backend, tiny.data, [0])
-        estimate = annealing.anneal(stack, to_stack(backend, tiny.weights), tiny.data.train.x, drawn, 2000, 60)
+        stack = make_stack(tiny.model, backend, tiny.data)
+        estimate = annealing.anneal(stack, to_stack(backend, tiny.weights), [tiny.data.train.x], [drawn], 2000, 60)
     assert abs(estimate.log_partition[0] - tiny.log_z) < 4 * estimate.standard_error[0] < 0.08
     assert -0.02 < estimate.reverse[0] - tiny.log_z < 0.1, "from the model's own rows it errs high, and little"
 
@@ -308,7 +320,7 @@ def estimated(cohort, monkeypatch, temperatures):
     monkeypatch.setattr(likelihood, "MAX_ENUMERATED_UNITS", 15)
     model = replace(cohort.trial.model, ais_chains=100, ais_temperatures=temperatures)
     with cohort.backend.active():
-        return Scorer(model, cohort.backend, [cohort.data], [0]).final_scores(cohort.weights, ["val"])
+        return Scorer(model, StackedData(cohort.backend, [cohort.data]), [0]).final_scores(cohort.weights, ["val"])
 
 
 def test_ais_is_within_a_tenth_of_a_nat_on_digits(digits_rbm, monkeypatch):
@@ -333,17 +345,11 @@ def test_a_poor_estimate_has_fewer_effective_samples_and_each_sign_of_error_is_d
 
 
 @each_bias_optional
-def test_a_trained_model_has_the_stacks_conditionals_and_samples_its_distribution(visible_bias, hidden_bias):
-    tiny, backend = (
-        Tiny(replace(BASIC, visible_bias=visible_bias, hidden_bias=hidden_bias), 4),
-        NumPyBackend(dtype="float64"),
-    )
-    trained, stack = TrainedRBM(tiny.weights, tiny.data.encoding), tiny.model.stack(backend, tiny.data, [0])
+def test_a_trained_model_has_its_conditionals_and_samples_its_distribution(visible_bias, hidden_bias):
+    tiny = Tiny(replace(BASIC, visible_bias=visible_bias, hidden_bias=hidden_bias), 4)
+    trained = TrainedRBM(tiny.weights, tiny.data.encoding)
     hidden = trained.transform(0.2 + 0.6 * tiny.v)  # raw rows, which are cut as in training
     assert_allclose(hidden, tiny.up @ tiny.h, rtol=1e-11)
-    assert_allclose(
-        hidden, stack._up("h", to_stack(backend, tiny.weights), tiny.v[None], None, binary=False)[0][0], rtol=1e-11
-    )
     assert_allclose(tiny.shares(trained.sample(SAMPLES, gibbs_steps=15)), tiny.p_v, rtol=0, atol=SAMPLING_ERROR)
     chances = trained.sample(SAMPLES, gibbs_steps=15, probabilities=True)
     assert ((chances > 0) & (chances < 1)).all()
@@ -385,9 +391,9 @@ def test_annealing_finds_a_narrow_mode_by_itself_and_the_floor_stays_below(make_
     weights = {"weight": 6 * pattern[:, None], "visible_bias": np.zeros((1, 40))}
     weights["hidden_bias"] = np.array([[20 + 40 * np.log(2) - 6 * (pattern > 0).sum()]])
     with backend.active():
-        stack, stacked = replace(BASIC, hidden=1).stack(backend, data, [0]), to_stack(backend, weights)
+        stack, stacked = make_stack(replace(BASIC, hidden=1), backend, data), to_stack(backend, weights)
         exact = likelihood.exact_log_partition(stack, stacked)
-        estimate = annealing.anneal(stack, stacked, data.train.x, data.val.x, chains=100, temperatures=200)
+        estimate = annealing.anneal(stack, stacked, [data.train.x], [data.val.x], chains=100, temperatures=200)
     assert abs(estimate.log_partition - exact) < 0.5
     assert exact - 0.01 < estimate.floor <= exact + 1e-9
 
@@ -410,8 +416,9 @@ def test_hidden_units_as_features_score_as_scikit_learns_classifier(digits_rbm):
 
     cohort, _ = digits_rbm
     data, trained = cohort.data, TrainedRBM(from_stack(cohort.backend, cohort.weights), cohort.data.encoding)
-    peer = LinearDiscriminantAnalysis().fit(trained._up(data.train.x), data.train.y[:, 0])
-    want = peer.score(trained._up(data.test.x), data.test.y[:, 0])
+    hidden = trained.transform(data.raw.x)
+    peer = LinearDiscriminantAnalysis().fit(hidden[data.rows.train], data.train.labels)
+    want = peer.score(hidden[data.rows.test], data.test.labels)
     assert cohort.final_scores()["test/feature_accuracy"] == pytest.approx(want, abs=0.006)
 
 

@@ -24,7 +24,9 @@ def test_scores_of_classes(count):
     logits, labels = classes(np.random.default_rng(0), count)
     logits[1::2] = logits[::2]  # ties
     chances, guesses = softmax(logits, axis=1), logits.argmax(axis=1)
-    assert {name: rows.mean() for name, rows in scoring.of_classes(logits[None], labels).items()} == pytest.approx(
+    assert {
+        name: rows.mean() for name, rows in scoring.of_classes(logits[None], labels[None]).items()
+    } == pytest.approx(
         {
             "loss": metrics.log_loss(labels, chances),
             "accuracy": metrics.accuracy_score(labels, guesses),
@@ -37,7 +39,9 @@ def test_scores_of_classes(count):
 
 def test_scores_of_numbers():
     outputs, targets = numbers(np.random.default_rng(0))
-    assert {name: rows.mean() for name, rows in scoring.of_numbers(outputs[None], targets, 3).items()} == pytest.approx(
+    assert {
+        name: rows.mean() for name, rows in scoring.of_numbers(outputs[None], targets[None], 3).items()
+    } == pytest.approx(
         {
             "loss": metrics.mean_squared_error(targets, outputs),
             "rmse": metrics.root_mean_squared_error(3 * targets, 3 * outputs),
@@ -51,7 +55,9 @@ def test_the_rows_of_one_sample_tell_how_a_score_varies_between_samples():
     random, samples = np.random.default_rng(1), []
     for _ in range(600):
         (logits, labels), (outputs, targets) = classes(random, 2), numbers(random)
-        samples.append(scoring.of_numbers(outputs[None], targets, 1) | scoring.of_classes(logits[None], labels))
+        samples.append(
+            scoring.of_numbers(outputs[None], targets[None], 1) | scoring.of_classes(logits[None], labels[None])
+        )
     for name in samples[0]:
         rows = np.concatenate([sample[name] for sample in samples])
         assert np.sqrt(rows.var(axis=1).mean() / 300) == pytest.approx(rows.mean(axis=1).std(), rel=0.1), name

@@ -1,6 +1,7 @@
 import signal
 
-from runner.models import RBM, likelihood
+from runner.models import RBM
+from runner.models.rbm import likelihood
 from runner.records.folder import Folder
 from runner.training.jobs import FolderJob
 from runner.training.run import Run

@@ -1,12 +1,12 @@
 """How probable an RBM finds the data, in nats per example. Inputs are cut at one half for scoring."""
 
+from collections.abc import Iterable
 from types import ModuleType
 
 import numpy as np
 
-from runner.data.base import Split
 from runner.models.base import Weights
-from runner.models.gibbs import Gibbs
+from runner.models.rbm.gibbs import Gibbs
 from runner.settings import Array
 
 MAX_ENUMERATED_UNITS = 20
@@ -23,35 +23,41 @@ def can_enumerate(visible: int, hidden: int) -> bool:
     return min(visible, hidden) <= MAX_ENUMERATED_UNITS
 
 
-def log_weight(stack: Gibbs, weights: Weights, split: Split) -> Array:
-    """For each row, log Σ_h exp(−E(v, h)) = b·v + Σ softplus(v W + c): minus the free energy."""
+def log_weight(stack: Gibbs, weights: Weights, blocks: Iterable[Array]) -> Array:
+    """For each row of the `blocks` (K, rows, bits), log Σ_h exp(−E(v, h)) = b·v + Σ softplus(v W + c).
+
+    That is minus the free energy. It comes back on the host.
+    """
     xp = stack.backend.xp
     w, b, c = (part.astype(np.float64) for part in (weights["weight"], *stack.biases(weights)))
-    blocks = [log_weights((x > 0.5).astype(np.float64), w, b, c, xp) for _, x, _ in stack.blocks(split)]
-    return stack.backend.host(xp.concatenate(blocks, axis=1))
+    logs = [log_weights((x > 0.5).astype(np.float64), w, b, c, xp) for x in blocks]
+    return stack.backend.host(xp.concatenate(logs, axis=1))
 
 
-def pseudo_likelihood(stack: Gibbs, weights: Weights, split: Split) -> Array:
-    """For each row, Σ_i log p(v_i | the other bits).
+def pseudo_likelihood(stack: Gibbs, weights: Weights, blocks: Iterable[Array], rows: int) -> Array:
+    """For each of the `rows` that the `blocks` hold in all, Σ_i log p(v_i | the other bits). It stays on the backend.
 
     Each row tests FLIPS / rows of its bits, taken in turn, and the sum is scaled up to all of them. The
     choice is fixed, so trials and evaluations are compared on the same bits; on few rows it is exact.
     """
-    backend, xp, (rows, bits) = stack.backend, stack.backend.xp, split.x.shape
+    xp, w, biases = stack.backend.xp, weights["weight"], stack.biases(weights)
+    bits = w.shape[1]
     per_row = min(-(-FLIPS // rows), bits)
-    w, (b, c) = weights["weight"], stack.biases(weights)
-    total = xp.zeros((stack.size, rows))
-    for start, x, _ in stack.blocks(split):
-        v, row = (x > 0.5).astype(x.dtype), xp.arange(x.shape[1])
-        field = stack.product("field", v, w) + c
+    total, start = xp.zeros((stack.size, rows)), 0
+    for x in blocks:
+        v = (x > 0.5).astype(x.dtype)
+        row = xp.arange(x.shape[1])
+        field = stack.product("field", v, w) + biases.hidden
         unflipped = softplus(field, xp)
         for turn in range(per_row):
             bit = ((start + row) * per_row + turn) % bits
-            change = 1 - 2 * v[0, row, bit]
-            flipped = softplus(field + change[:, None] * w.take(bit, axis=1), xp)
-            gain = change * b[:, 0].take(bit, axis=1) + (flipped - unflipped).sum(axis=2)
-            total[:, start : start + x.shape[1]] -= softplus(gain, xp)
-    return backend.host(total * bits / per_row)
+            change = 1 - 2 * v.reshape(stack.size, -1).take(row * bits + bit, axis=1)
+            flipped = softplus(field + change[:, :, None] * w.take(bit, axis=1), xp)
+            gain = change * biases.visible[:, 0].take(bit, axis=1) + (flipped - unflipped).sum(axis=2)
+            total[:, start : start + len(row)] -= softplus(gain, xp)
+        start += len(row)
+    result: Array = total * bits / per_row
+    return result
 
 
 def exact_log_partition(stack: Gibbs, weights: Weights) -> Array:
@@ -66,7 +72,8 @@ def exact_log_partition(stack: Gibbs, weights: Weights) -> Array:
     for start in range(0, 2**units, block):
         stack.pause()
         codes = xp.arange(start, min(start + block, 2**units))
-        logs = log_weights(((codes[None, :, None] >> xp.arange(units)) & 1).astype(np.float64), w, b, c, xp)
+        states = (codes[None, :, None] >> xp.arange(units)) & 1
+        logs = log_weights(states.astype(np.float64), w, b, c, xp)
         top = logs.max(axis=1)
         total = xp.logaddexp(total, top + xp.log(xp.exp(logs - top[:, None]).sum(axis=1)))
     return stack.backend.host(total)
