@@ -44,10 +44,9 @@ def borrowed() -> Iterator[None]:
 def _model_default(name: str, *, _root_: DictConfig) -> Any:
     """`${model_default:binarize}` and `${model_default:lr.adam}` are values from the chosen model's `Defaults`."""
     model = _model_class(_root_)
+    defaults = MLP.defaults(on_table=False)  # for a user's own code, which does its own clipping
     if issubclass(model, Model):
         defaults = model.defaults(on_table=_is_table(_root_))
-    else:  # a user's own code gets the MLP's rates, and does its own clipping
-        defaults = MLP.defaults(on_table=False)
     field, _, key = name.partition(".")
     value = getattr(defaults, field)
     return value[key] if key else value
@@ -62,7 +61,7 @@ def _by_model(values: DictConfig, *, _root_: DictConfig) -> Any:
 
 
 def _for_tables(value: Any, otherwise: Any, *, _root_: DictConfig) -> Any:
-    """For users' files: `${for_tables:1.0,null}` is one value for an MLP on a user's table, and another for all else."""
+    """For users' files: `${for_tables:1.0,null}` is one value for an MLP on a user's table, another for all else."""
     return value if _is_table(_root_) and issubclass(_model_class(_root_), MLP) else otherwise
 
 

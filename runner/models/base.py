@@ -1,4 +1,4 @@
-"""A kind of model has three classes: `Model` is its settings, `Stack` trains K trials at once, `Trained` is one result."""
+"""A kind of model is three classes: `Model` holds its settings, `Stack` trains K trials, `Trained` is one result."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence

@@ -5,7 +5,7 @@ from typing import Any
 
 from runner.data.encoding import Encoding
 from runner.models import TrainedMLP, TrainedRBM
-from runner.models.base import KINDS, Trained
+from runner.models.base import KINDS, Picture, Trained
 from runner.settings import Array, InputError
 
 __all__ = ["Trained", "TrainedMLP", "TrainedRBM", "restore"]
@@ -19,3 +19,7 @@ def restore(kind: str, settings: Mapping[str, Any], weights: dict[str, Array], e
             "import the module that defines it first"
         )
     return KINDS[kind].restore(settings, weights, encoding)
+
+
+def pictures(model: Trained) -> dict[str, Picture]:
+    return model.pictures()

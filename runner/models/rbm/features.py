@@ -1,4 +1,4 @@
-"""How good an RBM's hidden units are as features: whether they move, and the accuracy of a linear classifier on them."""
+"""How good an RBM's hidden units are as features: whether they move, and how well a linear classifier does."""
 
 from collections.abc import Callable, Sequence
 
