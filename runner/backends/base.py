@@ -74,6 +74,11 @@ class Backend(Settings, ABC):
     def xp(self) -> ModuleType:
         """The array library: `numpy`, or one with its interface."""
 
+    @property
+    def itemsize(self) -> int:
+        """The bytes of one number."""
+        return 4 if self.dtype == "float32" else 8
+
     @abstractmethod
     def active(self) -> AbstractContextManager[object]:
         """The context to compute in."""

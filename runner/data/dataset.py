@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from runner.data.checks import check_split
-from runner.data.encoding import BLOCK_ROWS, Encoding
+from runner.data.encoding import Encoding
 from runner.data.messages import joined
 from runner.data.raw import Raw
+from runner.data.schema import BLOCK_ROWS
 from runner.data.splits import Rows
 from runner.settings import Array
 

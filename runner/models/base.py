@@ -129,6 +129,15 @@ class Defaults(NamedTuple):
     clip_norm: float | None  # of the three kinds of SGD
 
 
+class Footprint(NamedTuple):
+    """The bytes that a model works in, beside its weights, their gradients and the batch."""
+
+    step_row: int  # held by each trial, for each row of a training batch
+    scoring_row: int  # held by each trial, for each row of a block that is scored
+    scoring: int  # taken by each trial while it is scored, whatever the blocks
+    host: int  # taken once for a whole cohort, by scoring that goes through its trials in turn
+
+
 @dataclass(frozen=True, kw_only=True)
 class Model(Settings, ABC):
     kind: ClassVar[str]  # what stored weights call it
@@ -170,11 +179,9 @@ class Model(Settings, ABC):
     def baseline(self, data: Dataset, split: Split) -> dict[str, float]:
         """The scores of the trivial model, which a trained one must beat to have learnt anything."""
 
+    @abstractmethod
+    def footprint(self, data: Dataset, backend: Backend) -> Footprint: ...
+
     def doubts(self, scores: Mapping[str, float]) -> list[str]:
         """Reasons not to trust one trial's final scores."""
         return []
-
-    def scoring_values(self, data: Dataset) -> int:
-        """At most how many numbers, of eight bytes, scoring one trial holds at once."""
-        shapes, rows = self.shapes(data).values(), len(data.rows.val) + len(data.rows.test)
-        return 512 * sum(r + c for r, c in shapes if r > 1) + rows * (12 + 3 * len(data.encoding.classes or ()))

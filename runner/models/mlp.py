@@ -7,13 +7,24 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from runner.backends.base import Activation, Purpose
+from runner.backends.base import Activation, Backend, Purpose
 from runner.data.dataset import Dataset, Split
 from runner.data.encoding import Encoding
 from runner.data.stacked import EVAL_ROWS, StackedData
 from runner.metrics import Metric
 from runner.models import scoring
-from runner.models.base import Defaults, Model, RowScores, Scores, Stack, Trained, Weights, Workspace, random_matrix
+from runner.models.base import (
+    Defaults,
+    Footprint,
+    Model,
+    RowScores,
+    Scores,
+    Stack,
+    Trained,
+    Weights,
+    Workspace,
+    random_matrix,
+)
 from runner.settings import Array, BelowOne, Count, InputError, Positive, SettingError, checked, suggest
 
 MAX_LAYERS = 1000
@@ -112,6 +123,17 @@ class MLP(Model):
         output = np.log(np.maximum(data.train.class_counts, 0.5)) if data.encoding.classes else np.zeros(1)
         rows = self.row_scores(np.tile(output, (1, len(split.rows), 1)), [split])
         return {name: float(values.mean()) for name, values in rows.items()}
+
+    def footprint(self, data: Dataset, backend: Backend) -> Footprint:
+        hidden, outputs = sum(self.hidden), len(data.encoding.classes or [None])
+        copies = 3 if self.dropout else 2  # of a hidden layer in a step: its output, its gradient, and what was kept
+        held_out = len(data.rows.val) + len(data.rows.test)
+        return Footprint(
+            step_row=(copies * hidden + outputs) * backend.itemsize,
+            scoring_row=(hidden + outputs) * backend.itemsize,
+            scoring=2 * held_out * outputs * backend.itemsize,
+            host=scoring.working_bytes(max(len(data.rows.val), len(data.rows.test)), outputs),
+        )
 
 
 class Layer(NamedTuple):

@@ -8,6 +8,8 @@ import numpy as np
 from runner.metrics import Metric
 from runner.settings import Array
 
+SLICE_ROWS = 2**13  # over the trials that are best scored at a time, so that the work stays in the cache
+
 FOR_CLASSES = (
     Metric("loss"),
     Metric("accuracy", maximize=True),
@@ -15,6 +17,11 @@ FOR_CLASSES = (
     Metric("auc", maximize=True, when="ranking"),
 )
 FOR_NUMBERS = Metric("loss"), Metric("rmse"), Metric("mae", when="ranking"), Metric("r2", maximize=True, when="ranking")
+
+
+def working_bytes(rows: int, outputs: int) -> int:
+    """Roughly what `of_classes` or `of_numbers` takes for `rows` of one trial, or for a slice of several."""
+    return max(rows, SLICE_ROWS) * (200 + 16 * outputs)
 
 
 def of_classes(logits: Array, labels: Array) -> dict[str, Array]:

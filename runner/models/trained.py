@@ -8,7 +8,7 @@ from runner.models import TrainedMLP, TrainedRBM
 from runner.models.base import KINDS, Picture, Trained
 from runner.settings import Array, InputError
 
-__all__ = ["Trained", "TrainedMLP", "TrainedRBM", "restore"]
+__all__ = ["Picture", "Trained", "TrainedMLP", "TrainedRBM", "restore"]
 
 
 def restore(kind: str, settings: Mapping[str, Any], weights: dict[str, Array], encoding: Encoding) -> Trained:

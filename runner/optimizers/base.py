@@ -59,6 +59,7 @@ class Optimizer(Settings, ABC):
     clip_norm: Positive | None = None
 
     copies: ClassVar[tuple[str, ...]] = ()  # the names in `p.state` that hold other versions of the weights
+    state_size: ClassVar[int] = 3  # at most how many arrays like `p.value` the state holds, for the estimate of memory
 
     @abstractmethod
     def update(self, p: Parameter, step: Step) -> None:

@@ -1,7 +1,9 @@
 """Gradient descent with momentum, in its two conventions."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
+from runner.backends.base import PerTrial
 from runner.optimizers.base import Optimizer, Parameter, Step
 from runner.settings import Fraction, NonNegative, SettingError
 
@@ -17,6 +19,8 @@ class SGD(Optimizer):
 
     dampening: Fraction = 0.0
     nesterov: bool = False
+
+    state_size: ClassVar[int] = 1
 
     def check(self) -> None:
         if self.nesterov and self.dampening:
@@ -40,6 +44,11 @@ class HeavyBall(Optimizer):
 
     l1: NonNegative = 0.0
 
+    state_size: ClassVar[int] = 1
+
     def update(self, p: Parameter, step: Step) -> None:
-        penalties = (p.per_trial("no_penalty", step.backend),) * 2 if p.is_bias else (self.l1, self.weight_decay)
-        step.backend.heavy_ball(p.value, p.gradient, p.state["velocity"], step.lr, step.momentum, *penalties)
+        l1: PerTrial = self.l1
+        l2: PerTrial = self.weight_decay
+        if p.is_bias:
+            l1 = l2 = p.per_trial("no_penalty", step.backend)
+        step.backend.heavy_ball(p.value, p.gradient, p.state["velocity"], step.lr, step.momentum, l1, l2)

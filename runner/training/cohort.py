@@ -92,7 +92,8 @@ class Cohort:
         self.best = {name: chosen(values) for name, values in self.best.items()}
         for name, old in self.parameters.items():
             new = Parameter.of(chosen(old.value), self.backend, is_bias=old.is_bias)
-            new.state.update({slot: chosen(values) for slot, values in old.state.items()})
+            for slot in list(old.state):  # one at a time, so that the backend never holds the state twice
+                new.state[slot] = chosen(old.state.pop(slot))
             self.parameters[name] = new
 
     def advance(self, count: int) -> dict[str, Array]:

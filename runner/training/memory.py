@@ -1,35 +1,46 @@
 """How much memory a trial takes, and so how many can be stacked."""
 
-import numpy as np
-
 from runner.data.stacked import EVAL_ROWS
 from runner.settings import InputError
 from runner.training.trial import Trial
 
-COPIES = 5  # of each weight, at most: itself, its gradient and the optimizer's state
-CURVE_BYTES = 100_000  # for the points that are yet to be written
+CURVE_BYTES = 50_000  # for the points that are yet to be written
 
 
 def step_bytes(trial: Trial) -> int:
-    """Roughly the memory that one step touches."""
-    return _bytes(trial, copies=3, rows=min(trial.train.batch_size, trial.train_rows))
+    """Roughly the memory that one step touches: each weight, its gradient and its state, and the layers' rows."""
+    shapes = trial.model.shapes(trial.data.load()).values()
+    widths = sum(rows + columns for rows, columns in shapes if rows > 1)
+    batch_rows = min(trial.train.batch_size, trial.train_rows)
+    return 3 * _weight_bytes(trial) + batch_rows * widths * trial.backend.itemsize
 
 
 def total_bytes(trial: Trial) -> int:
-    """All the memory that the trial needs, beside the data and what its cohort shares."""
-    order, schedules = 16 * trial.train_rows, 32 * trial.horizon.total_steps
-    scoring = 8 * (trial.model.scoring_values(trial.data.load()) + 5 * trial.backend.block_values)
-    return 2 * step_bytes(trial) + _bytes(trial, COPIES - 3, 0) + scoring + order + schedules + CURVE_BYTES
+    """The most memory that the trial takes at one time, beside what its cohort shares."""
+    data, weights = trial.data.load(), _weight_bytes(trial)
+    model = trial.model.footprint(data, trial.backend)
+    train, val, test = map(len, data.rows)
+    batch_row = (data.encoding.features + 1) * trial.backend.itemsize
+
+    state = (1 + trial.optimizer.state_size) * weights
+    if trial.train.keep == "best":
+        state += weights
+    training = weights + _buffered_rows(trial.train.batch_size, train) * (batch_row + model.step_row)
+    scoring = _buffered_rows(EVAL_ROWS, val, test) * (batch_row + model.scoring_row)
+    # The split's row numbers, their copy on the backend, and the next epoch's order beside this one's.
+    row_numbers = 8 * (train + val + test) + 4 * train
+    test_scores = 8 * test * len(trial.offered)
+    schedules = 16 * trial.horizon.total_steps
+    # One at a time: a checkpoint's copy of the state, the temporaries of an update or of `Cohort.keep`, and scoring.
+    passing = max(state, 4 * weights, model.scoring)
+    return state + training + scoring + row_numbers + test_scores + schedules + passing + CURVE_BYTES
 
 
 def shared_bytes(trial: Trial) -> int:
-    """What a cohort holds once: the data, and the blocks of it that scoring works on."""
+    """What a cohort holds once: the source's rows, and the room in which the host scores one trial after another."""
     data = trial.data.load()
-    rows = len(data.raw.x)
-    return (
-        rows * (data.encoding.features + 1) * np.dtype(trial.backend.dtype).itemsize
-        + 16 * EVAL_ROWS * data.encoding.features
-    )
+    source = len(data.raw.x) * (4 * data.encoding.features + 8)
+    return source + trial.model.footprint(data, trial.backend).host
 
 
 def most_in(memory: int, trial: Trial, cohorts: int = 1) -> int:
@@ -40,11 +51,16 @@ def most_in(memory: int, trial: Trial, cohorts: int = 1) -> int:
             f"one trial would need about {(data + own) / 1e9:,.1f} GB, and the backend has "
             f"{memory / 1e9:,.1f} GB: lower model.hidden or train.batch_size"
         )
-    own += data * (trial.data.replicate is not None)  # it may bring a split of its own
-    return max(min(trial.backend.cohort_size(step_bytes(trial)), (memory // cohorts - data) // own), 1)
+    fitting = (memory // cohorts - data) // own
+    return max(min(trial.backend.cohort_size(step_bytes(trial)), fitting), 1)
 
 
-def _bytes(trial: Trial, copies: int, rows: int) -> int:
+def _weight_bytes(trial: Trial) -> int:
     shapes = trial.model.shapes(trial.data.load()).values()
-    weights, widths = sum(r * c for r, c in shapes), sum(r + c for r, c in shapes if r > 1)
-    return (copies * weights + rows * widths) * np.dtype(trial.backend.dtype).itemsize
+    return sum(rows * columns for rows, columns in shapes) * trial.backend.itemsize
+
+
+def _buffered_rows(size: int, *lengths: int) -> int:
+    """The rows of all the buffers for splits of these lengths, cut into blocks: each size of block has its own."""
+    sizes = {min(size, length) for length in lengths} | {length % size for length in lengths}
+    return sum(sizes)

@@ -8,9 +8,8 @@ import numpy as np
 from runner.data.stacked import StackedData
 from runner.metrics import Metric
 from runner.models.base import Model, RowScores, Scores, Stack, Weights
+from runner.models.scoring import SLICE_ROWS
 from runner.settings import Array
-
-SLICE_ROWS = 2**13  # over the trials whose row scores are worked out at a time, so that the work stays in the cache
 
 
 class _Group:

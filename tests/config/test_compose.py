@@ -86,6 +86,6 @@ def test_python_defaults_are_those_of_the_yaml_files(group):
         cls = imported("_target_", node.pop("_target_"))
         defaults = {field.name: field.default for field in dataclasses.fields(cls)}
         for key, value in node.items():
-            value = None if value == "${for_tables:1.0,null}" else value
+            value = None if value == "${model_default:clip_norm}" else value
             if key not in ("lr", "momentum", "settings"):  # a choice brings its own, where Python follows PyTorch
                 assert yaml.safe_load(yaml.safe_dump(defaults[key])) == value, f"{path.name}: {key}"

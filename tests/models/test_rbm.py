@@ -78,7 +78,7 @@ def test_aparapi(make_backend, case, dtype):
         hidden_bias="hidden_bias" in start,
     )
     with backend.active():
-        stack, weights = model.stack(backend, binary(len(start["weight"])), [0]), to_stack(backend, start)
+        stack, weights = make_stack(model, backend, binary(len(start["weight"]))), to_stack(backend, start)
         parameters = {name: Parameter.of(w, backend, is_bias=name != "weight") for name, w in weights.items()}
         out = {name: p.gradient for name, p in parameters.items()}
         for number, (update, want) in enumerate(zip(case["updates"], case["want"], strict=True)):

@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from runner.backends.base import Backend
 from runner.data.dataset import Dataset, Split
 from runner.data.encoding import Encoding
 from runner.data.stacked import EVAL_ROWS, StackedData
 from runner.metrics import Metric
-from runner.models.base import Defaults, Model, RowScores, random_matrix
+from runner.models.base import Defaults, Footprint, Model, RowScores, random_matrix
 from runner.models.rbm.annealing import check_effort, distrust
 from runner.models.rbm.likelihood import can_enumerate
 from runner.models.rbm.metrics import ESTIMATED, EXACT, FEATURES, PSEUDO, REVERSE
@@ -131,11 +132,25 @@ class RBM(Model):
                 doubts.append(f"the AIS estimate cannot be trusted: {reason}. Raise model.ais_temperatures")
         return doubts
 
-    def scoring_values(self, data: Dataset) -> int:
-        visible, hidden = data.encoding.features, self.hidden
-        annealed = self.ais_chains * (3 * visible + 8 * hidden + 1000) + 3 * (visible + 50) * (hidden + 50)
-        rows = 4 * hidden * EVAL_ROWS + 2 * visible * hidden + 8 * (len(data.rows.val) + len(data.rows.test))
-        return rows + annealed if ESTIMATED in self.metrics(data) else rows
+    def footprint(self, data: Dataset, backend: Backend) -> Footprint:
+        visible, hidden, size = data.encoding.features, self.hidden, backend.itemsize
+        block = min(EVAL_ROWS, max(len(data.rows.val), len(data.rows.test)))
+        block_in_float64 = 8 * (block * (visible + 5 * hidden) + visible * hidden)
+        if can_enumerate(visible, hidden):
+            partition = 8 * (5 * backend.block_values + visible * hidden)
+        elif self.ais_temperatures:
+            chains = self.ais_chains * (3 * visible + 8 * hidden + 1000)
+            partition = size * (chains + 3 * (visible + 50) * (hidden + 50))
+        else:
+            partition = 0
+        training_rows = 4 * len(data.rows.train) * visible
+        classifier = 8 * hidden * (4 * hidden + 3 * EVAL_ROWS) if data.encoding.classes else 0
+        return Footprint(
+            step_row=7 * (visible + hidden) * size,
+            scoring_row=hidden * size,
+            scoring=max(block_in_float64, partition) + 24 * (len(data.rows.val) + len(data.rows.test)),
+            host=max(training_rows, classifier),
+        )
 
 
 def _base_rate_bias(data: Dataset) -> Array:
