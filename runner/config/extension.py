@@ -15,7 +15,7 @@ from runner.overrides import key_of, with_values
 from runner.settings import InputError, SettingError, as_plain, build
 from runner.study.active import ActiveStudy
 from runner.study.study import Study
-from runner.tasks import Compare, field
+from runner.tasks import Compare, planning
 from runner.tasks.base import task_of
 from runner.tasks.compare import DEFAULT_SCHEDULES
 from runner.training.trial import Trial
@@ -72,7 +72,7 @@ def _merged(task: Compare, typed: dict[str, Any]) -> dict[str, Any]:
 
 
 def _metrics(trials: Sequence[Trial]) -> list[str]:
-    return [entrants[0].metric.val for entrants in field.entrants(trials)]
+    return [arms[0].metric.val for arms in planning.arms(trials)]
 
 
 def _session(study: ActiveStudy) -> Session:

@@ -11,7 +11,7 @@ from runner.settings import Count, InputError, NonNegative, Positive, SettingErr
 from runner.statistics.looks import PLANNED
 from runner.statistics.power import MOST_REPLICATES
 from runner.study.study import Study
-from runner.tasks import field, looks
+from runner.tasks import looks, planning
 from runner.tasks.base import Compose, Task
 from runner.tasks.looks import SequentialComparison
 from runner.tasks.tuning import CLIMB_WIDTH, Tuner
@@ -81,13 +81,13 @@ class Compare(Task):
             )
         reach = self.rates // 2 + REACH
         factors = {rung: self.rate_factor**rung for rung in range(-reach, reach + 1)}
-        settings = itertools.product(field.grid(across), names, field.grid(tune))
+        settings = itertools.product(planning.grid(across), names, planning.grid(tune))
         planned = [
             trial
             for condition, name, tuned in settings
-            for trial in field.ladders(compose, name, named[name], condition, tuned, factors)
+            for trial in planning.ladder(compose, name, named[name], condition, tuned, factors)
         ]
-        field.entrants(planned)  # which refuses candidates that cannot be compared
+        planning.arms(planned)  # which refuses candidates that cannot be compared
         return planned
 
     def run(self, study: Study) -> ComparisonResult:
@@ -98,16 +98,14 @@ class Compare(Task):
         contests = self._contests(study.plan.trials, is_planned=is_planned)
         for stage in stages:
             names, seeds = stage["candidates"], stage["seeds"]
-            if new := [
-                each for contest in contests for each in contest.entrants if each.name in names and not each.runs
-            ]:
+            if new := [each for contest in contests for each in contest.arms if each.name in names and not each.runs]:
                 most = seeds or max(contest.replicates for contest in contests) or PLANNED[-1]
-                each = sum(len(entrant.ladders) for entrant in new) * tuner.width
+                each = sum(len(arm.ladders) for arm in new) * tuner.width
                 study.foretell(self._outlook(each, most, tuner, may_stop=is_planned and stage is stages[0]), 0)
                 pilots = range(min(self.tuning_seeds, seeds or PLANNED[0]))
                 tuner.place(new, pilots)
                 tuner.advance(new, 1)
-                if not any(entrant.runs[0].completed for entrant in new) and stage is stages[0]:
+                if not any(arm.runs[0].completed for arm in new) and stage is stages[0]:
                     raise TrialFailed("nothing trained: every candidate diverged at every rate. Lower optimizer.lr")
                 left = each * (most - len(pilots))
                 study.foretell(f"The first replicate is done. Up to about {left:,} trainings are left", left)
@@ -120,16 +118,16 @@ class Compare(Task):
         leaders = [each.leader.best.trial.replicated(None, phase="leader") for each in comparisons]
         for comparison, run in zip(comparisons, study.require(leaders, "Training the leader"), strict=True):
             comparison.showcase = run
-        failures = [run for contest in contests for entrant in contest.entrants for run in entrant.failures]
+        failures = [run for contest in contests for arm in contest.arms for run in arm.failures]
         return ComparisonResult(study, comparisons, failures, climbed=tuner.climbs)
 
     def _contests(self, trials: Sequence[Trial], *, is_planned: bool) -> list[SequentialComparison]:
-        fields, keys = field.entrants(trials), flatten(self.across or {})
+        fields, keys = planning.arms(trials), flatten(self.across or {})
         baseline = None if self.baseline is None else str(self.baseline)
-        conditions = [{key: each[0].ladders[0].trials[0].settings[key] for key in keys} for each in fields]
+        conditions = [{key: each[0].usual.settings[key] for key in keys} for each in fields]
         return [
-            SequentialComparison(entrants, condition, self.margin, baseline, 1 / len(fields), is_planned)
-            for entrants, condition in zip(fields, conditions, strict=True)
+            SequentialComparison(arms, condition, self.margin, baseline, 1 / len(fields), is_planned)
+            for arms, condition in zip(fields, conditions, strict=True)
         ]
 
     def _outlook(self, each: int, replicates: int, tuner: Tuner, *, may_stop: bool) -> str:
@@ -141,7 +139,7 @@ class Compare(Task):
     def _named(self) -> Iterator[tuple[str, dict[str, Any]]]:
         schedules = self.schedules or (() if self.optimizers or self.candidates else DEFAULT_SCHEDULES)
         groups = {group: names for group, names in (("schedule", schedules), ("optimizer", self.optimizers)) if names}
-        crossed = [("+".join(choices.values()), choices) for choices in field.grid(groups)] if groups else []
+        crossed = [("+".join(choices.values()), choices) for choices in planning.grid(groups)] if groups else []
         if not (self.cross and self.candidates):
             yield from crossed
         for name, given in (self.candidates or {}).items():

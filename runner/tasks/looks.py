@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from runner.analysis.comparison import Comparison
 from runner.statistics.looks import PLANNED, is_worth_going_on, look_level, stopped_after
 from runner.statistics.verdict import Look, Verdict
-from runner.tasks.tuning import Entrant, Tuner
+from runner.tasks.tuning import Arm, Tuner
 
 
 @dataclass
 class SequentialComparison:
     """The candidates under one condition. `share` is its part of the error rate, among all the conditions."""
 
-    entrants: list[Entrant]
+    arms: list[Arm]
     condition: dict[str, str]
     margin: float | None
     baseline: str | None
@@ -23,20 +23,20 @@ class SequentialComparison:
     stopped: frozenset[str] = frozenset()
 
     @property
-    def active(self) -> list[Entrant]:
-        return [entrant for entrant in self.entrants if entrant.name not in self.stopped]
+    def active(self) -> list[Arm]:
+        return [arm for arm in self.arms if arm.name not in self.stopped]
 
     @property
     def replicates(self) -> int:
-        return max(len(entrant.runs) for entrant in self.entrants)
+        return max(len(arm.runs) for arm in self.arms)
 
     def look(self) -> None:
-        counts = {entrant.name: len(entrant.runs) for entrant in self.entrants if entrant.runs}
+        counts = {arm.name: len(arm.runs) for arm in self.arms if arm.runs}
         if not self.looks or counts != self.looks[-1].counts:
             self.looks.append(Look(self._level(), counts))
 
     def comparison(self) -> Comparison:
-        candidates = [entrant.candidate() for entrant in self.entrants if entrant.runs]
+        candidates = [arm.candidate() for arm in self.arms if arm.runs]
         verdict = Verdict(
             [candidate.sample for candidate in candidates],
             self.margin,
@@ -70,6 +70,6 @@ def run_to(tuner: Tuner, sequentials: Sequence[SequentialComparison], names: Seq
     """One look, with `count` replicates of the candidates in `names`, or as many as each condition has already."""
     for wanted in {count or each.replicates for each in sequentials}:
         same = [each for each in sequentials if (count or each.replicates) == wanted]
-        tuner.advance([entrant for each in same for entrant in each.active if entrant.name in names], wanted)
+        tuner.advance([arm for each in same for arm in each.active if arm.name in names], wanted)
     for each in sequentials:
         each.look()

@@ -15,9 +15,9 @@ from runner.schedules import Constant
 from runner.settings import as_plain
 from runner.statistics.verdict import Verdict
 from runner.study.study import Study, Unfinished
-from runner.tasks import field
+from runner.tasks import planning
 from runner.tasks.compare import Compare
-from runner.tasks.tuning import Entrant
+from runner.tasks.tuning import Arm
 from runner.training.cohort import Cohort
 from runner.training.run import Run
 
@@ -27,41 +27,37 @@ WIDENINGS, WIDEN_BY = 3, 2
 @dataclass(frozen=True, kw_only=True)
 class Retest(Compare):
     def run(self, study: Study) -> ComparisonResult:
-        (entrants,) = field.entrants(study.plan.trials)
-        tried: list[dict[int, Tried]] = [{} for _ in entrants]
-        wanted: list[Sequence[int]] = [range(-(self.rates // 2), self.rates - self.rates // 2)] * len(entrants)
+        (arms,) = planning.arms(study.plan.trials)
+        tried: list[dict[int, Tried]] = [{} for _ in arms]
+        wanted: list[Sequence[int]] = [range(-(self.rates // 2), self.rates - self.rates // 2)] * len(arms)
         for _ in range(WIDENINGS + 1):
-            self._tune(study, entrants, wanted, tried)
-            bests = [_best(own, entrant) for own, entrant in zip(tried, entrants, strict=True)]
+            self._tune(study, arms, wanted, tried)
+            bests = [_best(own, arm) for own, arm in zip(tried, arms, strict=True)]
             if not any(best in (min(own), max(own)) for best, own in zip(bests, tried, strict=True)):
                 break
             wanted = [
-                sorted(entrant.ladders[0].trials.keys() - own.keys(), key=lambda rung: abs(rung - best))[:WIDEN_BY]
-                for entrant, own, best in zip(entrants, tried, bests, strict=True)
+                sorted(arm.ladders[0].trials.keys() - own.keys(), key=lambda rung: abs(rung - best))[:WIDEN_BY]
+                for arm, own, best in zip(arms, tried, bests, strict=True)
             ]
 
         fresh = range(self.tuning_seeds, self.tuning_seeds + (self.seeds or 0))
         chosen = [own[best] for own, best in zip(tried, bests, strict=True)]
         finals = [each.trial.seeded(each.trial.seed + offset, phase="final") for each in chosen for offset in fresh]
-        runs, candidates, metric = iter(study.require(finals, "Retesting")), [], entrants[0].metric
-        for entrant, best, own in zip(entrants, chosen, tried, strict=True):
+        runs, candidates, metric = iter(study.require(finals, "Retesting")), [], arms[0].metric
+        for arm, best, own in zip(arms, chosen, tried, strict=True):
             seeds = [next(runs) for _ in fresh]
             stand_ins = {}
             for place, run in enumerate(seeds):
                 if not run.completed and run.trial.trusted:
                     stand_ins[place] = _score(run, metric.test)
                 elif not run.completed:
-                    stand_ins[place] = _stored(study, entrant.name)["scores"][place]
-            candidates.append(Candidate(entrant.name, best, [own[k] for k in sorted(own)], seeds, metric, stand_ins))
+                    stand_ins[place] = _stored(study, arm.name)["scores"][place]
+            candidates.append(Candidate(arm.name, best, [own[k] for k in sorted(own)], seeds, metric, stand_ins))
         verdict = Verdict([candidate.sample for candidate in candidates], self.margin)
         return ComparisonResult(study, [Comparison({}, candidates, verdict)])
 
-    def _tune(
-        self, study: Study, entrants: list[Entrant], wanted: list[Sequence[int]], tried: list[dict[int, Tried]]
-    ) -> None:
-        points = [
-            (e.ladders[0].trials[k], k, own) for e, ks, own in zip(entrants, wanted, tried, strict=True) for k in ks
-        ]
+    def _tune(self, study: Study, arms: list[Arm], wanted: list[Sequence[int]], tried: list[dict[int, Tried]]) -> None:
+        points = [(e.ladders[0].trials[k], k, own) for e, ks, own in zip(arms, wanted, tried, strict=True) for k in ks]
         offsets = range(self.tuning_seeds)
         trials = [
             t.but(tuning=True).seeded(t.seed + offset, phase="tuning") for t, _, _ in points for offset in offsets
@@ -70,15 +66,15 @@ class Retest(Compare):
         for trial, rung, own in points:
             seeds = [next(runs) for _ in offsets]
             if trial.trusted or all(run.completed for run in seeds):
-                score = float(np.mean([_score(run, entrants[0].metric.val) for run in seeds]))
+                score = float(np.mean([_score(run, arms[0].metric.val) for run in seeds]))
             else:
                 by_rate = dict(_stored(study, trial.tags["candidate"])["tuning"])
                 score = by_rate[float(trial.settings["optimizer.lr"])]
             own[rung] = Tried(trial, score, len(seeds), sum(not run.completed for run in seeds))
 
 
-def _best(tried: dict[int, Tried], entrant: Entrant) -> int:
-    best = min(tried, key=lambda rung: (entrant.metric.sign * tried[rung].score, abs(rung)))
+def _best(tried: dict[int, Tried], arm: Arm) -> int:
+    best = min(tried, key=lambda rung: (arm.metric.sign * tried[rung].score, abs(rung)))
     return min(tried) if tried[best].diverged == tried[best].replicates else best
 
 

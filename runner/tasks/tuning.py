@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from runner.metrics import Metric
 from runner.settings import InputError, TrialFailed
 from runner.study.study import Study
 from runner.training.run import Run
+from runner.training.trainer import Trainer
 from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
 
 CLIMB_WIDTH = 3
-BATCH_TRIALS, BATCH_CALLS = 1000, 100  # the most scratch folders at once, of our models and of a user's function
+MOST_STACKED, MOST_IN_FOLDERS = 1000, 100  # tuning trials at once, before the chosen are kept and the rest thrown away
 
 
 @dataclass(eq=False)
@@ -29,24 +31,44 @@ class Ladder:
 
     def window(self, width: int) -> list[int]:
         """The rungs around the centre. At a floor the window stops, and reaches further up."""
-        return sorted(sorted(self.trials, key=lambda rung: (abs(rung - self.centre), rung))[:width])
+        nearest = sorted(self.trials, key=lambda rung: (abs(rung - self.centre), rung))
+        return sorted(nearest[:width])
 
     def best(self, replicates: Iterable[int]) -> int:
         """Of the rungs that all of `replicates` tried. Ties go to the centre; if all diverged, the way is down."""
         tried = [self.losses[replicate] for replicate in replicates]
-        totals = {rung: sum(each[rung] for each in tried) for rung in set.intersection(*map(set, tried))}
+        shared = set.intersection(*map(set, tried))
+        totals = {rung: sum(each[rung] for each in tried) for rung in shared}
         best = min(totals, key=lambda rung: (totals[rung], abs(rung - self.centre), rung))
         return min(totals) if math.isinf(totals[best]) else best
 
-    def beyond(self, replicates: Sequence[int]) -> list[int]:
+    def beyond(self, replicates: Sequence[int]) -> int | None:
         """The next rung past the best, if that lies at an edge."""
-        best, tried = self.best(replicates), self.losses[replicates[0]]
-        return [rung for rung in (best - 1, best + 1) if rung in self.trials and rung not in tried][:1]
+        best = self.best(replicates)
+        for rung in (best - 1, best + 1):
+            if rung in self.trials and rung not in self.losses[replicates[0]]:
+                return rung
+        return None
+
+    def centre_on_best(self, replicates: Sequence[int], width: int) -> None:
+        """Forget the rungs outside the new window, so that every replicate has had the same choice."""
+        self.centre = self.best(replicates)
+        window = self.window(width)
+        for replicate, losses in self.losses.items():
+            self.losses[replicate] = {rung: loss for rung, loss in losses.items() if rung in window}
+
+
+class _Standing(NamedTuple):
+    """How a setting did over the replicates. The least is the best."""
+
+    share_diverged: float
+    shortfall: float  # its mean loss above that of each replicate's choice
+    distance: int  # from the centre
 
 
 @dataclass(eq=False)
-class Entrant:
-    """A candidate under one condition."""
+class Arm:
+    """A candidate under one condition, with all that has been trained of it."""
 
     name: str
     ladders: list[Ladder]
@@ -54,102 +76,163 @@ class Entrant:
     runs: list[Run] = field(default_factory=list)  # the chosen trial of each replicate so far
     failures: list[Run] = field(default_factory=list)
 
-    def choice(self, replicate: int) -> tuple[Ladder, int]:
-        bests = [(ladder, ladder.best([replicate])) for ladder in self.ladders]
-        return min(bests, key=lambda best: best[0].losses[replicate][best[1]])
+    @property
+    def usual(self) -> Trial:
+        """Its first setting, at its own rate."""
+        return self.ladders[0].trials[0]
+
+    @property
+    def trainer(self) -> Trainer:
+        return trainer_of(self.usual)
+
+    def choice(self, replicate: int) -> "Point":
+        bests = [Point(self, ladder, replicate, ladder.best([replicate])) for ladder in self.ladders]
+        return min(bests, key=lambda point: point.loss)
 
     def candidate(self) -> Candidate:
         """Its best setting is the one that fell least short of each replicate's choice, among those that most tried."""
-        count, sign = len(self.runs), self.metric.sign
-        least = [min(min(ladder.losses[r].values()) for ladder in self.ladders) for r in range(count)]
-        finite = [x for each in self.ladders for own in each.losses.values() for x in own.values() if x < math.inf]
-        trivial = [sign * x for run in self.runs[:1] if (x := run.outcome.baseline.get(self.metric.test)) is not None]
-        stand_in, tried, ranks = max([*finite, *trivial], default=math.nan), [], []
+        replicates = range(len(self.runs))
+        least = [self.choice(replicate).loss for replicate in replicates]
+        stand_in = self._worst_loss()
+        tried, standings = [], []
         for ladder in self.ladders:
             for rung in sorted(set().union(*ladder.losses.values())):
-                found = {r: own[rung] for r, own in ladder.losses.items() if rung in own and r < count}
-                if 2 * len(found) >= count:
-                    short = [loss - least[r] for r, loss in found.items() if loss < math.inf]
-                    mean = float(np.mean([loss if loss < math.inf else stand_in for loss in found.values()]))
-                    tried.append(Tried(ladder.trials[rung], sign * mean, len(found), len(found) - len(short)))
-                    ranks.append((1 - len(short) / len(found), np.mean(short or [rung]), abs(rung - ladder.centre)))
-        return Candidate(self.name, tried[ranks.index(min(ranks))], tried, list(self.runs), self.metric)
+                losses = {r: ladder.losses[r][rung] for r in replicates if rung in ladder.losses[r]}
+                if 2 * len(losses) < len(replicates):
+                    continue
+                shortfalls = [loss - least[r] for r, loss in losses.items() if loss < math.inf]
+                diverged = len(losses) - len(shortfalls)
+                mean = float(np.mean([loss if loss < math.inf else stand_in for loss in losses.values()]))
+                tried.append(Tried(ladder.trials[rung], self.metric.sign * mean, len(losses), diverged))
+                shortfall = float(np.mean(shortfalls)) if shortfalls else rung  # if all diverged, lower is better
+                standings.append(_Standing(diverged / len(losses), shortfall, abs(rung - ladder.centre)))
+        best = tried[standings.index(min(standings))]
+        return Candidate(self.name, best, tried, list(self.runs), self.metric)
+
+    def _worst_loss(self) -> float:
+        """What stands in for a divergence: the worst that was seen, or the trivial model's."""
+        seen = []
+        for ladder in self.ladders:
+            for losses in ladder.losses.values():
+                seen += [loss for loss in losses.values() if loss < math.inf]
+        if self.runs and self.metric.test in self.runs[0].outcome.baseline:
+            seen.append(self.metric.sign * self.runs[0].outcome.baseline[self.metric.test])
+        return max(seen, default=math.nan)
 
 
-Point = tuple[Entrant, Ladder, int, int]  # with a replicate and a rung
+class Point(NamedTuple):
+    """One training that tuning may ask for."""
+
+    arm: Arm
+    ladder: Ladder
+    replicate: int
+    rung: int
+
+    @property
+    def is_tried(self) -> bool:
+        return self.rung in self.ladder.losses.get(self.replicate, {})
+
+    @property
+    def loss(self) -> float:
+        return self.ladder.losses[self.replicate][self.rung]
+
+    def trial(self) -> Trial:
+        return self.ladder.trials[self.rung].replicated(self.replicate, phase="final")
 
 
 class Tuner:
     """Every ladder gets `rates` rungs in each replicate. With `climbs` it gets three, and more while they improve."""
 
     def __init__(self, study: Study, rates: int, *, climbs: bool) -> None:
-        self.study, self.rates, self.climbs = study, rates, climbs
+        self.study = study
+        self.rates = rates
+        self.climbs = climbs
         self.width = CLIMB_WIDTH if climbs else rates
-        self._trials: dict[Point, Trial] = {}  # those whose folders may still be wanted
+        self._undecided: dict[Point, Trial] = {}  # those that may still be chosen
 
-    def place(self, entrants: Sequence[Entrant], replicates: range) -> None:
+    def place(self, arms: Sequence[Arm], replicates: range) -> None:
         """Centre each window on the best rate in the first replicates, however far that lies from its own."""
-        ladders = [(entrant, ladder) for entrant in entrants for ladder in entrant.ladders]
-        wanted = [(*each, r, rung) for r in replicates for each in ladders for rung in each[1].window(self.width)]
-        self._try(wanted)
-        _require_effect([ladder.losses[0].values() for _, ladder in ladders], entrants[0], _SAME_AT_EVERY_RATE)
-        while wanted := [
-            (*each, r, rung) for r in replicates for each in ladders for rung in each[1].beyond(replicates)
-        ]:
-            self._try(wanted)
-        for _, ladder in ladders:
-            ladder.centre = ladder.best(replicates)
-            window = ladder.window(self.width)
-            ladder.losses = {r: {k: x for k, x in own.items() if k in window} for r, own in ladder.losses.items()}
+        self._try([point for replicate in replicates for arm in arms for point in self._windows(arm, replicate)])
+        ladders = [ladder for arm in arms for ladder in arm.ladders]
+        _require_effect([ladder.losses[0].values() for ladder in ladders], arms[0], _SAME_AT_EVERY_RATE)
+        while further := [point for arm in arms for point in _past_edges(arm, arm.ladders, replicates)]:
+            self._try(sorted(further, key=lambda point: point.replicate))
+        for ladder in ladders:
+            ladder.centre_on_best(replicates, self.width)
 
-    def advance(self, entrants: Sequence[Entrant], count: int) -> None:
-        """Tune and train each of `entrants` until it has `count` replicates."""
-        while behind := [entrant for entrant in entrants if len(entrant.runs) < count]:
-            first, each = min(len(entrant.runs) for entrant in behind), self.width * sum(len(e.ladders) for e in behind)
-            most = BATCH_TRIALS if trainer_of(behind[0].ladders[0].trials[0]).stacks else BATCH_CALLS
-            size = 1 if first == 1 and most == BATCH_CALLS else max(most // each, 1)  # to see soon that seeds matter
-            replicates = range(first, min(first + size, count))
-            self._advance([(entrant, r) for r in replicates for entrant in behind if len(entrant.runs) <= r])
+    def advance(self, arms: Sequence[Arm], count: int) -> None:
+        """Tune and train each of `arms` until it has `count` replicates."""
+        while behind := [arm for arm in arms if len(arm.runs) < count]:
+            first = min(len(arm.runs) for arm in behind)
+            last = min(first + self._replicates_at_once(behind, first), count)
+            wanted = [(arm, r) for r in range(first, last) for arm in behind if len(arm.runs) <= r]
+            self._tune(wanted)
+            self._keep([arm.choice(replicate) for arm, replicate in wanted])
 
-    def _advance(self, jobs: Sequence[tuple[Entrant, int]]) -> None:
-        places = [(entrant, ladder, r) for entrant, r in jobs for ladder in entrant.ladders]
-        self._try([(*place, rung) for place in places for rung in place[1].window(self.width)])
-        while self.climbs and (wanted := list(self._steps(places))):
-            self._try(wanted)
-        if seconds := [ladder for _, ladder, r in places if r == 1]:
-            pairs = [(each.losses[0][each.centre], each.losses[1][each.centre]) for each in seconds]
-            _require_effect(pairs, jobs[0][0], _SAME_AT_EVERY_SEED)
+    def _replicates_at_once(self, arms: Sequence[Arm], first: int) -> int:
+        trainer = arms[0].trainer
+        if first == 1 and trainer.runs_users_code:
+            return 1  # to see soon whether the seed matters
+        most = MOST_STACKED if trainer.stacks else MOST_IN_FOLDERS
+        return max(most // (self.width * sum(len(arm.ladders) for arm in arms)), 1)
 
-        choices = [(entrant, r, *entrant.choice(r)) for entrant, r in jobs]
-        chosen = [ladder.trials[rung].replicated(r, phase="final") for _, r, ladder, rung in choices]
-        for entrant, r, ladder, rung in choices:
-            failed = [run for run in entrant.failures if run.trial.tags["replicate"] == str(r)]
-            if failed and math.isinf(ladder.losses[r][rung]):
+    def _tune(self, wanted: Sequence[tuple[Arm, int]]) -> None:
+        """Score the window of each arm in each replicate, and climb from there."""
+        self._try([point for arm, replicate in wanted for point in self._windows(arm, replicate)])
+        while self.climbs and (further := self._climb(wanted)):
+            self._try(further)
+        ladders = [ladder for arm, replicate in wanted if replicate == 1 for ladder in arm.ladders]
+        at_two_seeds = [(each.losses[0][each.centre], each.losses[1][each.centre]) for each in ladders]
+        _require_effect(at_two_seeds, wanted[0][0], _SAME_AT_EVERY_SEED)
+
+    def _keep(self, choices: Sequence[Point]) -> None:
+        """Give each choice its test scores and its folder, and throw away its rivals."""
+        for choice in choices:
+            failed = [run for run in choice.arm.failures if run.trial.tags["replicate"] == str(choice.replicate)]
+            if failed and math.isinf(choice.loss):
                 raise TrialFailed(f"{failed[0].outcome.error}{failed[0].trial.name} failed, so there is no answer")
-        for (entrant, _), run in zip(jobs, self.study.require(chosen), strict=True):
-            entrant.runs.append(run)
-        done = [point for point in self._trials if point[2] < len(point[0].runs)]
-        self.study.discard([self._trials.pop(point) for point in done])
+        for choice, run in zip(choices, self.study.require([choice.trial() for choice in choices]), strict=True):
+            choice.arm.runs.append(run)
+        decided = [point for point in self._undecided if point.replicate < len(point.arm.runs)]
+        self.study.discard([self._undecided.pop(point) for point in decided])
 
-    def _steps(self, places: Iterable[tuple[Entrant, Ladder, int]]) -> Iterable[Point]:
-        for entrant, ladder, replicate in places:
-            if len(ladder.losses[replicate]) < self.rates:
-                yield from ((entrant, ladder, replicate, rung) for rung in ladder.beyond([replicate]))
+    def _windows(self, arm: Arm, replicate: int) -> list[Point]:
+        return [Point(arm, ladder, replicate, rung) for ladder in arm.ladders for rung in ladder.window(self.width)]
+
+    def _climb(self, wanted: Sequence[tuple[Arm, int]]) -> list[Point]:
+        points = []
+        for arm, replicate in wanted:
+            ladders = [ladder for ladder in arm.ladders if len(ladder.losses[replicate]) < self.rates]
+            points += _past_edges(arm, ladders, [replicate])
+        return points
 
     def _try(self, points: Sequence[Point]) -> None:
-        points = [point for point in points if point[3] not in point[1].losses.get(point[2], ())]
+        points = [point for point in points if not point.is_tried]
+        if not points:
+            return
         for point in points:
-            entrant, ladder, replicate, rung = point
-            trial = ladder.trials[rung].replicated(replicate, phase="final")
-            # A costly score that does not rank is left to the chosen trial, which is then trained once more.
-            is_costly = any(metric.when == "end" for metric in trial.offered) and entrant.metric.when != "end"
-            self._trials[point] = trial.but(tuning=True) if is_costly else trial
-        found = self.study.scores([self._trials[point] for point in points]) if points else []
-        for (entrant, ladder, replicate, rung), scores in zip(points, found, strict=True):
+            trial = point.trial()
+            # A costly score that does not rank is left to the chosen trial.
+            is_costly = any(metric.when == "end" for metric in trial.offered) and point.arm.metric.when != "end"
+            self._undecided[point] = trial.but(tuning=True) if is_costly else trial
+        found = self.study.scores([self._undecided[point] for point in points])
+        for point, scores in zip(points, found, strict=True):
+            loss = math.inf
             if not isinstance(scores, Mapping):
-                entrant.failures.append(scores)
-            loss = entrant.metric.sign * scores[entrant.metric.val] if isinstance(scores, Mapping) and scores else None
-            ladder.losses.setdefault(replicate, {})[rung] = math.inf if loss is None else loss
+                point.arm.failures.append(scores)
+            elif scores:
+                loss = point.arm.metric.sign * scores[point.arm.metric.val]
+            point.ladder.losses.setdefault(point.replicate, {})[point.rung] = loss
+
+
+def _past_edges(arm: Arm, ladders: Sequence[Ladder], replicates: Sequence[int]) -> list[Point]:
+    """For each ladder whose best rung in these replicates lies at an edge, the next one in each of them."""
+    points = []
+    for ladder in ladders:
+        rung = ladder.beyond(replicates)
+        if rung is not None:
+            points += [Point(arm, ladder, replicate, rung) for replicate in replicates]
+    return points
 
 
 _SAME_AT_EVERY_RATE = (
@@ -162,9 +245,9 @@ _SAME_AT_EVERY_SEED = (
 )
 
 
-def _require_effect(groups: Iterable[Iterable[float]], entrant: Entrant, mistake: str) -> None:
-    """Refuse a function whose score is the same throughout each of `groups`."""
+def _require_effect(groups: Iterable[Iterable[float]], arm: Arm, mistake: str) -> None:
+    """Refuse a user's code whose score is the same throughout each of `groups`."""
     finite = [[loss for loss in group if loss < math.inf] for group in groups]
-    gaps = [a != b for group in finite for a, b in itertools.pairwise(group)]
-    if trainer_of(entrant.ladders[0].trials[0]).runs_users_code and gaps and not any(gaps):
-        raise InputError(f"your function's {entrant.metric.val} {mistake}")
+    differs = [one != other for group in finite for one, other in itertools.pairwise(group)]
+    if arm.trainer.runs_users_code and differs and not any(differs):
+        raise InputError(f"your function's {arm.metric.val} {mistake}")

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import json
 from collections.abc import Hashable, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, Self, TypeVar
 
@@ -84,7 +84,7 @@ class Trial:
         return hashlib.sha256(text.encode()).hexdigest()[:24]
 
     def as_data(self) -> dict[str, Any]:
-        facts = {name: getattr(self, name) for name in _FACTS} | {"offered": list(map(asdict, self.offered))}
+        facts = {name: getattr(self, name) for name in _FACTS} | {"offered": list(map(vars, self.offered))}
         stored = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "trusted"}
         return stored | {"facts": facts}
 

@@ -8,7 +8,7 @@ import pytest
 
 from runner.records.folder import Outcome
 from runner.tasks.looks import SequentialComparison, run_planned, run_to
-from runner.tasks.tuning import Entrant, Ladder, Tuner
+from runner.tasks.tuning import Arm, Ladder, Tuner
 from tests.support import make_trial
 
 BASE = make_trial()
@@ -49,15 +49,15 @@ class Bowl:
 
 
 def sequential_of(study, tuner, pilots=1):
-    entrants = []
+    arms = []
     for name in study.heights:
         trials = {
             rung: BASE.but(settings={"optimizer.lr": str(2.0**rung)}, tags={"candidate": name, "rung": str(rung)})
             for rung in range(-9, 10)
         }
-        entrants.append(Entrant(name, [Ladder(trials)], BASE.metrics[0]))
-    tuner.place(entrants, range(pilots))
-    return SequentialComparison(entrants, {}, 0.001, None, 1, is_planned=True)
+        arms.append(Arm(name, [Ladder(trials)], BASE.metrics[0]))
+    tuner.place(arms, range(pilots))
+    return SequentialComparison(arms, {}, 0.001, None, 1, is_planned=True)
 
 
 @pytest.mark.parametrize("climbs", [False, True])
@@ -65,7 +65,7 @@ def test_a_far_best_rate_is_found_and_climbing_finds_it_in_fewer_trials(climbs):
     study = Bowl({"a": 0, "b": 0}, best_rung=5)
     sequential = sequential_of(study, tuner := Tuner(study, 7, climbs=climbs))
     run_to(tuner, [sequential], "ab", 4)
-    assert [run.trial.tags["rung"] for run in sequential.entrants[0].runs] == ["5", "6", "5", "6"]
+    assert [run.trial.tags["rung"] for run in sequential.arms[0].runs] == ["5", "6", "5", "6"]
     spent = [sum(asked[:2] == key for asked in study.asked) for key in itertools.product("ab", (1, 2))]
     assert spent == ([4, 3, 4, 3] if climbs else [7] * 4)
 
@@ -74,9 +74,9 @@ def test_nothing_more_is_spent_on_a_candidate_that_is_ruled_out():
     study = Bowl({"a": 0, "b": 0.004, "c": 1})
     sequential = sequential_of(study, tuner := Tuner(study, 3, climbs=False))
     run_planned(tuner, [sequential], "abc")
-    assert [len(entrant.runs) for entrant in sequential.entrants] == [40, 40, 10]
+    assert [len(arm.runs) for arm in sequential.arms] == [40, 40, 10]
     run_to(tuner, [sequential], "abc", 50)
-    assert [len(entrant.runs) for entrant in sequential.entrants] == [50, 50, 10]
+    assert [len(arm.runs) for arm in sequential.arms] == [50, 50, 10]
     assert sequential.comparison().verdict.status("c") == "worse"
 
 

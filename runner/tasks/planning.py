@@ -1,0 +1,144 @@
+"""Every config that a comparison may train, composed and checked before any does."""
+
+import collections
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from runner.analysis.ranking import shared_metric
+from runner.overrides import PEAK_KEYS, as_text, describe
+from runner.settings import InputError
+from runner.tasks.base import Compose
+from runner.tasks.tuning import Arm, Ladder
+from runner.training.checks import check
+from runner.training.trial import Trial
+
+_FIXED = {
+    "seed": "each replicate gives all candidates one seed, so that they are paired",
+    "data.replicate": "the comparison sets it",
+    "data.all_rows": "a comparison needs rows that are held out",
+}
+
+
+def grid(options: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(options, values, strict=True)) for values in itertools.product(*options.values())]
+
+
+def ladder(
+    compose: Compose,
+    name: str,
+    values: Mapping[str, Any],
+    condition: Mapping[str, Any],
+    tuned: Mapping[str, Any],
+    factors: Mapping[int, float],
+) -> Iterator[Trial]:
+    """One candidate under one condition, with one choice of the tuned settings, at each rate that it can take."""
+    values = _joined(values, condition, tuned)
+    try:
+        own = check(compose(values))
+    except InputError as error:
+        setting = f", with {describe(_texts(tuned))}" if tuned else ""
+        raise InputError(f"{error}\nin the candidate {name}{setting}") from None
+    if own.data.replicate is not None or own.data.all_rows:
+        key = "data.all_rows" if own.data.all_rows else "data.replicate"
+        raise InputError(f"{key} cannot be set in a comparison: {_FIXED[key]}")
+
+    settings = {"candidate": name, **_texts(condition), **_texts(tuned)}
+    tags = {"candidate": name}
+    if condition:
+        tags["condition"] = describe(_texts(condition))
+    if tuned:
+        tags["tuned"] = " ".join(tuned)
+    sample = check(Trial(own.replicated(0).config))  # its notes and warnings are those of a replicate's split
+    rates = {rung: f"{own.optimizer.lr * factor:.4g}" for rung, factor in factors.items()}
+    at_rate = _composer_of_rates(compose, values, list(map(float, rates.values())))
+    for rung, rate in rates.items():
+        try:
+            trial = check(at_rate(float(rate)))
+        except InputError:  # such as a floor above this peak
+            if rung:
+                continue
+            trial = own
+        if rung in (-1, 1) and _has_same_rates(trial, own):
+            raise InputError(
+                f"the rates of {name} do not follow optimizer.lr, so it cannot be tuned. "
+                "Give each part of its schedule the peak as max_lr: ${schedule.max_lr}"
+            )
+        vars(trial).update(notes=sample.notes, warnings=sample.warnings)
+        yield trial.but(settings=settings | {"optimizer.lr": rate}, tags=tags | {"rung": str(rung)})
+
+
+def arms(trials: Sequence[Trial]) -> list[list[Arm]]:
+    """The planned trials, by condition and then by candidate."""
+    by_condition = collections.defaultdict[str, dict[str, dict[str, Ladder]]](dict)
+    for trial in trials:
+        ladders = by_condition[trial.tags.get("condition", "")].setdefault(trial.tags["candidate"], {})
+        setting = repr([trial.settings[key] for key in trial.tags.get("tuned", "").split()])
+        ladders.setdefault(setting, Ladder({})).trials[int(trial.tags["rung"])] = trial
+    found = []
+    for candidates in by_condition.values():
+        usual = [each.trials[0] for ladders in candidates.values() for each in ladders.values()]
+        if len({trial.ranking_key for trial in usual}) > 1:
+            raise InputError("candidates must share the kind of model, the data, its split and the metric")
+        metric = shared_metric(usual)
+        found.append([Arm(name, list(ladders.values()), metric) for name, ladders in candidates.items()])
+    return found
+
+
+def _joined(values: Mapping[str, Any], condition: Mapping[str, Any], tuned: Mapping[str, Any]) -> dict[str, Any]:
+    counts = collections.Counter([*values, *condition, *tuned])
+    if twice := [key for key, count in counts.items() if count > 1]:
+        raise InputError(f"{twice[0]} is set twice: give it in only one of a candidate, task.tune and task.across")
+    if fixed := [key for key in (*values, *tuned) if key in _FIXED]:
+        raise InputError(f"{fixed[0]} cannot be set in a candidate, tuned or varied: {_FIXED[fixed[0]]}")
+    return {**condition, **values, **tuned}
+
+
+def _composer_of_rates(compose: Compose, values: Mapping[str, Any], rates: Sequence[float]) -> Callable[[float], Trial]:
+    """A function from a peak rate to its trial.
+
+    Composing is slow. So where the lowest and the highest rate give configs that differ only in holding that rate,
+    as they do unless a user's resolver computes with it, any other rate is written into the same places.
+    """
+    others = {key: value for key, value in values.items() if key not in PEAK_KEYS}
+
+    def composed(rate: float) -> Trial:
+        return compose(others | {"optimizer.lr": rate})
+
+    lowest, highest = min(rates), max(rates)
+    low, high = composed(lowest), composed(highest)
+    if _with_rate(low.config, high.config, highest) != high.config or low.config["data"] != high.config["data"]:
+        return composed
+    if _with_rate(low.config, high.config, lowest) != low.config:
+        return composed
+    _ = low.fingerprint, low.kind, low.offered, low.code  # worked out once, for all rates
+
+    def written(rate: float) -> Trial:
+        overrides = _with_rate(low.overrides, high.overrides, f"optimizer.lr={as_text(rate)}")
+        return low.but(config=_with_rate(low.config, high.config, rate), overrides=overrides)
+
+    return written
+
+
+def _with_rate(low: Any, high: Any, rate: object) -> Any:
+    """`low`, with `rate` wherever `high` differs from it."""
+    if low == high:
+        return low
+    if isinstance(low, dict) and isinstance(high, dict) and low.keys() == high.keys():
+        return {key: _with_rate(low[key], high[key], rate) for key in low}
+    if isinstance(low, list) and isinstance(high, list) and len(low) == len(high):
+        return [_with_rate(one, other, rate) for one, other in zip(low, high, strict=True)]
+    return rate
+
+
+def _texts(values: Mapping[str, Any]) -> dict[str, str]:
+    return {key: as_text(value) for key, value in values.items()}
+
+
+def _has_same_rates(one: Trial, other: Trial) -> bool:
+    with contextlib.suppress(Exception, SystemExit):  # a user's schedule that raises fails its own trials
+        return np.array_equal(one.rates(), other.rates())
+    return False
