@@ -1,17 +1,21 @@
 """Names for classes and functions, also for those of a notebook, a script or a function, which no worker can import."""
 
 import contextlib
+import functools
 import itertools
 import pkgutil
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 _unimportable: dict[str, Any] = {}
+_find_ours = functools.cache(pkgutil.resolve_name)  # a user may reload their modules, but ours stay as they are
 
 
 def find(path: str) -> Any:
     """The object that `path` names. Raises ImportError, AttributeError or ValueError if there is none."""
-    return _unimportable[path] if path in _unimportable else pkgutil.resolve_name(path)
+    if path in _unimportable:
+        return _unimportable[path]
+    return _find_ours(path) if path.startswith("runner.") else pkgutil.resolve_name(path)
 
 
 def path_of(definition: Any) -> str:
@@ -21,10 +25,8 @@ def path_of(definition: Any) -> str:
     >>> path_of(Decay)
     'runner.schedules.Decay'
     """
-    module, name = (
-        str(getattr(definition, "__module__", "")),
-        getattr(definition, "__qualname__", type(definition).__name__),
-    )
+    module = str(getattr(definition, "__module__", ""))
+    name = getattr(definition, "__qualname__", type(definition).__name__)
     homes = [module.rpartition(".")[0], module] if module.startswith("runner.") else [module]
     for path in (f"{home}.{name}" for home in homes):
         with contextlib.suppress(ImportError, AttributeError, ValueError):

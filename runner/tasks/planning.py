@@ -114,7 +114,9 @@ def _composer_of_rates(compose: Compose, values: Mapping[str, Any], rates: Seque
         return composed
     if _with_rate(low.config, high.config, lowest) != low.config:
         return composed
-    _ = low.fingerprint, low.kind, low.offered, low.code  # worked out once, for all rates
+    _ = low.fingerprint, low.kind, low.offered, low.code  # these and the parts are worked out once, for all rates
+    with contextlib.suppress(InputError):
+        check(low)
 
     def written(rate: float) -> Trial:
         overrides = _with_rate(low.overrides, high.overrides, f"optimizer.lr={as_text(rate)}")

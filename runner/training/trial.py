@@ -186,7 +186,7 @@ class Trial:
     def build_parts(self) -> None:
         """Raises `InputError` for the first that cannot be built."""
         _ = self.program or self.model
-        _ = self.data, self.optimizer, self.schedule, self.momentum, self.backend, self.train, self.seed
+        _ = self.data, self.backend, self.train, self.momentum, self.optimizer, self.schedule, self.seed
 
     @cached_property
     def fingerprint(self) -> str:
