@@ -1,15 +1,19 @@
-"""A real MLflow server on loopback."""
+"""A real MLflow server and a real PostgreSQL, on loopback."""
 
 import contextlib
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 from tests.commands import ENVIRONMENT, wait_for
 
 HOST, PASSWORD = "127.0.0.1", "correct-horse-battery"
+INITDB = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
 
 
 def free_port():
@@ -54,3 +58,28 @@ class Server:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
         wait_for(lambda: not answers(self.port))
+
+
+@contextlib.contextmanager
+def postgresql():
+    """Starts PostgreSQL, and gives a function that makes a database and returns its URI, with the password."""
+    user, port = "postgres" if os.geteuid() == 0 else None, free_port()  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+
+        def run(program, *arguments):
+            command = [Path(INITDB).resolve().with_name(program), *arguments]
+            environment = os.environ | {"PGDATA": f"{folder}/data", "PGPASSWORD": PASSWORD}
+            subprocess.run(command, cwd=folder, env=environment, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        def create(name):
+            run("createdb", f"--host={HOST}", f"--port={port}", "--username=ann", name)
+            return f"postgresql+psycopg://ann:{PASSWORD}@{HOST}:{port}/{name}"
+
+        shutil.chown(folder, user or os.geteuid())
+        Path(folder, "password").write_text(PASSWORD)
+        run("initdb", "--username=ann", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync")
+        run("pg_ctl", "start", "--log=log", f"--options=-h {HOST} -p {port} -k {folder}")
+        try:
+            yield create
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")

@@ -16,16 +16,18 @@ from runner.tracking.checks import check_store
 from runner.tracking.writer import Writer
 
 
-def resume(folder: Path, tracking_uri: str | None, keep_scores: bool) -> int:
-    with reopened(folder, tracking_uri, keep_scores, terminal := Terminal()) as study:
+def resume(folder: Path, tracking_uri: str | None, experiment: str | None, keep_scores: bool) -> int:
+    with reopened(folder, tracking_uri, experiment, keep_scores, terminal := Terminal()) as study:
         terminal.complete(study)
     return terminal.status
 
 
-def extend(folder: Path, overrides: Sequence[str], tracking_uri: str | None, keep_scores: bool) -> int:
+def extend(
+    folder: Path, overrides: Sequence[str], tracking_uri: str | None, experiment: str | None, keep_scores: bool
+) -> int:
     from runner.config import extension  # the others do without Hydra
 
-    with reopened(folder, tracking_uri, keep_scores, terminal := Terminal()) as study:
+    with reopened(folder, tracking_uri, experiment, keep_scores, terminal := Terminal()) as study:
         extension.extend(study, overrides)
         terminal.complete(study)
     return terminal.status
@@ -42,7 +44,9 @@ def report(folder: Path) -> int:
 
 
 @contextlib.contextmanager
-def reopened(folder: Path, tracking_uri: str | None, keep_scores: bool, terminal: Terminal) -> Iterator[ActiveStudy]:
+def reopened(
+    folder: Path, tracking_uri: str | None, experiment: str | None, keep_scores: bool, terminal: Terminal
+) -> Iterator[ActiveStudy]:
     """The study, at work again in the directory where it began: the user's modules and relative paths start there."""
     with Holding.of_study(folder) as holding:
         plan = Plan.load(holding.root, trusted=True)
@@ -50,6 +54,8 @@ def reopened(folder: Path, tracking_uri: str | None, keep_scores: bool, terminal
         tracking["wait_seconds"] = max(tracking["wait_seconds"], Tracking.wait_seconds)
         if tracking_uri:
             tracking |= {"enabled": True, "uri": settle(tracking_uri)}
+        if experiment is not None:
+            tracking |= {"enabled": True, "experiment": experiment}
         directory = Path(plan.directory).absolute()
         sys.path.append(str(directory))
         study = ActiveStudy(holding, plan, terminal, Writer(), "resumed")
@@ -58,5 +64,8 @@ def reopened(folder: Path, tracking_uri: str | None, keep_scores: bool, terminal
                 check_store(settle(study.tracking.uri))
             adopt_definitions(holding.made)
             with terminal.holding(study):
+                if experiment is not None:  # the earlier one is of no more use
+                    study.is_plan_saved = False
+                    study.save_plan()
                 study.follow_code(keep_scores=keep_scores)
                 yield study

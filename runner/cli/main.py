@@ -77,6 +77,7 @@ def _parsers() -> dict[str, argparse.ArgumentParser]:
     extend = add("extend", "again.extend", "Add replicates or candidates to a comparison. Nothing is trained twice.")
     extend.add_argument("overrides", nargs="*", metavar="task.KEY=VALUE", help="with none, the replicates double")
     for parser in (resume, extend):
+        parser.add_argument("--experiment", metavar="NAME", help="deliver to this MLflow experiment, from now on")
         parser.add_argument("--keep-scores", action="store_true", help="go on though model.fn's source has changed")
     predict = add("predict", "predict.predict", "Predict a file's rows with a run's model, or a study's leader.")
     predict.add_argument("file", type=Path)

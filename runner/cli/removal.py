@@ -77,9 +77,9 @@ def _agrees(question: str) -> bool:
 
 
 def _delete_runs(target: Target, tracking_uri: str | None) -> int:
-    root = target.holding.root
-    was_mirrored = any(path.name == NOTE and path.exists() for path in target.holding.made.paths())
-    if not was_mirrored:
+    root, made = target.holding.root, target.holding.made
+    has_unlisted_runs = made.inferred and any(path.name == NOTE and path.exists() for path in made.paths())
+    if not (made.runs() or has_unlisted_runs):
         return 0
     if target.study_id is None:
         print(f"The runs of {root} stay in MLflow: without its plan, nothing says which they are.")
@@ -87,12 +87,17 @@ def _delete_runs(target: Target, tracking_uri: str | None) -> int:
     given = {"enabled": True, "uri": tracking_uri} if tracking_uri else {}
     tracking = build("tracking", target.tracking | given, Tracking)
     try:
-        return writer.delete_runs(root, target.study_id, tracking)
+        removal = writer.delete_runs(root, target.study_id, tracking)
     except ConnectionError as error:
         raise ConnectionError(
             f"{root} is kept, since its runs in MLflow could not be deleted ({error}). "
             "Give the store with --tracking-uri, or leave the runs with --keep-runs"
         ) from None
+    if removal.elsewhere:
+        print(f"{removal.elsewhere:,} run(s) stay in MLflow: they were made for a folder of which {root} is a copy.")
+    if removal.registered:
+        print(f"{removal.registered:,} run(s) stay in MLflow: the model registry needs their files.")
+    return removal.deleted
 
 
 def _delete_files(made: Made) -> str:

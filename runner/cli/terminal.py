@@ -1,13 +1,13 @@
 """Shows a study's progress and its result."""
 
 import contextlib
-import shlex
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from runner.study.observer import Observer, Progress
-from runner.tracking.address import UI_PORT, settle
+from runner.tracking.address import settle
+from runner.tracking.directions import directions
 
 if TYPE_CHECKING:
     from runner.analysis.result import Result
@@ -50,7 +50,7 @@ class Terminal(Observer):
                 self.warn(text)
                 self.status |= study.earlier == "resumed"
             if study.delivery and not study.undelivered and study.delivery.experiment_id:
-                self.say(_directions(study, study.delivery.experiment_id, study.delivery.run_id))
+                self.say(directions(settle(study.tracking.uri), study.plan.outline, study.delivery))
 
     def complete(self, study: "ActiveStudy") -> None:
         from runner.tasks.base import complete
@@ -67,14 +67,3 @@ class Terminal(Observer):
     def _write(self, text: str, file: Any) -> None:
         with contextlib.nullcontext() if self._bar is None else self._bar.external_write_mode(file):
             print(text, file=file, flush=True)
-
-
-def _directions(study: "ActiveStudy", experiment_id: str, run_id: str) -> str:
-    uri = settle(study.tracking.uri)
-    base = uri if uri.startswith("http") else f"http://127.0.0.1:{UI_PORT}"
-    links = study.plan.outline.links(base, experiment_id, run_id)
-    if base == uri:
-        return "\n".join(f"MLflow: {link} ({what})" for what, link in links.items())
-    option = "" if uri == settle(None) else f" --tracking-uri {shlex.quote(uri)}"
-    lines = (f"\n  {link} ({what})" for what, link in links.items())
-    return f"MLflow: start `python -m runner ui{option}`, then open{''.join(lines)}"

@@ -12,11 +12,10 @@ import urllib.request
 
 from runner.settings import InputError
 from runner.tracking.address import mlflow_environment, reveal, settle, sqlite_path
+from runner.tracking.directions import HOST, announced, is_free
+from runner.tracking.moves import follow_move
 from runner.tracking.schema import require_store
-from runner.tracking.tables import Tables
 from runner.tracking.views import all_runs_link
-
-HOST = "127.0.0.1"
 
 
 def serve(tracking_uri: str | None, port: int) -> int:
@@ -27,9 +26,8 @@ def serve(tracking_uri: str | None, port: int) -> int:
     if (database := sqlite_path(uri)) and not database.exists():
         raise InputError(f"there is no store at {database} yet: train something first, or give --tracking-uri")
     require_store(uri)
-    if database:
-        Tables.open(uri, "")  # which follows a move of the project's folder
-    if _answers(port):
+    follow_move(uri)
+    if not is_free(port):
         raise InputError(f"port {port} is in use, perhaps by a UI that is already open: choose another with --port")
     # One worker and no job runner start in a third of the time, with a sixth of the memory.
     command = [sys.executable, "-m", "mlflow", "ui", "--host", HOST, "--port", str(port), "--workers", "1"]
@@ -37,7 +35,8 @@ def serve(tracking_uri: str | None, port: int) -> int:
     environment |= mlflow_environment() | {"MLFLOW_BACKEND_STORE_URI": reveal(uri)}
     environment["MLFLOW_REGISTRY_STORE_URI"] = reveal(uri)  # the server would migrate any other, unchecked
     print("Starting the MLflow UI, which takes about ten seconds. Ctrl-C ends it.", flush=True)
-    with subprocess.Popen([*command, "--uvicorn-opts=--log-level warning"], env=environment, process_group=0) as server:
+    command.append("--uvicorn-opts=--log-level warning")
+    with announced(uri, port), subprocess.Popen(command, env=environment, process_group=0) as server:
         try:
             while server.poll() is None and not _answers(port):
                 time.sleep(0.2)

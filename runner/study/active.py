@@ -21,7 +21,8 @@ from runner.study.plan import Plan
 from runner.study.progress import duration, watch
 from runner.study.study import Study
 from runner.tracking import writer as writers
-from runner.tracking.address import Tracking
+from runner.tracking.address import Tracking, settle
+from runner.tracking.directions import directions
 from runner.tracking.mirror import NOTE
 from runner.tracking.writer import Delivery, Writer
 from runner.training.checks import check
@@ -134,9 +135,9 @@ class ActiveStudy(Study):
             self._mend()
             if self.tracking.enabled:
                 self.holding.record()
-                self.made.claim([self.root / writers.LOCK, self.root / NOTE])
+                self.made.claim([self.root / writers.LOCK])
                 self._claim_notes(trial_folders(self.made))
-                self.writer.follow(self.root, self.plan.outline, self.tracking)
+                self.writer.follow(self.root, self.plan.outline, self.tracking, Summary.load(self.root))
         return self._submit
 
     def run(self, trials: Sequence[Trial], label: str = "Training") -> list[Run]:
@@ -192,7 +193,8 @@ class ActiveStudy(Study):
         if self.delivery is None or self.delivery.error is None or self._is_deleted:
             return []
         lack = f"MLflow lacks some of this ({self.delivery.error})"
-        return [f"{lack}.\nThe folder has everything. To deliver the rest: {self.resume_command}"]
+        remedy = f"{self.resume_command} --experiment NAME" if self.delivery.needs_experiment else self.resume_command
+        return [f"{lack}.\nThe folder has everything. To deliver the rest: {remedy}"]
 
     def __enter__(self) -> Self:
         return self
@@ -294,15 +296,20 @@ class ActiveStudy(Study):
                     raise TrialFailed(
                         f"{failure.outcome.error}{failure.trial.name} failed, and executor.fail_fast is set"
                     )
-                if self.writer.has_given_up and not (self.delivery or self._is_deleted):
-                    self.delivery = self.writer.finish()
-                    self.observer.warn(f"tracking has stopped, and training goes on: {self.delivery.error}")
+                self._hear_writer()
                 if self._is_deleted:
                     raise FileNotFoundError(self.root)
         finally:
             self.observer.progress(None)
         self._has_trained = True
         self._loans.close()
+
+    def _hear_writer(self) -> None:
+        if greeting := self.writer.greeting():
+            self.observer.say(directions(settle(self.tracking.uri), self.plan.outline, greeting))
+        if self.writer.has_given_up and not (self.delivery or self._is_deleted):
+            self.delivery = self.writer.finish()
+            self.observer.warn(f"tracking has stopped, and training goes on: {self.delivery.error}")
 
     @cached_property
     def _provenance(self) -> dict[str, str]:

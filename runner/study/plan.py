@@ -18,6 +18,7 @@ from runner.records.files import FORMAT, Damaged, as_json, read_json
 from runner.records.folder import numbered_folders
 from runner.records.made import Made
 from runner.settings import InputError
+from runner.study.outline import outline_of
 from runner.tracking.address import sqlite_path, sqlite_uri
 from runner.tracking.views import Outline
 from runner.training.trial import Trial
@@ -46,13 +47,8 @@ class Plan:
 
     @property
     def outline(self) -> Outline:
-        first, task = self.trials[0], self.shared["task"]["_target_"].rpartition(".")[2]
-        kind = {"Train": "Sweep", "RangeTest": "Range test"}.get(task, "Comparison")
-        title = "" if self.is_single else f"{kind} of {time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(self.began))}"
-        search = f"tags.sweep='{self.id}'" + " and tags.outcome='completed'" * (not first.tuning)
-        search += " and tags.phase='final'" * ("candidate" in first.tags)
-        metric = first.running_metric if first.tuning else first.metrics[0]
-        return Outline(self.id, title, int(1000 * self.began), search, metric.val, metric.maximize)
+        task = self.shared["task"]["_target_"].rpartition(".")[2]
+        return outline_of(self.id, self.began, task, self.trials, is_single=self.is_single)
 
     @property
     def has_users_code(self) -> bool:

@@ -106,6 +106,10 @@ def sqlite_uri(database: Path) -> str:
     return SQLITE + str(database).replace("%", "%25").replace("?", "%3F")
 
 
+def file_path(uri: str) -> Path:
+    return Path(unquote(urlsplit(uri).path))
+
+
 def is_served(uri: str) -> bool:
     return uri.startswith(("http", "databricks"))
 

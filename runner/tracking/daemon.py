@@ -1,7 +1,7 @@
 """The writer process. It reads one line of orders, then mirrors the run folders until its input closes.
 
 The input closes when the command ends, however it ends, so this process never outlives it for long.
-Its last act is to print a `Delivery` as JSON.
+It prints a `Delivery` as JSON: once if training takes long enough to be watched, and again as its last act.
 """
 
 import contextlib
@@ -16,30 +16,33 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from filelock import FileLock
 
 from runner.settings import InputError
 from runner.tracking.address import conceal, is_database
-from runner.tracking.store import Store
+from runner.tracking.mirror import LIVE_SECONDS
+from runner.tracking.moves import follow_move
+from runner.tracking.store import ExperimentClosed, Store
 from runner.tracking.study_mirror import StudyMirror
 from runner.tracking.tables import Tables
 from runner.tracking.views import Outline
-from runner.tracking.writer import LOCK, Delivery
+from runner.tracking.writer import LOCK, Delivery, Orders
 
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.25  # the end of training is noticed at once
 RETRY_SECONDS = 1.0
-_HOPELESS = ("password authentication failed", "no password supplied", "does not exist", "Can't load plugin")
+_HOPELESS = ("password authentication failed", "no password supplied", "does not exist", "permission denied")
 
 
 class Daemon:
-    def __init__(self, root: str, outline: list[Any], uri: str, experiment: str, wait_seconds: float) -> None:
-        self.root, self.outline, self.uri, self.experiment = Path(root), Outline(*outline), uri, experiment
-        self.wait_seconds = wait_seconds
+    def __init__(self, orders: Orders, pipe: int) -> None:
+        self.orders, self.root, self.outline = orders, Path(orders.root), Outline(*orders.outline)
+        self.pipe = pipe  # to the command
         self.study: StudyMirror | None = None
         self.closing = threading.Event()
-        self.progressed = self.closed = time.monotonic()
+        self.began = self.progressed = self.closed = time.monotonic()
+        self.has_greeted = False
         self.error = "the store did not answer"
 
     def run(self) -> NoReturn:
@@ -54,7 +57,8 @@ class Daemon:
                     self._note(error)
 
     def _follow(self) -> NoReturn:
-        self.study = StudyMirror(self._open(), self.root, self.outline)
+        follow_move(self.orders.uri)
+        self.study = StudyMirror(self._open(), self.root, self.outline, self.orders.earlier_tags)
         gc.freeze()  # the process starts with the collector off
         gc.enable()
         while not self._is_deleted:
@@ -65,20 +69,29 @@ class Daemon:
                 for _ in self.study.closing_batches():
                     self.progressed = time.monotonic()
                 self._end(next(iter(self.study.refusals), None))
-            else:
-                self.closing.wait(POLL_SECONDS * (1 + len(self.study.mirrors) / 200))
+            if not closing:
+                self._greet(self.study)
+                if not self.study.is_behind:
+                    self.closing.wait(POLL_SECONDS)
         self._abandon()
 
+    def _greet(self, study: StudyMirror) -> None:
+        if not self.has_greeted and study.main_run and time.monotonic() > self.began + LIVE_SECONDS:
+            self.has_greeted = True
+            with contextlib.suppress(BrokenPipeError):  # the command was killed, and its runs must still be ended
+                self._tell(Delivery(None, study.store.experiment_id, study.main_run, is_final=False))
+
     def _open(self) -> Store:
-        if tables := Tables.open(self.uri, self.experiment):
+        uri, experiment = self.orders.uri, self.orders.experiment
+        if tables := Tables.open(uri, experiment):
             return tables
         with self._at_work():
             from runner.tracking.client import Client, make_store
 
-            if is_database(self.uri):
-                make_store(self.uri)
-        client = Client(self.uri, self.experiment)
-        return Tables.open(self.uri, self.experiment) or client
+            if is_database(uri):
+                make_store(uri)
+        client = Client(uri, experiment)
+        return Tables.open(uri, experiment) or client
 
     @contextlib.contextmanager
     def _at_work(self) -> Iterator[None]:
@@ -93,12 +106,11 @@ class Daemon:
         """Give up at once where waiting cannot help, unlike a lock or an outage."""
         if self._is_deleted:
             self._abandon()
-        self.error = (str(error).strip().split("\n")[0] or repr(error)).replace(self.uri, conceal(self.uri))[:400]
+        first_line = str(error).strip().partition("\n")[0] or repr(error)
+        self.error = first_line.replace(self.orders.uri, conceal(self.orders.uri))[:400]
         is_broken = type(error) is sqlite3.DatabaseError or any(words in str(error) for words in _HOPELESS)
-        if isinstance(error, ImportError):
-            self._end(f"{self.error}: install the database's driver")
-        if isinstance(error, InputError) or is_broken:
-            self._end(self.error)
+        if isinstance(error, InputError | ImportError) or is_broken:
+            self._end(self.error, needs_experiment=isinstance(error, ExperimentClosed))
         time.sleep(RETRY_SECONDS)
 
     def _abandon(self) -> NoReturn:
@@ -117,20 +129,27 @@ class Daemon:
         sys.stdin.read()
         self.closed = time.monotonic()
         self.closing.set()
-        while time.monotonic() - max(self.progressed, self.closed) < self.wait_seconds:
+        while time.monotonic() - max(self.progressed, self.closed) < self.orders.wait_seconds:
             time.sleep(POLL_SECONDS)
         self._end(self.error)
 
-    def _end(self, error: str | None) -> NoReturn:
-        found = (self.study.store.experiment_id, self.study.main_run) if self.study else ()
+    def _end(self, error: str | None, *, needs_experiment: bool = False) -> NoReturn:
+        delivery = Delivery(error, needs_experiment=needs_experiment)
+        if self.study:
+            delivery = delivery._replace(experiment_id=self.study.store.experiment_id, run_id=self.study.main_run)
         try:
-            print(json.dumps(Delivery(error, *found)), flush=True)
+            self._tell(delivery)
         finally:
             os._exit(0)  # MLflow's modules take half a second to unload
 
+    def _tell(self, delivery: Delivery) -> None:
+        os.write(self.pipe, json.dumps(delivery).encode() + b"\n")
+
 
 def main() -> None:
+    pipe = os.dup(sys.stdout.fileno())
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # whatever MLflow prints is not for the command
     if sys.argv[1:]:  # the store is known to need it, so begin while the command is still planning
         importlib.import_module("runner.tracking.client")
     if orders := sys.stdin.readline():
-        Daemon(**json.loads(orders)).run()
+        Daemon(Orders(*json.loads(orders)), pipe).run()

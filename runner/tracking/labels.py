@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from runner.overrides import brief, flatten, markdown_text, shortened
-from runner.records.folder import Outcome
 
-DESCRIPTION = "mlflow.note.content"
+if TYPE_CHECKING:  # the command starts the writer before it loads anything else
+    from runner.records.folder import Outcome
+
+NAME, DESCRIPTION, PARENT = "mlflow.runName", "mlflow.note.content", "mlflow.parentRunId"
 STATUS = {"completed": "FINISHED", "diverged": "FAILED", "failed": "FAILED", "interrupted": "KILLED"}
 
 
@@ -17,7 +19,10 @@ def name_of(trial: Mapping[str, Any]) -> str:
 
 
 def params_of(trial: Mapping[str, Any]) -> dict[str, str]:
-    values = flatten(trial["config"]) | trial["choices"]
+    return as_params(flatten(trial["config"]) | trial["choices"])
+
+
+def as_params(values: Mapping[str, Any]) -> dict[str, str]:
     return {_key(key): shortened(x if isinstance(x, str) else json.dumps(x), 6000) for key, x in values.items()}
 
 
@@ -25,14 +30,19 @@ def fitted(tags: Mapping[str, str]) -> dict[str, str]:
     return {_key(key): shortened(text, 8000) for key, text in tags.items()}
 
 
-def description(outcome: Outcome, report_link: str) -> str:
-    ending = {
-        "completed": f"Completed {outcome.step + 1:,} steps.",
-        "diverged": f"**Diverged** at step {outcome.step:,}: its rate was probably too high.",
-        "interrupted": f"**Interrupted** at step {outcome.step:,}. `python -m runner resume` finishes it.",
-    }.get(outcome.state) or markdown_text(f"It {outcome}")
-    warnings = [markdown_text(f"Warning: {text}") for text in outcome.warnings]
-    return "\n\n".join([ending, *warnings, *[f"[The report of its study]({report_link})"] * bool(report_link)])
+def description(outcome: "Outcome", report_link: str) -> str:
+    if outcome.state == "completed":
+        paragraphs = [f"Completed {outcome.step + 1:,} steps."]
+    elif outcome.state == "diverged":
+        paragraphs = [f"**Diverged** at step {outcome.step:,}: its rate was probably too high."]
+    elif outcome.state == "interrupted":
+        paragraphs = [f"**Interrupted** at step {outcome.step:,}. `python -m runner resume` finishes it."]
+    else:
+        paragraphs = [markdown_text(f"It {outcome}")]
+    paragraphs += [markdown_text(f"Warning: {text}") for text in outcome.warnings]
+    if report_link:
+        paragraphs.append(f"[The report of its study]({report_link})")
+    return "\n\n".join(paragraphs)
 
 
 def _key(key: str) -> str:

@@ -1,5 +1,6 @@
 """What the writer asks of a store. `Tables` answers where it can, and MLflow's `Client` anywhere else."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -7,7 +8,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from runner.records.points import POINT
-from runner.settings import Array
+from runner.settings import Array, InputError
+
+
+class ExperimentClosed(InputError):
+    """The store works, but this experiment takes no runs from us. Another one would."""
+
+    def __init__(self, experiment: str, cause: str) -> None:
+        super().__init__(f"the experiment {experiment!r} {cause}: name another with tracking.experiment")
 
 
 class Known(NamedTuple):
@@ -17,34 +25,49 @@ class Known(NamedTuple):
     tags: dict[str, str]
     status: str
     is_active: bool
+    began: int
+
+    @property
+    def has_ended(self) -> bool:
+        """For good: one that was interrupted may go on."""
+        return self.status in ("FINISHED", "FAILED")
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Update:
     """What to add to one run. To store it twice does no harm, once it has its `run_id`."""
 
     run_id: str  # empty for a new run; the store then fills it in
     name: str
     began: int  # like the other times, in milliseconds
-    tags: dict[str, str]
+    first_tags: dict[str, str] = field(default_factory=dict)  # written only when the run is made
+    tags: dict[str, str] = field(default_factory=dict)  # written unless a person has changed them
+    earlier_tags: dict[str, str] = field(default_factory=dict)  # as a release that kept no digests wrote them
     params: dict[str, str] = field(default_factory=dict)
     points: Array = field(default_factory=lambda: np.empty(0, POINT))
     names: list[str] = field(default_factory=list)  # of the points' metrics
-    artifacts: list[Path] = field(default_factory=list)
+    artifacts: dict[str, Path] = field(default_factory=dict)  # under their paths in the run
     status: str = "RUNNING"
     ended: int | None = None
     refusal: str | None = None  # set by the store, where waiting cannot help; empty if the user has deleted the run
 
 
 class Store(Protocol):
+    """One experiment. Each method raises `ExperimentClosed` if that is deleted, or is not ours to write in."""
+
+    experiment: str
     experiment_id: str
     batch_points: int  # about a second's worth, so that other writers get their turn
     batch_runs: int
 
     def find(self, tag: str, value: str) -> list[Known]: ...
 
-    def write(self, updates: list[Update]) -> None: ...
+    def write(self, updates: list[Update], record: Callable[[str], None]) -> None:
+        """`record` gets the id of each new run, as early as the store allows."""
 
-    def tag_experiment(self, key: str, value: str) -> None: ...
+    def experiment_tags(self) -> dict[str, str]: ...
 
-    def delete(self, run_id: str) -> None: ...
+    def tag_experiment(self, tags: dict[str, str]) -> None: ...
+
+    def delete(self, run_id: str) -> None:
+        """Mark a run as deleted. It can be restored."""

@@ -4,20 +4,24 @@ import collections
 import hashlib
 import json
 import os
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from runner.records.files import Damaged, write_json
-from runner.records.folder import Folder
+from runner.records.files import Damaged
+from runner.records.folder import About, Folder
+from runner.records.made import Made
 from runner.records.points import POINT
 from runner.records.summary import Summary
-from runner.tracking import labels
-from runner.tracking.mirror import NOTE, Mirror, now
+from runner.tracking import edits, labels, model
+from runner.tracking.mirror import Mirror, now
+from runner.tracking.ownership import is_here, own_runs, place_tags
 from runner.tracking.store import Known, Store, Update
-from runner.tracking.views import VIEW_TAG, Outline, run_link
+from runner.tracking.study_run import Findings, StudyRun
+from runner.tracking.views import Outline, run_link
 
 _DELETED = {"outcome": "interrupted", "ending": "its folder was deleted", labels.DESCRIPTION: "Its folder was deleted."}
 
@@ -25,19 +29,20 @@ _DELETED = {"outcome": "interrupted", "ending": "its folder was deleted", labels
 class StudyMirror:
     """After an error, make another: it starts from what the store has."""
 
-    def __init__(self, store: Store, root: Path, outline: Outline) -> None:
-        self.store, self.root, (self.sweep, self.title, self.began, *_) = store, root, outline
-        self.mirrors: dict[str, Mirror] = {}
+    def __init__(self, store: Store, root: Path, outline: Outline, earlier_tags: dict[str, str] | None = None) -> None:
+        self.store, self.root, self.outline = store, root, outline
+        self.made = Made(root)
+        self.mirrors: dict[str, Mirror] = {}  # under the names of their folders
         self.refusals: list[str] = []
-        self.earlier = collections.defaultdict[str, list[Known]](list)
-        for run in store.find("sweep", self.sweep):
+        self.is_behind = False  # whether the latest batch was full
+        self.earlier = collections.defaultdict[str, list[Known]](list)  # under their tag `trial`
+        for run in self._find("sweep"):
             self.earlier[run.tags.get("trial", "")].append(run)
-        if not (root / NOTE).exists():
-            write_json(root / NOTE, {})  # tells `rm` that there are runs
-        self.study_run = next((run.run_id for run in store.find("study", self.sweep)), "")
-        if self.title:
-            store.tag_experiment(VIEW_TAG + self.sweep, outline.view())
-            self.study_run = self._send([self._study("Its trials are training.")])[0].run_id
+        self.study: StudyRun | None = None
+        if outline.title:
+            self.study = StudyRun(store, root, outline, self._find("study"), earlier_tags or {})
+            (update,) = self._send([self.study.opening()])
+            self.study.opened(update)
 
     def advance(self, *, closing: bool) -> bool:
         """Send one batch for the runs that are due, and say whether any was."""
@@ -46,77 +51,136 @@ class StudyMirror:
         for mirror in self.mirrors.values():
             if room > 0 and not mirror.is_closed and (closing or mirror.is_due):
                 try:
-                    sending[mirror] = update = mirror.next_update(self.store.batch_points, closing=closing)
+                    update = mirror.next_update(self.store.batch_points, closing=closing)
                 except Damaged as error:
                     mirror.is_closed = True
                     self.refusals.append(str(error))
                     continue
+                sending[mirror] = update
                 room -= max(len(update.points), self.store.batch_points // self.store.batch_runs)
-        for mirror, update in zip(sending, self._send(list(sending.values())), strict=True):
-            mirror.confirm(update)
+        self.is_behind = room <= 0
+        self._send(list(sending.values()))
+        for mirror, update in sending.items():
+            mirror.confirm(update, self.made)
         return bool(sending)
 
     def closing_batches(self) -> Iterator[None]:
         """Send what the command made after training, yielding after each batch."""
         summary = Summary.load(self.root)
-        attached = [self.root / name for name in (summary.attached if summary else ())]
-        updates = list(map(self._tuning, summary.tuning if summary else ()))
-        if summary and (keeper := self.mirrors.get(summary.run or "")) and keeper.run_id:
-            updates.append(update := keeper.blank({"report": "true"}))
-            update.artifacts = [path for path in attached if path.suffix not in (".pdf", ".tex")]
-            update.status = labels.STATUS[keeper.folder.outcome().state]
-        if self.title:
-            updates.append(update := self._study(summary.description if summary else "It was interrupted."))
-            update.tags |= labels.fitted({"leader": summary.leader} if summary else {})
-            update.artifacts, update.ended = attached, now()
-            update.status = labels.STATUS[summary.outcome if summary else "interrupted"]
-        for first in range(0, len(updates), self.store.batch_runs):
-            self._send(updates[first : first + self.store.batch_runs])
+        if summary is None:
+            if self.study:
+                (update,) = self._send([self.study.interrupted("It was interrupted.")])
+                self.study.show(update, curves=[])
+            return
+
+        tuning = list(filter(None, map(self._tuning, summary.tuning)))
+        for first in range(0, len(tuning), self.store.batch_runs):
+            self._send(tuning[first : first + self.store.batch_runs])
             yield
+        model_run = self._attach_to_leader(summary)
+        yield
+        if self.study:
+            outcomes = [mirror.state for mirror in self.mirrors.values()]
+            outcomes += [run["tags"]["outcome"] for run in summary.tuning]
+            findings = Findings(summary, collections.Counter(outcomes), model_run)
+            curves = [self.mirrors[name].run_id for name in summary.curves if name in self.mirrors]
+            (update,) = self._send([self.study.finished(findings)])
+            self.study.show(update, curves)
 
     def abandon(self) -> None:
         """End the runs of a folder that is gone."""
-        updates = [each.blank(_DELETED) for each in self.mirrors.values() if each.run_id and not each.is_closed]
-        for update in (updates := updates + [self._study("Its folder was deleted.")] * bool(self.title)):
-            update.status, update.ended = "KILLED", now()
+        updates = [mirror.blank() for mirror in self.mirrors.values() if mirror.run_id and not mirror.is_closed]
+        for update in updates:
+            update.tags, update.status, update.ended = _DELETED, "KILLED", now()
+        if self.study:
+            updates.append(self.study.interrupted("Its folder was deleted."))
         self._send(updates)
 
     @property
     def main_run(self) -> str:
         """The one to open first."""
-        return self.study_run or next((mirror.run_id for mirror in self.mirrors.values()), "")
+        if self.study:
+            return self.study.run_id
+        return next((mirror.run_id for mirror in self.mirrors.values()), "")
+
+    def _find(self, tag: str) -> list[Known]:
+        """Our runs. Any that the record lacked are added to it."""
+        runs = own_runs(self.store.find(tag, self.outline.sweep), self.made)
+        for run_id in {run.run_id for run in runs}.difference(self.made.runs()):
+            self.made.add_run(run_id)
+        return runs
 
     def _notice_folders(self) -> None:
-        names = {".", *(entry.name for entry in os.scandir(self.root) if entry.name.isdecimal())}
-        link = run_link("", self.store.experiment_id, self.study_run, "report.html") * bool(self.study_run)
-        for number, name in sorted((int(name.strip(".") or 0), name) for name in names - self.mirrors.keys()):
-            if about := (folder := Folder(self.root / name)).about():
-                tags = {"sweep": self.sweep, "trial": f"{self.sweep}-{number}", "folder": str(folder.path)}
-                (mirror := Mirror(folder, about, tags, link)).adopt(self.earlier[tags["trial"]], self.store)
-                self.mirrors[name] = mirror
+        names = {entry.name for entry in os.scandir(self.root) if entry.name.isdecimal()}
+        self.made.refresh()
+        for name in [".", *sorted(names - self.mirrors.keys(), key=int)]:
+            folder = Folder(self.root / name)
+            if name in self.mirrors or not self.made.owns(folder.about_path):
+                continue
+            if about := folder.about():
+                self.mirrors[name] = self._mirror(folder, about, number=0 if name == "." else int(name))
 
-    def _study(self, description: str) -> Update:
-        tags = {"study": self.sweep, "folder": str(self.root), labels.DESCRIPTION: description}
-        return Update(self.study_run, self.title, now(), labels.fitted(tags))
+    def _mirror(self, folder: Folder, about: About, number: int) -> Mirror:
+        identity = self._identity(str(number))
+        link = run_link("", self.store.experiment_id, self.study.run_id, "report.html") if self.study else ""
+        mirror = Mirror(folder, about, identity, place_tags(self.root, folder.path), link)
+        for run in self.earlier[identity["trial"]]:
+            if run.tags.get("attempt") == mirror.first_tags.get("attempt"):
+                mirror.adopt(run, is_here=is_here(run, self.root))
+            elif run.is_active and is_here(run, self.root) and not edits.is_edited(run.tags, labels.DESCRIPTION):
+                self.store.delete(run.run_id)  # an attempt that was given up
+        return mirror
 
-    def _tuning(self, run: dict[str, Any]) -> Update:
+    def _identity(self, trial: str) -> dict[str, str]:
+        tags = {"sweep": self.outline.sweep, "trial": f"{self.outline.sweep}-{trial}"}
+        if self.study and self.study.run_id:
+            tags[labels.PARENT] = self.study.run_id
+        return tags
+
+    def _attach_to_leader(self, summary: Summary) -> str:
+        """Give the leader's run the report and the model. Returns its id, if it has a model."""
+        leader = self.mirrors.get(summary.run or "")
+        if leader is None or not leader.run_id:
+            return ""
+        update = leader.blank()
+        update.tags, update.status = {"report": "true"}, labels.STATUS[leader.state]
+        with tempfile.TemporaryDirectory() as scratch:
+            files = model.files(leader.folder.weights_path, Path(scratch)) if leader.state == "completed" else {}
+            if leader.place or not self.study:  # or else it has the report of the study that this is a copy of
+                reports = [name for name in summary.attached if not name.endswith((".pdf", ".tex"))]
+                update.artifacts = {Path(name).name: self.root / name for name in reports}
+            update.artifacts |= files
+            self._send([update])
+        return leader.run_id if files else ""
+
+    def _tuning(self, run: dict[str, Any]) -> Update | None:
         """Its mean score stands at the number of replicates, so that an extension adds a point."""
-        digest = hashlib.sha256(json.dumps(run["trial"]["settings"]).encode()).hexdigest()[:12]
-        tags = run["tags"] | {"sweep": self.sweep, "trial": f"{self.sweep}-{digest}", "folder": str(self.root)}
-        counts = f"Tuning: the mean of {tags['replicates']} replicate(s), of which {tags['diverged']} diverged."
-        known = next(iter(self.earlier[tags["trial"]]), None)
-        update = Update(known.run_id if known else "", labels.name_of(run["trial"]), self.began, {}, ended=now())
-        update.tags, update.status = labels.fitted(tags | {labels.DESCRIPTION: counts}), labels.STATUS[tags["outcome"]]
-        if not known or known.status == "RUNNING" or known.tags["replicates"] != tags["replicates"]:
-            points = [(int(tags["replicates"]), code, x, now()) for code, x in enumerate(run["metrics"].values())]
-            update.points, update.names = np.array(points, POINT), list(run["metrics"])
-            update.params = labels.params_of(run["trial"])
-        return update
+        trial, tags = run["trial"], dict(run["tags"])
+        identity = self._identity(hashlib.sha256(json.dumps(trial["settings"]).encode()).hexdigest()[:12])
+        counts = {key: tags.pop(key) for key in ("replicates", "diverged", "outcome")}
+        earlier = self.earlier[identity["trial"]]
+        if any(known.has_ended and known.tags.get("replicates") == counts["replicates"] for known in earlier):
+            return None
+        description = (
+            f"Tuning: the mean of {counts['replicates']} replicate(s), of which {counts['diverged']} diverged."
+        )
+        points = [(int(counts["replicates"]), code, x, now()) for code, x in enumerate(run["metrics"].values())]
+        return Update(
+            run_id=next((known.run_id for known in earlier if is_here(known, self.root)), ""),
+            name=labels.name_of(trial),
+            began=self.outline.began,
+            first_tags=labels.fitted(tags | identity),
+            tags=labels.fitted(counts | place_tags(self.root, self.root) | {labels.DESCRIPTION: description}),
+            params=labels.params_of(trial),
+            points=np.array(points, POINT),
+            names=list(run["metrics"]),
+            status=labels.STATUS[counts["outcome"]],
+            ended=now(),
+        )
 
     def _send(self, updates: list[Update]) -> list[Update]:
         if updates:
-            self.store.write(updates)
-        self.refusals += [
-            f"the run {update.name} was refused: {update.refusal}" for update in updates if update.refusal
-        ]
+            self.store.write(updates, record=self.made.add_run)
+        refused = [update for update in updates if update.refusal]
+        self.refusals += [f"the run {update.name} was refused: {update.refusal}" for update in refused]
         return updates

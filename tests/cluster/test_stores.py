@@ -1,23 +1,13 @@
-"""A real MLflow server and a real PostgreSQL, both on loopback, and the speed of each kind of store."""
+"""A real MLflow server and a real PostgreSQL, both on loopback."""
 
-import os
-import shutil
-import statistics
-import subprocess
-import tempfile
-import time
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from runner.records.points import POINT
-from runner.tracking.client import Client
-from runner.tracking.store import Update
-from runner.tracking.tables import Tables
 from tests.cluster.checks import HELD, assert_reported, files_with, finish, hold, release, wait_for_held
 from tests.commands import ENVIRONMENT, Project, trial_folders, wait_for
-from tests.servers import HOST, PASSWORD, Server, free_port
+from tests.servers import INITDB, PASSWORD, Server, postgresql
+from tests.tracking.others import assert_an_older_store_is_left_alone, assert_others_are_left_alone
 from tests.tracking.test_store import assert_tables_equal_mlflows_own_calls
 
 pytestmark = pytest.mark.cluster
@@ -27,30 +17,10 @@ SWEEP = ["-m", "seed=0,1", "train.steps=200"]
 
 @pytest.fixture(scope="module")
 def new_database():
-    """Starts PostgreSQL, and gives a function that makes a database and returns its URI, with the password."""
-    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    if initdb is None:
+    if INITDB is None:
         pytest.skip("needs PostgreSQL: apt-get install postgresql")
-    user, port = "postgres" if os.geteuid() == 0 else None, free_port()  # it refuses to run as root
-    with tempfile.TemporaryDirectory() as folder:
-
-        def run(program, *arguments):
-            command = [Path(initdb).resolve().with_name(program), *arguments]
-            environment = os.environ | {"PGDATA": f"{folder}/data", "PGPASSWORD": PASSWORD}
-            subprocess.run(command, cwd=folder, env=environment, user=user, check=True, stdout=subprocess.DEVNULL)
-
-        def create(name):
-            run("createdb", f"--host={HOST}", f"--port={port}", "--username=ann", name)
-            return f"postgresql+psycopg://ann:{PASSWORD}@{HOST}:{port}/{name}"
-
-        shutil.chown(folder, user or os.geteuid())
-        Path(folder, "password").write_text(PASSWORD)
-        run("initdb", "--username=ann", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync")
-        run("pg_ctl", "start", "--log=log", f"--options=-h {HOST} -p {port} -k {folder}")
-        try:
-            yield create
-        finally:
-            run("pg_ctl", "stop", "--mode=immediate")
+    with postgresql() as create:
+        yield create
 
 
 @pytest.fixture
@@ -119,28 +89,32 @@ def test_postgresqls_tables_hold_what_mlflows_own_calls_store(new_database, tmp_
     assert_tables_equal_mlflows_own_calls(new_database("tables"), tmp_path)
 
 
-def points_a_second(store, count):
-    """The median of three runs of two metrics, sent in the writer's own batches."""
-    points, rates = np.zeros(count, POINT), []
-    points["step"], points["metric"] = np.divmod(np.arange(count), 2)
-    points["value"], points["time"] = np.random.default_rng(0).random(count), time.time_ns() // 10**6
-    for _ in range(3):
-        update, began = Update("", "speed", 0, {}, names=["lr", "train/loss"]), time.perf_counter()
-        for first in range(0, count, store.batch_points):
-            update.points = points[first : first + store.batch_points]
-            store.write([update])
-        rates.append(count / (time.perf_counter() - began))
-    assert update.refusal is None
-    return statistics.median(rates)
+def test_an_older_postgresql_store_is_left_alone(project, new_database):
+    assert_an_older_store_is_left_alone(project, new_database("older"))
 
 
-def test_points_a_second(new_database, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    rates = {}
-    for name, uri in ("SQLite", f"sqlite:///{tmp_path}/speed.db"), ("PostgreSQL", new_database("direct")):
-        rates[f"{name}, by MLflow's calls"] = points_a_second(Client(uri, "speed"), 20_000)
-        rates[f"{name}, into its tables"] = points_a_second(Tables.open(uri, "speed"), 300_000)
-    with Server(tmp_path, new_database("served")) as server:
-        rates["MLflow server on PostgreSQL"] = points_a_second(Client(server.uri, "speed"), 20_000)
-    print(f"\nPoints a second, at a load average of {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
-    print(*(f"  {name:<32}{rate:>10,.0f}" for name, rate in rates.items()), sep="\n")
+@pytest.mark.parametrize("seed", [2, 3])
+def test_no_sequence_of_commands_changes_what_others_made_in_postgresql(project, new_database, seed):
+    project.uri = project.environment["MLFLOW_TRACKING_URI"] = new_database(f"shared{seed}")
+    assert_others_are_left_alone(project, seed)
+
+
+def test_a_second_user_is_told_to_take_another_experiment(project, new_database, tmp_path, monkeypatch):
+    from mlflow.server.auth.client import AuthServiceClient
+
+    with Server(tmp_path, new_database("users"), "--app-name=basic-auth") as server:
+        monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "admin")
+        monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", PASSWORD)
+        project.uri = server.uri
+        project.client.create_experiment("runner")
+        AuthServiceClient(server.uri).create_user("bob", PASSWORD)
+        project.environment |= {"MLFLOW_TRACKING_USERNAME": "bob", "MLFLOW_TRACKING_PASSWORD": PASSWORD}
+
+        output = project.run(*SWEEP, f"tracking.uri={server.uri}", "tracking.wait_seconds=600")
+        assert "no permission to edit: name another with tracking.experiment" in output
+        remedy = output.rpartition("python -m runner ")[2].replace("NAME", "bobs").split()
+        project.run(*remedy)
+        bobs = [project.client.get_experiment_by_name("bobs").experiment_id]
+        assert [run.info.status for run in project.client.search_runs(bobs)] == ["FINISHED"] * 3
+        assert "3 run(s) in MLflow" in project.run("rm", "--yes", project.latest)
+        assert not project.client.search_runs(bobs) + project.runs()

@@ -18,13 +18,7 @@ from runner.tracking.store import Update
 from runner.tracking.study_mirror import StudyMirror
 from runner.tracking.tables import Tables
 from tests.commands import Project, assert_mirrored
-
-
-def both(uri):
-    client = Client(uri, "runner")
-    tables = Tables.open(uri, "runner")
-    assert tables, "this MLflow's schema should be recognised"
-    return tables, client
+from tests.tracking.mirroring import KINDS, both, deliver, mirror_of
 
 
 def assert_tables_equal_mlflows_own_calls(uri, folder):
@@ -37,22 +31,23 @@ def assert_tables_equal_mlflows_own_calls(uri, folder):
     (artifact := folder / "notes é.txt").write_text("kept")
     stored, text = [], "x'); DROP TABLE runs; -- %s ? é"
     for store in (stores := both(uri)):
-        run_id = ""
+        run_id, recorded = "", []
         for number, part in enumerate([points[:600], points[:0], points[400:], points[:100][::-1]]):  # with replays
-            update = Update(
-                run_id, "a name", 1234, {"text": text, "part": str(number)}, {"p": text}, part, ["lr", "a/b"]
-            )
+            update = Update(run_id=run_id, name="a name", began=1234, points=part, names=["lr", "a/b"])
+            update.first_tags, update.params = {"text": text}, {"p": text}
+            update.tags = {"part": str(number), labels.NAME: f"name {number}" if number else update.name}
             if number == 3:
-                update.status, update.ended, update.artifacts = "FAILED", 5678, [artifact]
-            store.write([update])
+                update.status, update.ended, update.artifacts = "FAILED", 5678, {f"inner/{artifact.name}": artifact}
+            store.write([update], record=recorded.append)
             run_id = update.run_id
+        assert recorded == [run_id]
         with sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect() as connection:
             tables = [
                 t for t in sqlalchemy.inspect(connection).get_table_names() if "run_uuid" in _columns(connection, t)
             ]
             rows = {t: connection.exec_driver_sql(f"SELECT * FROM {t} WHERE run_uuid = '{run_id}'") for t in tables}
             stored.append({table: sorted(repr(row).replace(run_id, "") for row in own) for table, own in rows.items()})
-        assert Path(stores[1].client.download_artifacts(run_id, artifact.name)).read_text() == "kept"
+        assert Path(stores[1].client.download_artifacts(run_id, f"inner/{artifact.name}")).read_text() == "kept"
     assert stored[0] == stored[1]
     assert len(stored[0]["metrics"]) == 1200
     assert sorted(stores[0].find("part", "3")) == sorted(stores[1].find("part", "3"))
@@ -83,27 +78,10 @@ def test_a_deleted_experiment_is_refused(project):
         Client(project.uri, "runner")
 
 
-@pytest.fixture(scope="module")
-def swept(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("swept"))
-    project.quick(
-        "-m", "schedule=triangular2,linear", "optimizer.lr=0.1,1e5", "seed=0,1", "train.steps=20", "executor.workers=1"
-    )
-    return project.latest
-
-
-@pytest.fixture(params=[0, 1], ids=["tables", "client"])
+@pytest.fixture(params=KINDS)
 def mirror(request, project, swept):
     root = shutil.copytree(swept, project.path / "outputs" / "sweep")
-    store = both(project.uri)[request.param]
-    return lambda: StudyMirror(store, root, Plan.load(root).outline)
-
-
-def deliver(study):
-    while study.advance(closing=True):
-        pass
-    list(study.closing_batches())
-    return study
+    return lambda: mirror_of(project, root, request.param)
 
 
 def test_runs_have_short_names_say_how_they_ended_and_link_to_the_study(project, mirror):
@@ -114,7 +92,7 @@ def test_runs_have_short_names_say_how_they_ended_and_link_to_the_study(project,
     assert (good.info.status, wild.info.status) == ("FINISHED", "FAILED")
     assert "Diverged" in wild.data.tags[labels.DESCRIPTION]
     assert f"runs/{study.main_run}/artifacts/report.html" in good.data.tags[labels.DESCRIPTION]
-    (result,) = project.runs(f"tags.study = '{study.sweep}'")
+    (result,) = project.runs(f"tags.study = '{study.outline.sweep}'")
     assert "    1     " in result.data.tags[labels.DESCRIPTION]
     assert {"report.html", "results.csv"} <= project.artifacts(result)
 
@@ -128,7 +106,7 @@ def test_a_run_that_the_user_deletes_stops_no_other(project, mirror):
     project.client.delete_run(study.mirrors["0"].run_id)
     result.rename(first.result_path)
     assert deliver(study).refusals == []
-    assert [run.info.status != "RUNNING" for run in project.runs(f"tags.sweep = '{study.sweep}'")] == [True] * 7
+    assert [run.info.status != "RUNNING" for run in project.runs(f"tags.sweep = '{study.outline.sweep}'")] == [True] * 7
 
 
 def test_a_run_that_is_refused_stops_no_other(project, swept):
@@ -176,16 +154,8 @@ def test_everything_follows_a_move_of_a_project_with_an_awkward_name(tmp_path, e
         assert "weights.npz" in project.artifacts(run)
 
 
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [("DELETE FROM alembic_version", "half made"), ("UPDATE alembic_version SET version_num = 'new'", "newer MLflow")],
-)
-def test_a_broken_store_is_named_before_training(project, damage, message):
-    with contextlib.closing(sqlite3.connect(project.path / "outputs" / "mlflow.db")) as connection, connection:
-        connection.execute(damage)
-    assert message in project.run(status=2)
-    assert "no longer keeps runs in plain files" in project.run("tracking.uri=file:///tmp/runs", status=2)
-    assert not list(project.path.glob("outputs/*/*/plan.json"))
+def test_a_store_of_plain_files_is_refused(project):
+    assert "no longer keeps runs in plain files" in project.run(f"tracking.uri={project.path.as_uri()}", status=2)
 
 
 @pytest.mark.slow

@@ -1,0 +1,31 @@
+"""The experiment's description, which is the one thing of ours that the UI shows to someone who comes with no link."""
+
+from runner.overrides import markdown_text
+from runner.tracking import edits, views
+from runner.tracking.address import Tracking
+from runner.tracking.labels import DESCRIPTION
+from runner.tracking.store import Store
+
+
+def blank() -> str:
+    """For an experiment that we make, or whose latest study has been deleted."""
+    return _sealed("Made by runner. Choose **Model training**, and then **Runs**.")
+
+
+def show_study(store: Store, run_id: str, title: str, advice: str, curves_view: str) -> None:
+    """Put a study on the front page, and save its views. Whatever a person has written there stays."""
+    link = views.run_link("", store.experiment_id, run_id)
+    description = (
+        f"Latest: [{markdown_text(title)}]({link}) ([all studies]({views.studies_link(store.experiment_id)})). {advice}"
+    )
+    wanted = {views.VIEW_TAG + run_id: curves_view, views.VIEW_TAG + views.STUDIES: views.studies_view()}
+    current = store.experiment_tags()
+    if DESCRIPTION in current or store.experiment == Tracking.experiment:  # any other was made by somebody else
+        wanted[DESCRIPTION] = _sealed(description)
+    free = {key: text for key, text in wanted.items() if key not in current or edits.is_sealed(current[key])}
+    if changed := {key: text for key, text in free.items() if text != current.get(key)}:
+        store.tag_experiment(changed)
+
+
+def _sealed(description: str) -> str:
+    return edits.sealed(f"{description}\n\n<!-- {edits.SEAL} -->")

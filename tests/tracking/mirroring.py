@@ -1,0 +1,26 @@
+"""The writer's work, done in this process."""
+
+from runner.study.plan import Plan
+from runner.tracking.client import Client
+from runner.tracking.study_mirror import StudyMirror
+from runner.tracking.tables import Tables
+
+KINDS = ["tables", "client"]
+
+
+def both(uri):
+    client = Client(uri, "runner")
+    tables = Tables.open(uri, "runner")
+    assert tables, "this MLflow's schema should be recognised"
+    return tables, client
+
+
+def mirror_of(project, root, kind="tables", earlier_tags=None):
+    return StudyMirror(both(project.uri)[KINDS.index(kind)], root, Plan.load(root).outline, earlier_tags)
+
+
+def deliver(study):
+    while study.advance(closing=True):
+        pass
+    list(study.closing_batches())
+    return study
