@@ -10,6 +10,8 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 
 from runner.config.arguments import parse
 from runner.config.environment import borrowed
+from runner.config.errors import as_input_error
+from runner.config.numbers import Resolved, settable_numbers
 from runner.config.secret import conceal_config
 from runner.config.user_files import refuse_shadowed
 from runner.overrides import builds_node, key_of
@@ -68,17 +70,22 @@ class Composer:
     def __init__(
         self, loader: ConfigLoader, master: DictConfig, objects: Mapping[str, list[str]] | None = None
     ) -> None:
-        self.loader, self.master, self.objects = loader, master, objects or {}
+        self.loader = loader
+        self.master = master
+        self.objects = objects or {}
         self._templates: dict[tuple[str, ...], DictConfig] = {}
+        self._resolved: dict[tuple[str, ...], Resolved | None] = {}
         self._is_group = functools.cache(lambda key: bool(loader.get_group_options(key)))
 
     def trial(self, overrides: Sequence[str], number: int = 0, fixed: Collection[str] = ()) -> Trial:
         chosen = {key_of(text): text for text in overrides if text in self.objects}
         spelled = [part for text in chosen.values() for part in self.objects[text]]
         spelled += [text for text in overrides if key_of(text) not in chosen]
-        with borrowed():
-            config = self.config(spelled, number)
-            trial = make_trial(config, config.hydra, spelled)
+        trial = self._by_numbers(spelled)
+        if trial is None:
+            with borrowed():
+                config = self.config(spelled, number)
+                trial = make_trial(config, config.hydra, spelled)
         choices = trial.choices | {group: text.partition("=")[2] for group, text in chosen.items()}
         return trial.but(choices=choices, settings=_settings(overrides, fixed))
 
@@ -104,6 +111,26 @@ class Composer:
         else:
             self._templates[kind] = config
         return config
+
+    def _by_numbers(self, overrides: Sequence[str]) -> Trial | None:
+        """The trial, if it can be had by writing numbers into another's config."""
+        numbers = settable_numbers(overrides)
+        others = tuple(text for text in overrides if text not in numbers)
+        if others not in self._resolved:
+            self._resolved[others] = self._resolve(others)
+        base = self._resolved[others]
+        config = base.with_numbers({key_of(text): value for text, value in numbers.items()}) if base else None
+        if base is None or config is None:
+            return None
+        return base.trial.but(config=config, overrides=list(overrides))
+
+    def _resolve(self, overrides: Sequence[str]) -> Resolved | None:
+        try:
+            with borrowed(), as_input_error():
+                config = self.config(overrides)
+                return Resolved.of(make_trial(config, config.hydra, overrides), config)
+        except InputError:  # the numbers may be what it lacks
+            return None
 
     def _plain_values(self, overrides: Sequence[str]) -> list[str]:
         """The overrides that only put a value at a key, with no deletion or merge on their path."""

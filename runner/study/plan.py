@@ -61,7 +61,8 @@ class Plan:
         return mine == theirs and self.shared["task"] == other.shared["task"]
 
     def save(self, made: Made) -> None:
-        if needed := definitions.needed_by([trial.config for trial in self.trials]):
+        nodes = {id(node): node for trial in self.trials for node in trial.config.values()}  # most are shared
+        if needed := definitions.needed_by(list(nodes.values())):
             with contextlib.suppress(pickle.PicklingError, TypeError):  # `resume` then says what it lacks
                 made.write(made.root / DEFINITIONS, cloudpickle.dumps({"format": FORMAT, "definitions": needed}))
         trials = [trial.as_data() for trial in self.trials]

@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,11 +53,11 @@ def ladder(
     if tuned:
         tags["tuned"] = " ".join(tuned)
     sample = check(Trial(own.replicated(0).config))  # its notes and warnings are those of a replicate's split
-    rates = {rung: f"{own.optimizer.lr * factor:.4g}" for rung, factor in factors.items()}
-    at_rate = _composer_of_rates(compose, values, list(map(float, rates.values())))
-    for rung, rate in rates.items():
+    others = {key: value for key, value in values.items() if key not in PEAK_KEYS}
+    for rung, factor in factors.items():
+        rate = f"{own.optimizer.lr * factor:.4g}"
         try:
-            trial = check(at_rate(float(rate)))
+            trial = check(compose(others | {"optimizer.lr": float(rate)}))
         except InputError:  # such as a floor above this peak
             if rung:
                 continue
@@ -95,45 +95,6 @@ def _joined(values: Mapping[str, Any], condition: Mapping[str, Any], tuned: Mapp
     if fixed := [key for key in (*values, *tuned) if key in _FIXED]:
         raise InputError(f"{fixed[0]} cannot be set in a candidate, tuned or varied: {_FIXED[fixed[0]]}")
     return {**condition, **values, **tuned}
-
-
-def _composer_of_rates(compose: Compose, values: Mapping[str, Any], rates: Sequence[float]) -> Callable[[float], Trial]:
-    """A function from a peak rate to its trial.
-
-    Composing is slow. So where the lowest and the highest rate give configs that differ only in holding that rate,
-    as they do unless a user's resolver computes with it, any other rate is written into the same places.
-    """
-    others = {key: value for key, value in values.items() if key not in PEAK_KEYS}
-
-    def composed(rate: float) -> Trial:
-        return compose(others | {"optimizer.lr": rate})
-
-    lowest, highest = min(rates), max(rates)
-    low, high = composed(lowest), composed(highest)
-    if _with_rate(low.config, high.config, highest) != high.config or low.config["data"] != high.config["data"]:
-        return composed
-    if _with_rate(low.config, high.config, lowest) != low.config:
-        return composed
-    _ = low.fingerprint, low.kind, low.offered, low.code  # these and the parts are worked out once, for all rates
-    with contextlib.suppress(InputError):
-        check(low)
-
-    def written(rate: float) -> Trial:
-        overrides = _with_rate(low.overrides, high.overrides, f"optimizer.lr={as_text(rate)}")
-        return low.but(config=_with_rate(low.config, high.config, rate), overrides=overrides)
-
-    return written
-
-
-def _with_rate(low: Any, high: Any, rate: object) -> Any:
-    """`low`, with `rate` wherever `high` differs from it."""
-    if low == high:
-        return low
-    if isinstance(low, dict) and isinstance(high, dict) and low.keys() == high.keys():
-        return {key: _with_rate(low[key], high[key], rate) for key in low}
-    if isinstance(low, list) and isinstance(high, list) and len(low) == len(high):
-        return [_with_rate(one, other, rate) for one, other in zip(low, high, strict=True)]
-    return rate
 
 
 def _texts(values: Mapping[str, Any]) -> dict[str, str]:

@@ -7,6 +7,8 @@ from runner.training.trial import PARTS, SHARED, Trial
 
 def check(trial: Trial) -> Trial:
     """Build every part, read the data and work out every rate. Raises `InputError`, or returns the trial."""
+    if trial.is_checked:
+        return trial
     known = {*SHARED, *PARTS, "seed", "metric"}
     if unknown := sorted(map(str, trial.config.keys() - known)):
         raise InputError(f"{unknown[0]} is not a setting. {suggest(unknown[0], known)}")
@@ -20,4 +22,5 @@ def check(trial: Trial) -> Trial:
         raise
     except (Exception, SystemExit):
         pass  # the user's own code raised: that fails this one trial, in the loop
+    vars(trial)["is_checked"] = True
     return trial

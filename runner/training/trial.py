@@ -106,6 +106,8 @@ class Trial:
             unchanged.append("program")
         if "data" in unchanged and "train" in unchanged:
             unchanged += ["train_rows", "horizon"]
+        if trial.config is self.config:
+            unchanged += ["seed", "metrics", "is_checked"]
         for name in vars(self).keys() & {*_FACTS, *unchanged}:
             vars(trial)[name] = vars(self)[name]  # so that its cached properties need not work them out again
         return trial
@@ -139,6 +141,11 @@ class Trial:
     def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
         vars(self).update(state[0])
         definitions.adopt(state[1])
+
+    @cached_property
+    def is_checked(self) -> bool:
+        """`check` sets this, so that a plan's trials are not checked twice."""
+        return False
 
     @cached_property
     def seed(self) -> int:

@@ -8,6 +8,7 @@ import pytest
 import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
 from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
@@ -39,6 +40,32 @@ def test_configs_equal_hydras_own(composer, axes):
     for overrides in itertools.product(*axes):
         wanted = OmegaConf.to_container(compose("config", list(overrides)), resolve=True)
         assert repr(resolved(composer.config(overrides))) == repr(wanted)
+
+
+@pytest.mark.parametrize(
+    "axes",
+    [
+        [
+            ["schedule=sequence", "schedule=cycle"],
+            ["optimizer.lr=0.1", "optimizer.lr=2"],
+            ["seed=3", "train.steps=1e2"],
+        ],
+        [["optimizer.lr=0.3", "++optimizer.lr=0.4"], ["++optimizer.lr=0.5", "optimizer={lr:0.6}", "optimizer=adam"]],
+        [["train.steps=${train.epochs}", "seed=${train.epochs}"], ["train.epochs=3", "train.epochs=4"]],
+        [["train.steps=${oc.select:train.epochs}"], ["train.epochs=3", "train.epochs=4"]],
+        [["experiment=rbm_cd"], ["optimizer.lr=0.3", "schedule.max_lr=0.4"], ["optimizer.momentum=-0"]],
+    ],
+)
+def test_numbers_that_are_written_in_give_hydras_own_trial(composer, axes):
+    for overrides in itertools.product(*axes):
+        config = compose("config", list(overrides), return_hydra_config=True)
+        wanted, got = make_trial(config, config.hydra, overrides), composer.trial(overrides)
+        assert (repr(got.config), got.choices, got.overrides) == (repr(wanted.config), wanted.choices, list(overrides))
+
+
+def test_a_number_at_a_mistyped_key_is_refused(composer):
+    with pytest.raises(HydraException, match=r"optimizer\.momentun"):
+        composer.trial(["optimizer.momentun=0.5"])
 
 
 def test_hydra_composes_once_for_jobs_that_differ_in_values_alone(composer):

@@ -1,0 +1,98 @@
+"""Sets numbers in a config that is already resolved.
+
+OmegaConf takes longer to resolve a config than many trials take to train, and most jobs differ only in a rate or a
+seed. So a config is resolved once without such numbers, and each job's are then written into a copy. That is done only
+where it must give what Hydra would: when every interpolation just repeats another value, or is a model's default.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from omegaconf import DictConfig, OmegaConf
+
+from runner.config.arguments import parse
+from runner.overrides import key_of
+from runner.settings import InputError
+from runner.training.trial import Trial
+
+_SETTABLE = re.compile(r"(seed|(optimizer|schedule|momentum|train)\.\w+)=[-+.\d][-+.\de]*")  # no default reads these
+_FOLLOWERS = ("optimizer.", "schedule.", "momentum.", "train.")  # where a change leaves a trial's facts as they are
+_ALIAS = re.compile(r"\$\{(\w[\w.]*)\}")
+_MODEL_DEFAULT = re.compile(r"\$\{model_default:[\w.]+\}")
+
+
+def settable_numbers(overrides: Sequence[str]) -> dict[str, Any]:
+    """The overrides that set a number which no later one touches, each with that number."""
+    found = {}
+    for place, text in enumerate(overrides):
+        if not _SETTABLE.fullmatch(text) or key_of(text) == "schedule.max_lr":
+            continue
+        group = key_of(text).partition(".")[0]
+        later = {key_of(other) for other in overrides[place + 1 :]}
+        is_group_replaced = any(re.match(rf"~{group}$|\+*{group}=\{{", other) for other in overrides[place + 1 :])
+        if key_of(text) not in later and not is_group_replaced:
+            found[text] = parse(text).value()
+    return {text: value for text, value in found.items() if isinstance(value, int | float)}
+
+
+class Resolved:
+    """A trial, and which of its values repeat which."""
+
+    def __init__(self, trial: Trial, values: Mapping[str, Any], aliases: Mapping[str, str]) -> None:
+        self.trial = trial
+        self._values = values  # by dotted key
+        self._aliases = aliases
+        with contextlib.suppress(InputError):  # each job is checked, with its own numbers
+            trial.build_parts()  # the jobs share those that they do not change
+
+    @classmethod
+    def of(cls, trial: Trial, config: DictConfig) -> Self | None:
+        """None, if the config computes a value in a way that only OmegaConf can follow."""
+        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        values = dict(_leaves(trial.config))
+        aliases = {}
+        for key, text in _leaves(OmegaConf.to_container(own)):
+            if not isinstance(text, str) or "${" not in text or _MODEL_DEFAULT.fullmatch(text):
+                continue
+            match = _ALIAS.fullmatch(text)
+            if match is None or match[1] not in values or not key.startswith(_FOLLOWERS):
+                return None
+            aliases[key] = match[1]
+        return cls(trial, values, aliases)
+
+    def with_numbers(self, numbers: Mapping[str, Any]) -> dict[str, Any] | None:
+        """The config with these values at these keys. None, if it lacks a key, or has a peak rate of its own."""
+        if not numbers.keys() <= self._values.keys():
+            return None
+        has_peak = self._values.get("schedule.max_lr") is not None
+        if "optimizer.lr" in numbers and has_peak and self._aliases.get("schedule.max_lr") != "optimizer.lr":
+            return None
+        config = self.trial.config
+        for key in [*numbers, *self._aliases]:
+            source = key
+            while source not in numbers and source in self._aliases:
+                source = self._aliases[source]
+            if source in numbers:
+                config = _replaced(config, key.split("."), numbers[source])
+        return config
+
+
+def _leaves(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value that is no mapping or list, under its dotted key."""
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+        if isinstance(value, dict | list):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _replaced(node: Any, path: Sequence[str], value: Any) -> Any:
+    """A copy with `value` at `path`. What lies beside the path is shared."""
+    if not path:
+        return value
+    key = int(path[0]) if isinstance(node, list) else path[0]
+    copy = node.copy()
+    copy[key] = _replaced(node[key], path[1:], value)
+    return copy
