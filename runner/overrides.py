@@ -31,6 +31,19 @@ def as_text(value: object) -> str:
     return '"' + re.sub(r'(\\*)("|\Z)', lambda match: match[1] * 2 + (match[2] and r"\""), value) + '"'
 
 
+def literal(value: Any) -> Any:
+    r"""The value with its text escaped, so that OmegaConf finds no interpolation in it.
+
+    >>> print(*literal(["cost ${seed}", 3]))
+    cost \${seed} 3
+    """
+    if isinstance(value, Mapping):
+        return {key: literal(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(literal, value))
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
 def _escaped(key: str) -> str:
     return re.sub(r"[\\()\[\]{}:=, ]", r"\\\g<0>", key)
 

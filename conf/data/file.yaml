@@ -1,4 +1,4 @@
-# Your own table: CSV or TSV (gzipped too), Excel, ARFF, LIBSVM, Parquet or NPZ. docs/data.md has the details.
+# Your own table: CSV or TSV (compressed too), Excel, ARFF, LIBSVM, Parquet or NPZ. docs/data.md has the details.
 #   python -m runner data=file data.path=sales.csv data.target=price
 _target_: runner.data.File
 path: null          # the file; required
@@ -9,7 +9,8 @@ exclude: []         # columns to leave out
 categorical: []     # columns whose values are labels as written, though they look like numbers, dates or identifiers
 max_categories: 100 # a column keeps its commonest categories, and the rest are pooled
 missing: fill       # fill (with the training rows' median, or with no category), drop (the row) or refuse
-rules: 2            # 1: understand columns as version 0.1 did, which its stored runs need
+replace: []         # pairs of a cell and what to read for it, in any column: [[-999, null], [high., high]]; null is a gap
+rules: 3            # 1 or 2: read tables as earlier releases did, which their stored runs need
 
 # How the file is written. null: found from the file, which is refused if it could be read in two ways
 encoding: utf-8     # any that Python knows, such as cp1252 or utf-16
@@ -19,7 +20,8 @@ thousands: null     # true: digits may be grouped in threes, as in 1,500 or 1 50
 day_first: null     # true: 01/02/2024 is in February; false: in January
 header: null        # false: there are no names, and the columns are column1, column2, ...
 skip_rows: null     # lines above the header; null: skip a title if there is one
-sheet: null         # the name of a workbook's sheet; null: the longest
+skip_footer: null   # rows below the table, not counting blank ones; null: skip closing notes if there are any
+sheet: null         # the name of a workbook's sheet; null: the longest that is not hidden
 
 val_fraction: 0.15  # share of the rows of `path`
 test_fraction: 0.2  # likewise; unused with test_path

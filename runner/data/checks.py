@@ -32,14 +32,23 @@ def check_split(raw: Raw, rows: Rows) -> Iterator[str]:
 
 
 def _repeats(raw: Raw, rows: Rows) -> Iterator[str]:
-    """A table of a few categories repeats itself by chance, and that is no fault: so would new rows."""
+    """Copies share their target too, and are more than chance explains.
+
+    A table of a few categories repeats itself by chance, and that is no fault: so would new rows.
+    """
 
     def count(keys: Array) -> int:
         return int(np.isin(keys[rows.test], keys[rows.train]).sum())
 
-    repeats = count(_keys(raw.x))
+    repeats = count(keys := _keys(raw.x))
     if repeats < 0.03 * len(rows.test):  # so few can hardly move a score
         return
+    if raw.y is not None:
+        order = np.argsort(keys, kind="stable")
+        differs, is_twin = np.diff(raw.y[order].astype(float)) != 0, np.diff(keys[order]) == 0
+        shares = np.unique(raw.y, return_counts=True)[1] / len(raw.y)
+        if differs[is_twin].mean() > 0.03 * (1 - shares @ shares):  # against how often any two rows differ
+            return
     widths = [width(column) for column in raw.encoding.columns or ()] or [1] * raw.x.shape[1]
     shuffled = np.zeros(len(raw.x), np.uint64)
     for index, block in enumerate(np.split(raw.x, np.cumsum(widths[:-1], dtype=int), axis=1)):

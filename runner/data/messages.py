@@ -1,11 +1,11 @@
 """Wording: short lists, overrides that can be pasted, and one refusal for many faults."""
 
 import contextlib
-import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from runner.overrides import as_text, literal
 from runner.settings import InputError, Settings
 
 
@@ -52,19 +52,21 @@ def override(key: str, value: Any) -> str:
     >>> print(override("exclude", ["id", "NO2(GT)"]), override("header", False))
     'data.exclude=[id,"NO2(GT)"]' data.header=false
     """
-    return shlex.quote(f"data.{key}={_spelled(value)}")
+    return shlex.quote(f"data.{key}={as_text(literal(value))}")
 
 
-def _spelled(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{','.join(map(_spelled, value))}]"
-    if not isinstance(value, str):
-        return str(value).lower()
-    if re.fullmatch(r"(?!(true|false|null|inf|nan)$)[a-z_][\w-]*", value, re.ASCII | re.IGNORECASE):
-        return value
-    # Backslashes are literal except before an interpolation or a quote.
-    value = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
-    return '"' + re.sub(r'(\\*)("|\Z)', lambda found: 2 * found[1] + (found[2] and '\\"'), value) + '"'
+def filled(gaps: Mapping[str, int]) -> list[str]:
+    """One line for all the columns that have gaps, or none.
+
+    >>> filled({"a": 3, "b": 0, "c": 1})
+    ["filled 3 missing value(s) in 'a', 1 in 'c'"]
+    """
+    counts = [(name, count) for name, count in gaps.items() if count]
+    if not counts:
+        return []
+    (name, count), *others = counts
+    parts = [f"{count:,} missing value(s) in {name!r}", *(f"{count:,} in {name!r}" for name, count in others)]
+    return [f"filled {joined(parts, 6)}"]
 
 
 def listed(items: Sequence[object], most: int = 12) -> str:

@@ -7,6 +7,7 @@ from runner.data.rules import RULES, Rules
 from runner.settings import Count, SettingError, Settings, Whole
 
 Name = str | int  # Hydra reads data.target=2020 as a number
+Cell = str | int | float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,8 +21,10 @@ class Dialect(Settings):
     day_first: bool | None = None
     header: bool | None = None
     skip_rows: Whole | None = None
+    skip_footer: Whole | None = None
     sheet: Name | None = None
-    rules: Literal[1, 2] = 2
+    replace: tuple[tuple[Cell, Cell | None], ...] = ()
+    rules: Literal[1, 2, 3] = 3
 
     @property
     def ruleset(self) -> Rules:

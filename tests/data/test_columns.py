@@ -193,10 +193,8 @@ class TestPrediction:
         assert np.isfinite(x).all()
         assert not x[:, 1:3].any()
         assert notes == [
-            "filled 1 missing value(s) in 'weight'",
             "2 row(s) have a 'town' that training never saw, and were predicted without it: 'Hull'",
-            "filled 1 missing value(s) in 'town'",
-            "filled 1 missing value(s) in 'day'",
+            "filled 1 missing value(s) in 'weight', 1 in 'town', 1 in 'day'",
         ]
 
     def test_other_units_are_noticed(self, encoding):

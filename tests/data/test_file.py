@@ -302,7 +302,7 @@ def test_the_description_says_what_was_understood(source):
         "numbers: 'net weight', 'n'",
         "categorical: 'région' (3)",
         "left out: 'size'",
-        f"skipped 1 row(s) above the data in {file.path}",
+        f"skipped 1 title row(s) in {file.path}",
         "dropped 1 of 25 rows for missing values",
     ]
 

@@ -1,5 +1,6 @@
 """One column's cells, read as numbers, as times or as labels."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from runner.data.messages import Fault
+from runner.data.messages import Fault, listed
+from runner.data.options import Dialect
 from runner.data.schema import Spelling
 from runner.data.tables.numbers import floats, read_numbers
 from runner.data.tables.sheets import MISSING, Sheet, tidy
@@ -18,6 +20,7 @@ from runner.data.tables.times import read_times
 from runner.settings import Array
 
 LARGEST = 1e38  # the difference of two such values still fits in float32
+MOST_REPLACED = 20  # different cells of a column that a refusal offers to replace
 
 
 class Cells:
@@ -33,7 +36,8 @@ class Cells:
         if kept is not None:
             masks = np.split(kept, np.cumsum([sheet.rows for sheet in sheets[:-1]], dtype=int))
             arrays = [array.filter(mask) for array, mask in zip(arrays, masks, strict=True)]
-        self.arrays = list(map(_numbers_or_text, arrays))
+        dialect = sheets[0].dialect
+        self.arrays = [_replaced(_numbers_or_text(array, dialect), dialect) for array in arrays]
 
     @cached_property
     def numbers(self) -> Array:
@@ -77,14 +81,13 @@ class Cells:
         seconds = np.full(len(texts), np.nan)
         seconds[filled], self.spelling = found
         if len(unread := np.flatnonzero(np.isnan(found[0]))):
-            raise self.unreadable(texts[filled[unread[0]]], "a date or time as the others are")
+            raise self.unreadable([texts[filled[code]] for code in unread], "a date or time as the others are")
         return np.asarray(seconds[index])
 
     def finite(self) -> Array:
         if (is_huge := np.abs(self.numbers) > LARGEST).any():
-            row = int(is_huge.argmax())
-            problem = f"{self.cell(row)} is {self.numbers[row]:g}; numbers must be finite and within ±1e38"
-            raise Fault(f"{problem}. List the column in data.exclude, or empty the cell", exclude=[self.name])
+            index, texts = self.texts
+            raise self.unreadable([texts[code] for code in np.unique(index[is_huge])], "a finite number within ±1e38")
         return self.numbers
 
     def labels(self, *, as_written: bool) -> tuple[Array, list[Any]]:
@@ -119,12 +122,16 @@ class Cells:
         index, texts = self.texts
         return f"{self.cell(int(np.argmax(index == texts.index(word))))} is {word[:60]!r}"
 
-    def unreadable(self, word: str, wanted: str = "a number") -> Fault:
-        problem = f"{self.cell_with(word)}, not {wanted}"
-        if wanted == "a number" and any(mark in word for mark in ".,") and not any(map(str.isalpha, word)):
+    def unreadable(self, words: list[str], wanted: str = "a number") -> Fault:
+        """A few such cells can be made gaps. Many are no marks of a missing value."""
+        problem = f"{self.cell_with(words[0])}, not {wanted}"
+        if wanted == "a number" and re.fullmatch(r"[\W\d]*\d[.,][\W\d]*", words[0]):
             problem += " as data.decimal and data.thousands have it"
-        remedies = "List the column in data.exclude, or in data.categorical if it holds labels, or mend the cell"
-        return Fault(f"{problem}. {remedies}", exclude=[self.name])
+        index, texts = self.texts
+        if len(words) > MOST_REPLACED or np.array([text in words for text in texts])[index].mean() >= 0.5:
+            return Fault(f"{problem}. Mend such cells")
+        remedies = f"data.replace can make a gap of {listed(words)}; or mend the cell"
+        return Fault(f"{problem}. {remedies}", replace=[(word, None) for word in words])
 
     @cached_property
     def _text(self) -> Any:
@@ -135,17 +142,32 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def _numbers_or_text(array: Any) -> Any:
+def _numbers_or_text(array: Any, dialect: Dialect) -> Any:
     if pa.types.is_dictionary(array.type):
         array = array.cast(array.type.value_type)
     if pa.types.is_integer(array.type) or pa.types.is_floating(array.type) or pa.types.is_boolean(array.type):
         return array
+    if pa.types.is_duration(array.type) and dialect.ruleset.heeds_types:
+        return pa.array(array.to_pandas().dt.total_seconds())
     if pa.types.is_decimal(array.type):
         return array.cast(pa.string()).cast(pa.float64())
     if array.type not in (pa.string(), pa.large_string()):  # times, bytes, lists: DuckDB can spell any type
         with duckdb.connect() as db:
             array = db.from_arrow(pa.table({"cell": array})).project("cell::VARCHAR").to_arrow_table()[0]
     return _strings(array)
+
+
+def _replaced(array: Any, dialect: Dialect) -> Any:
+    """With the cells that data.replace names changed. A column of numbers that has any becomes text."""
+    if not dialect.replace:
+        return array
+    old, new = (
+        pa.array(["" if cell is None else tidy(str(cell)) for cell in cells], pa.large_string())
+        for cells in zip(*dialect.replace, strict=True)
+    )
+    text = _strings(array)
+    places = pc.index_in(pc.utf8_trim_whitespace(pc.replace_substring(text, "\xa0", " ")), old)
+    return array if places.null_count == len(text) else pc.coalesce(new.take(places), text)
 
 
 def _strings(array: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from runner.data.messages import Fault, listed
+from runner.data.messages import Fault, filled, joined, listed
 from runner.data.options import TableOptions
 from runner.data.schema import BLOCK_ROWS, Column, width
 from runner.data.tables.cells import Cells, folded
@@ -34,19 +34,38 @@ class Account:
     )
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    gaps: dict[str, int] = field(default_factory=dict)  # by column
+    words: dict[str, list[str]] = field(default_factory=dict)  # by column, those that were taken for gaps
 
     def add(self, kind: str, name: str, detail: object = None) -> None:
         self.kinds[kind].append(f"{name!r} ({detail})" if detail else repr(name))
+
+    def summary(self) -> tuple[str, ...]:
+        kinds = [
+            f"{kind}: {joined(names, 12 if kind == 'numbers' else 40)}" for kind, names in self.kinds.items() if names
+        ]
+        return *kinds, *self.notes, *filled(self.gaps)
+
+    def all_warnings(self) -> list[str]:
+        if not self.words:
+            return self.warnings
+        words = list(dict.fromkeys(word for words in self.words.values() for word in words))
+        return [
+            *self.warnings,
+            f"the words {listed(words, 4)} among the numbers of {listed(list(self.words), 4)} were taken for missing "
+            "values. If they mean something, give their values in data.replace, or list the column in data.categorical",
+        ]
 
 
 def read_target(cells: Cells, options: TableOptions, declared: bool) -> tuple[Array, list[Any] | None]:
     """Numbers, or indices into the classes, and those classes. NaN where a row has neither."""
     task = options.task or ("classification" if declared else None)
-    if task == "regression" or (task is None and cells.words and not _are_labels(cells)):
-        if cells.words:
-            problem = f"{cells.cell_with(cells.words[0])}, not a number"
-            raise Fault(f"{problem}. Mend the cell, or set data.task=classification")
-    elif task or cells.words or _are_classes(cells.finite()):
+    if task == "regression" and cells.words and _are_labels(cells):
+        problem = f"{cells.cell_with(cells.words[0])}, not a number"
+        raise Fault(f"{problem}. Set data.task=classification if these are classes", task="classification")
+    if task != "classification" and cells.words and not _are_labels(cells):
+        raise cells.unreadable(cells.words)
+    if task != "regression" and (task or cells.words or _are_classes(cells.finite())):
         as_written = declared or not options.ruleset.finds_kinds
         codes, classes = cells.labels(as_written=as_written)
         real = [label for label in classes if str(label).casefold() not in NO_LABEL]
@@ -74,17 +93,14 @@ def read_features(cells: Cells, options: TableOptions, declared: bool, account: 
     if cells.words and not _are_gaps(cells, options):
         if _are_labels(cells) or _are_codes(cells):
             return _categories(cells, options, account, as_written=False)
-        raise cells.unreadable(cells.words[0])
+        raise cells.unreadable(cells.words)
 
     values = cells.finite()
     if options.ruleset.finds_kinds and ID_NAME.search(name) and are_distinct_whole_numbers(values):
         account.add("left out", name, "an identifier")
         return []
     if cells.words:
-        account.warnings.append(
-            f"the words {listed(cells.words, 4)} among the numbers of {name!r} were taken for missing values. "
-            "If they mean something, mend them, or list the column in data.categorical"
-        )
+        account.words[name] = cells.words
     spelled = {"decimal commas": cells.spelling.get("decimal") == "comma", "thousands": cells.spelling.get("thousands")}
     account.add("numbers", name, ", ".join(filter(None, [*filter(spelled.get, spelled), cells.spelling.get("unit")])))
     _count_gaps(cells, values, options, account)
@@ -144,8 +160,7 @@ def note_merged(cells: Cells, labels: list[Any], account: Account) -> None:
 def _count_gaps(cells: Cells, values: Array, options: TableOptions, account: Account) -> None:
     if options.missing == "refuse":
         refuse_gaps(cells, values)
-    if gaps := np.isnan(values).sum():
-        account.notes.append(f"filled {gaps:,} missing value(s) in {cells.name!r}")
+    account.gaps[cells.name] = int(np.isnan(values).sum())
 
 
 def refuse_gaps(cells: Cells, values: Array) -> None:

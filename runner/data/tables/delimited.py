@@ -1,13 +1,10 @@
-"""CSV, TSV and aligned columns. DuckDB finds the dialect and parses; no row is skipped or padded unseen."""
+"""CSV, TSV and aligned columns. DuckDB parses, and its rows are held against the file's lines."""
 
-import contextlib
-import csv
-import gzip
 import io
 import itertools
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,13 +12,16 @@ import duckdb
 import numpy as np
 import pyarrow.parquet as pq
 
-from runner.data.messages import Fault, listed
+from runner.data.messages import Fault
 from runner.data.options import Dialect
-from runner.data.tables.sheets import HEAD_ROWS, Sheet, header, require_memory
-from runner.settings import InputError
+from runner.data.tables.delimiters import DELIMITERS, Cutter, Marks, find_alignment, find_marks, fit
+from runner.data.tables.layout import Header, find_body, find_header
+from runner.data.tables.sheets import HEAD_ROWS, Sheet, require_memory
+from runner.data.unpacking import unpacked
+from runner.settings import Array, InputError
 
-DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
-SAMPLE_CHARACTERS = 1 << 18
+END = "\2"  # the last line of the working copy. DuckDB drops it, and says nothing, if a quote is still open
+SAMPLE_CHARACTERS, TAIL_CHARACTERS = 1 << 18, 1 << 14
 DUCKDB = """
     SET autoinstall_known_extensions = false; SET autoload_known_extensions = false; SET enable_progress_bar = false;
     -- Left at its default, each of these holds the whole file in memory.
@@ -31,60 +31,138 @@ DUCKDB = """
 CELLS = """read_csv($path, columns = $columns, delim = $delim, quote = $quote, escape = $escape, nullstr = chr(1),
                     auto_detect = false, header = false, null_padding = true, parallel = false,
                     buffer_size = 4194304)"""
-Splitter = Callable[[Iterable[str]], Iterable[list[str]]]
 
 
-class Sniffed(NamedTuple):
-    delim: str
-    quote: str = '"'
-    escape: str = '"'
-    skipped: int = 0  # lines above those that fit
+@dataclass
+class _Copy:
+    """The text as UTF-8. What could not be decoded is written as ?, so that the file's other faults can be found."""
+
+    path: Path
+    lines: int = 0
+    is_decoded: bool = True
+    tail: str = ""
+
+    def write(self, pieces: Iterable[str]) -> None:
+        self.lines, self.tail = 0, ""
+        with self.path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            for piece in pieces:
+                self.is_decoded &= piece.isascii() or not re.search("[\udc80-\udcff]", piece)
+                self.lines += piece.count("\n")
+                self.tail = (self.tail + piece[-TAIL_CHARACTERS:])[-TAIL_CHARACTERS:]
+                file.write(piece)
+
+    def end(self) -> None:
+        is_open = not self.tail.endswith("\n")
+        self.lines += is_open
+        with self.path.open("ab") as file:
+            file.write((f"\n{END}\n" if is_open else f"{END}\n").encode())
+
+    def widths(self, marks: Marks) -> Array:
+        """The number of cells in each line that is not blank, if quotes were text."""
+        blank = f" \n{marks.delim}{marks.quote}{END}"
+        with self.path.open(encoding="utf-8") as file:
+            return np.array([line.count(marks.delim) + 1 for line in file if line.strip(blank)])
 
 
-def read_delimited(origin: str, path: Path, dialect: Dialect, scratch: Path, excluded: int) -> Sheet:
-    """The text is parsed once, into a Parquet file of strings in `scratch`."""
-    copy, staged = scratch / "copy.csv", scratch / "cells.parquet"
+class _Parsed(NamedTuple):
+    header: Header
+    reader: Any  # of a Parquet file with the rows below the header
+    is_whole: Array  # whether each of them has as many cells as the header
+    is_closed: bool  # whether the last quote was
+
+
+def read_delimited(
+    origin: str, path: Path, dialect: Dialect, scratch: Path, wanted: Sequence[str], excluded: int
+) -> Sheet:
+    """The text is parsed into a Parquet file of strings in `scratch`."""
+    copy = _Copy(scratch / "copy.csv")
     with duckdb.connect(config={"temp_directory": str(scratch)}) as db, path.open("rb") as raw:
         db.execute(DUCKDB)
-        unzipped = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
-        text = io.TextIOWrapper(unzipped, dialect.encoding, errors="surrogateescape")
+        text = io.TextIOWrapper(unpacked(path, raw), dialect.encoding, errors="surrogateescape")
         sample = _sample(text, dialect.skip_rows or 0)
         if "\0" in sample[:4]:
             raise UnicodeError
         about_rows = sample.count("\n") * path.stat().st_size // max(raw.tell(), 1)
-        is_text = _append(copy, [sample])
-        sniffed = _sniff(db, copy, sample, dialect)
+        copy.write([sample])
+        lines = [line for line in sample.split("\n")[:HEAD_ROWS] if line.strip()]
+        marks = find_marks(db, copy.path, lines, dialect, wanted)
         rest: Iterable[str] = iter(lambda: text.read(SAMPLE_CHARACTERS), "")
-        if split := _aligned(sample, sniffed, dialect):
-            sample = "".join(_as_csv(split, io.StringIO(sample)))
-            rest, sniffed = _as_csv(split, text), Sniffed(",")
-            copy.unlink()
-            _append(copy, [sample])
-        sniffed = sniffed or Sniffed(DELIMITERS[dialect.delimiter or "comma"])
+        if cut := find_alignment(lines, marks, dialect):
+            sample = "".join(_as_csv(cut, io.StringIO(sample)))
+            rest, marks = _as_csv(cut, text), Marks(",")
+        marks = marks or Marks(DELIMITERS[dialect.delimiter or "comma"])
+        require_memory(origin, about_rows, fit((cut or marks.cut)(lines)).width - excluded)
+        copy.write(itertools.chain([sample], rest))
+        copy.end()
+        most = max(line.count(marks.delim) for line in f"{sample}\n{copy.tail}".split("\n")) + 1
+        parsed, continued = _Parser(db, origin, copy, most, dialect, wanted).read(marks)
 
-        cells = [f"c{n}" for n in range(max(line.count(sniffed.delim) for line in sample.split("\n")) + 2)]
-        parameters: dict[str, Any] = {"path": str(copy), "columns": dict.fromkeys(cells, "VARCHAR")}
-        parameters |= {"delim": sniffed.delim, "quote": sniffed.quote, "escape": sniffed.escape}
+    header, rows = parsed.header, len(parsed.is_whole)
+    faults = header.faults if copy.is_decoded else [undecodable(origin, dialect, "cp1252"), *header.faults]
+    sheet = Sheet(origin, header.names, rows, parsed.reader.read_column, dialect, faults=faults)
+    blanks = copy.lines - continued - header.rows - rows if dialect.ruleset.accounts_for_lines else 0
+    body = find_body(sheet, header, parsed.is_whole, blanks)
+    if continued:
+        sheet.notes.append(f"{continued:,} line(s) of {origin} continue a quoted cell, and so are no rows of their own")
+    return replace(sheet, rows=body.stop - body.start, fetch=lambda position: sheet.fetch(position)[body])
+
+
+@dataclass
+class _Parser:
+    db: Any
+    origin: str
+    copy: _Copy
+    most_cells: int
+    dialect: Dialect
+    wanted: Sequence[str]
+
+    def read(self, marks: Marks) -> tuple[_Parsed, int]:
+        """The rows, and how many lines continue a quoted cell.
+
+        Only double quotes may join lines, and they are text too if more of the lines are whole rows without them.
+        """
+        if not (marks.quote and self.dialect.ruleset.accounts_for_lines):
+            return self._parse(marks), 0
+        unquoted = Marks(marks.delim, "", "")
+        try:
+            parsed = self._parse(marks)
+        except duckdb.InvalidInputException:
+            if not _has_run_of_rows(self.copy.widths(marks), more_than=0.75 * self.copy.lines):
+                raise
+            return self.read(unquoted)
+        rows = parsed.header.rows + len(parsed.is_whole)
+        if rows == self.copy.lines or rows >= len(widths := self.copy.widths(marks)):
+            return parsed, 0
+        if marks.quote == "'":
+            return self.read(Marks(marks.delim))
+        if _has_run_of_rows(widths[parsed.header.titles :], more_than=parsed.is_whole.sum() + 1):
+            return self.read(unquoted)
+        if not parsed.is_closed:
+            raise InputError(
+                f"row {len(parsed.is_whole) + 1:,} of {self.origin} opens a quote that is never closed. Is the file "
+                "cut off? If not, mend the row"
+            )
+        return parsed, len(widths) - rows
+
+    def _parse(self, marks: Marks) -> _Parsed:
+        cells = [f"c{n}" for n in range(self.most_cells + 1)]
+        parameters = {"path": str(self.copy.path), "columns": dict.fromkeys(cells, "VARCHAR")}
+        parameters |= {"delim": marks.delim, "quote": marks.quote, "escape": marks.escape}
         rows = f"{CELLS} WHERE CASE WHEN trim(c0) != '' THEN true ELSE {_any_filled(cells)} END"
-        head = db.execute(f"FROM {rows} LIMIT {HEAD_ROWS}", parameters).fetchall()
-        above, names, fault = header(origin, head, dialect)
-        require_memory(origin, about_rows, len(names) - excluded)
-        is_text &= _append(copy, rest)
-        _stage(db, f"{rows} OFFSET {above}", parameters, len(names), staged)
+        head = self.db.execute(f"FROM {rows} LIMIT {HEAD_ROWS}", parameters).fetchall()
+        header = find_header(self.origin, [row for row in head if row[0] != END], self.dialect, self.wanted)
+        width, staged = len(header.names), self.copy.path.with_name(f"cells{ord(marks.quote or ' ')}.parquet")
+        _stage(self.db, f"{rows} OFFSET {header.rows}", parameters, width, staged)
+        reader = pq.ParquetFile(staged).reader
+        is_whole = ~np.asarray(reader.read_column(width), bool)
+        is_closed = len(is_whole) > 0 and reader.read_column(0)[-1].as_py() == END
+        return _Parsed(header, reader, is_whole[:-1] if is_closed else is_whole, is_closed)
 
-    reader = pq.ParquetFile(staged).reader
-    sheet = Sheet(origin, names, reader.metadata.num_rows, reader.read_column, dialect)
-    if titles := above - (dialect.header is not False and not fault) + (dialect.skip_rows or 0):
-        sheet.notes.append(f"skipped {titles} row(s) above the data in {origin}")
-    sheet.faults += filter(None, [None if is_text else undecodable(origin, dialect, "cp1252"), fault])
-    if len(ragged := np.flatnonzero(reader.read_column(len(names)))):
-        row = int(ragged[0])
-        raise InputError(
-            f"row {row + 1:,} of {origin}, which starts with {str(sheet.fetch(0)[row])[:40]!r}, does not have the "
-            f"header's {len(names)} cells ({listed(names)}). Is the file cut off? If not, mend the row, or set "
-            "data.delimiter or data.skip_rows"
-        )
-    return sheet
+
+def _has_run_of_rows(widths: Array, more_than: float) -> bool:
+    """Whether so many lines in a row have the commonest number of cells."""
+    is_usual = widths == np.bincount(widths).argmax()
+    return bool(np.cumprod(is_usual[is_usual.argmax() :]).sum() > more_than)
 
 
 def undecodable(origin: str, dialect: Dialect, likeliest: str) -> Fault:
@@ -103,70 +181,9 @@ def _sample(text: io.TextIOWrapper, skip_rows: int) -> str:
     return sample
 
 
-def _append(path: Path, pieces: Iterable[str]) -> bool:
-    """Whether all had been decoded. What had not is written as ?, so that the file's other faults can be found."""
-    decoded = True
-    with path.open("a", encoding="utf-8", errors="replace", newline="") as file:
-        for piece in pieces:
-            decoded &= piece.isascii() or not re.search("[\udc80-\udcff]", piece)
-            file.write(piece)
-    return decoded
-
-
-def _sniff(db: Any, copy: Path, sample: str, dialect: Dialect) -> Sniffed | None:
-    def attempt(delim: str | None, tolerant: bool = False) -> Sniffed | None:
-        options = f"comment = '', ignore_errors = {tolerant}" + (f", delim = '{delim}'" if delim else "")
-        with contextlib.suppress(duckdb.InvalidInputException):
-            query = f"SELECT Delimiter, Quote, Escape, SkipRows, len(Columns) FROM sniff_csv(?, {options})"
-            delim, quote, escape, skipped, columns = db.execute(query, [str(copy)]).fetchone()
-            if columns > 1:
-                quote = "'" if quote == "'" and dialect.ruleset.finds_layout else '"'
-                return Sniffed(str(delim), quote, "\\" if escape == "\\" else quote, skipped)
-        return None
-
-    # The sniffer can look past a title or past a broken row, but not both at once, so it gets a try at each.
-    given = DELIMITERS.get(dialect.delimiter or "")
-    found = attempt(given) or attempt(given, tolerant=True)
-    if found and found.delim == "," and not given and dialect.ruleset.finds_layout:
-        # It favours whatever cuts the most columns, and decimal commas cut more than the true delimiter.
-        for rival in filter(None, (attempt(delim) for delim in ";\t|" if delim in sample)):
-            if rival.skipped <= found.skipped:
-                return rival
-    return found
-
-
-def _aligned(sample: str, sniffed: Sniffed | None, dialect: Dialect) -> Splitter | None:
-    """How to cut the lines, if their columns are lined up with spaces and no one character parts them."""
-    lines = [line for line in sample.split("\n")[:HEAD_ROWS] if line.strip()]
-
-    def fit(split: Splitter) -> tuple[int, int]:
-        """How many lines have the commonest number of cells, and that number."""
-        widths = Counter(len(row) for row in split(lines) if len(row) > 1)
-        return max(((count, width) for width, count in widths.items()), default=(0, 0))
-
-    if not dialect.ruleset.finds_layout or dialect.delimiter not in (None, "space"):
-        return None
-    best = max(_at_spaces, _at_wide_spaces, key=fit)
-    count, width = fit(best)
-    if sniffed is None:
-        return best if 2 * count > len(lines) else None
-    rival = fit(lambda lines: csv.reader(lines, delimiter=sniffed.delim[0], quotechar=sniffed.quote))
-    if sniffed.delim == "\t" and 2 * sum(bool(re.search(r"\S  +\S", line)) for line in lines) > len(lines):
-        return best if (count, width) > rival else None
-    return best if count > rival[0] and (sniffed.delim == " " or sniffed.delim not in lines[0]) else None
-
-
-def _at_spaces(lines: Iterable[str]) -> Iterable[list[str]]:
-    cell = re.compile(r"""(?:"([^"]*)"|'([^']*)')(?!\S)|(\S+)""")
-    return (list(map("".join, cell.findall(line))) for line in lines)
-
-
-def _at_wide_spaces(lines: Iterable[str]) -> Iterable[list[str]]:
-    return (re.split(r"\s{2,}|\t", line.strip()) for line in lines)
-
-
-def _as_csv(split: Splitter, lines: Iterable[str]) -> Iterator[str]:
-    return (",".join('"' + cell.replace('"', '""') + '"' for cell in row) + "\n" for row in split(lines))
+def _as_csv(cut: Cutter, lines: Iterable[str]) -> Iterator[str]:
+    rows = (",".join('"' + cell.replace('"', '""') + '"' for cell in row) + "\n" for row in cut(lines))
+    return iter(lambda: "".join(itertools.islice(rows, 1000)), "")
 
 
 def _stage(db: Any, rows: str, parameters: dict[str, Any], width: int, path: Path) -> None:

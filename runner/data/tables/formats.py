@@ -3,43 +3,46 @@
 import contextlib
 import csv
 import errno
-import gzip
+import io
+import lzma
 import math
 import re
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-import arff
 import duckdb
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError
 
-from runner.data.messages import Faults, listed
+from runner.data.messages import Faults
 from runner.data.options import Dialect
+from runner.data.tables.arff import read_arff
 from runner.data.tables.delimited import read_delimited, undecodable
-from runner.data.tables.sheets import HEAD_ROWS, Sheet, from_columns, header, require_memory
-from runner.data.unpacking import check_packed
+from runner.data.tables.sheets import Sheet, from_columns, require_memory
+from runner.data.tables.workbooks import read_workbook
+from runner.data.unpacking import UNPACKERS, check_packed, unpacked
 from runner.settings import InputError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-UNREAD = (".json", ".jsonl", ".npy", ".pkl", ".pickle", ".zip", ".feather")
+UNREAD = (".json", ".jsonl", ".npy", ".pkl", ".pickle", ".feather", ".zip", ".7z", ".rar", ".tar", ".tgz", ".zst")
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, csv.Error)
-DAMAGE_BY_LIBRARY = (duckdb.Error, pa.ArrowException, CalamineError, arff.ArffException)
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error)
+DAMAGE_BY_LIBRARY = (duckdb.Error, pa.ArrowException, CalamineError)
 
 
 @contextlib.contextmanager
-def open_file(name: str, dialect: Dialect, exclude: Sequence[str] = ()) -> Iterator[Sheet]:
-    """The file at the path `name`, in the format that its suffix gives. Anything unknown is taken for text."""
+def open_file(name: str, dialect: Dialect, wanted: Sequence[str], exclude: Sequence[str] = ()) -> Iterator[Sheet]:
+    """The file at the path `name`, in the format that its suffix gives. Anything unknown is taken for text.
+
+    `wanted` are names by which the header can be told from a title.
+    """
     path = Path(name).expanduser()
-    suffix = path.suffix.lower()
+    suffix = (Path(path.stem) if path.suffix.lower() in UNPACKERS else path).suffix.lower()
     if not path.is_file():
         raise InputError(f"there is no file at {name}")
     if suffix in UNREAD:
@@ -53,13 +56,13 @@ def open_file(name: str, dialect: Dialect, exclude: Sequence[str] = ()) -> Itera
             elif suffix in (".parquet", ".pq"):
                 yield _parquet(name, path, dialect)
             elif suffix in WORKBOOKS:
-                yield _workbook(name, path, dialect)
+                yield read_workbook(name, path, dialect, wanted)
             elif suffix == ".arff":
-                yield _arff(name, path, dialect)
+                yield read_arff(name, _text(path, dialect.encoding), dialect)
             elif _is_libsvm(path):
                 yield _libsvm(name, path)
             else:
-                yield read_delimited(name, path, dialect, Path(scratch), len(exclude))
+                yield read_delimited(name, path, dialect, Path(scratch), wanted, len(exclude))
         except RuntimeError as error:
             if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
                 raise KeyboardInterrupt from None
@@ -82,35 +85,15 @@ def _parquet(name: str, path: Path, dialect: Dialect) -> Sheet:
     return Sheet(name, names, file.metadata.num_rows, file.reader.read_column, dialect)
 
 
-def _workbook(name: str, path: Path, dialect: Dialect) -> Sheet:
-    """The sheet that the dialect names, or else the longest."""
-    options = {"header": None, "dtype": object, "na_filter": False, "skiprows": dialect.skip_rows}
-    book = pd.read_excel(path, sheet_name=None, engine="calamine", **options)
-    chosen = max(book, key=lambda title: len(book[title])) if dialect.sheet is None else str(dialect.sheet)
-    if chosen not in book:
-        raise InputError(f"data.sheet: there is no sheet {chosen!r} in {name}. The sheets are {listed(list(book))}")
-    cells = book[chosen].where(book[chosen] != "").dropna(how="all").dropna(how="all", axis=1)
-    above, names, fault = header(name, cells[:HEAD_ROWS].fillna("").map(str).to_numpy().tolist(), dialect)
-    sheet = from_columns(name, cells[above:])
-    sheet = replace(sheet, names=names + [""] * (cells.shape[1] - len(names)), faults=[fault] if fault else [])
-    if others := [title for title in book if title != chosen and len(book[title])]:
-        sheet.notes.append(f"read the sheet {chosen!r} of {name}; data.sheet can name {listed(others)}")
-    return replace(sheet, dialect=dialect)
-
-
-def _arff(name: str, path: Path, dialect: Dialect) -> Sheet:
-    text = path.read_text(dialect.encoding).removeprefix("\ufeff")
-    # The library knows no dates, which are found in text anyway.
-    content = arff.loads(re.sub(r"""(?im)^(@attribute\s+('.*?'|".*?"|\S+)\s+)date\b.*""", r"\1string", text))
-    table = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
-    nominal = {name: "category" for name, kind in content["attributes"] if isinstance(kind, list)}
-    return replace(from_columns(name, table.astype(nominal)), dialect=dialect)
+def _text(path: Path, encoding: str) -> str:
+    with path.open("rb") as raw:
+        return io.TextIOWrapper(unpacked(path, raw), encoding).read().removeprefix("\ufeff")
 
 
 def _is_libsvm(path: Path) -> bool:
     """Such files go by any suffix or none, so their first lines tell: `label index:value ...`."""
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        start = file.read(1 << 12)
+    with path.open("rb") as raw:
+        start = unpacked(path, raw).read(1 << 12)
     return bool(re.match(rb"(#.*\n|[-+.\d]*\s*\n)*[-+.\deE]+[ \t]+(qid:\d+ +)?\d+:[-+.\deE]+(\s+\d+:|\s*\n)", start))
 
 
@@ -118,7 +101,8 @@ def _libsvm(name: str, path: Path) -> Sheet:
     from sklearn.datasets import load_svmlight_file  # slow to import
 
     try:
-        x, y = load_svmlight_file(str(path), zero_based=True)
+        with path.open("rb") as raw:
+            x, y = load_svmlight_file(unpacked(path, raw), zero_based=True)
     except (ValueError, OverflowError) as error:
         raise InputError(f"cannot read {name} as LIBSVM, `label index:value ...`: {error}") from None
     require_memory(name, *x.shape)

@@ -14,6 +14,7 @@ from runner.data.tables.columns import FEW, ID_NAME, Feature, are_distinct_whole
 from runner.settings import Array
 
 SAMPLE_ROWS = 5000
+MOST_TELLING = 5  # more columns that track the target are a series, such as one for each year, and no leak
 CODE_NAME = re.compile(r"(^|[\W_])(zip|(zip|post)?code)$", re.IGNORECASE)
 
 
@@ -40,14 +41,16 @@ def find(
             )
         elif verdict == "tells" and name not in telling:
             telling.append(name)
+    if len(telling) > MOST_TELLING:
+        return
     if telling:
-        yield _gives_away(excluded, telling, "each give" if len(telling) > 1 else "alone gives")
+        yield _gives_away(telling, "each give" if len(telling) > 1 else "alone gives", [*excluded, *telling])
     elif not classes and (terms := _terms({name: values[rows] for name, values in numbers.items()}, y[rows])):
-        yield _gives_away(excluded, terms, "in a weighted sum give")
+        yield _gives_away(list(terms), "in a weighted sum give", [*excluded, max(terms, key=terms.__getitem__)])
 
 
-def _gives_away(excluded: list[Name], names: list[str], verb: str) -> str:
-    remedy = override("exclude", list(dict.fromkeys([*excluded, *names])))
+def _gives_away(names: list[str], verb: str, excluded: list[Name]) -> str:
+    remedy = override("exclude", list(dict.fromkeys(excluded)))
     return f"{listed(names)} {verb} the target away. If that is not known beforehand, add {remedy}"
 
 
@@ -117,13 +120,22 @@ class _Likeness:
         return "tells" if within <= limit and 2 * tied.sum() > len(tied) else None
 
 
-def _terms(numbers: dict[str, Array], y: Array) -> list[str]:
-    """The columns of which the target is a linear function, if it is one."""
-    if not 0 < len(numbers) <= min(200, len(y) / 3):
-        return []
-    x = np.column_stack([*numbers.values(), y])
-    x = np.nan_to_num(x[~np.isnan(x).any(axis=1)] if np.isnan(x).any(axis=1).mean() < 0.5 else x)
-    x = (x - x.mean(axis=0)) / np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
-    weights = np.linalg.lstsq(x[:, :-1], x[:, -1], rcond=1e-6)[0]
-    is_exact = len(x) > 2 * len(numbers) and (x[:, :-1] @ weights - x[:, -1]).std() < 1e-3
-    return [name for name, weight in zip(numbers, weights, strict=True) if is_exact and abs(weight) > 2e-3]
+def _terms(numbers: dict[str, Array], y: Array) -> dict[str, float]:
+    """The weight of each column in a sum that gives the target: in the complete rows, or else if a gap means 0.
+
+    The fit must be exact, and far closer than any one column comes, or it shows only that they all move together.
+    """
+    if not 0 < len(numbers) <= 200:
+        return {}
+    table = np.column_stack([*numbers.values(), y])
+    complete = table[~np.isnan(table).any(axis=1)]
+    for rows in [table] if len(complete) == len(table) else [complete, np.nan_to_num(table)]:
+        if len(rows) < 3 * len(numbers) + 5:
+            continue
+        rows = (rows - rows.mean(axis=0)) / np.where(rows.std(axis=0) > 0, rows.std(axis=0), 1)
+        x, target = rows[:, :-1], rows[:, -1]
+        weights = np.linalg.lstsq(x, target, rcond=1e-6)[0]
+        error_alone = np.sqrt(max(1 - np.max((target @ x / len(x)) ** 2), 0))
+        if (x @ weights - target).std() < min(1e-3, error_alone / 100):
+            return {name: weight for name, weight in zip(numbers, np.abs(weights), strict=True) if weight > 2e-3}
+    return {}

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,11 @@ SAMPLE = 1000
 NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 GROUPED = r"^[-+−]?[1-9]\d{0,2}([,'\x{2019}\pZ]\d\d\d)+(\.\d*)?$"
 WITH_UNIT = re.compile(r"[-+−]?([$€£¥₹]?) ?[-+−]?\d(?:[\d.,'\u2019\s]*\d)?\s?([$€£¥₹%]|°?[^\W\d_]+(?:/\w+|[²³])?)?")
+ACCOUNTING = {  # what a spreadsheet's format for accounts writes, and the same written plainly
+    r"^([$€£¥₹]?)\s*\(\s*([$€£¥₹]?\s*\d[\d.,'\s]*[$€£¥₹%]?)\)(\s*[$€£¥₹]?)$": r"-\1\2\3",
+    r"^([$€£¥₹])\s*[-–]$|^[-–]\s*([$€£¥₹])$": r"\1\20",
+    r"^(-?[$€£¥₹])\s\s+": r"\1",
+}
 MARKS = pa.array({spelled for mark in MISSING for spelled in (mark, mark.upper(), mark.title())})
 
 
@@ -38,12 +44,19 @@ def read_numbers(text: Any, sheet: Sheet, where: str, known: Spelling) -> tuple[
     if not dialect.ruleset.finds_spelling:
         return values, {}
     unread = text.filter(np.isnan(values))
+    if dialect.ruleset.reads_accounts and pc.any(pc.match_substring_regex(unread, "|".join(ACCOUNTING))).as_py():
+        for pattern, plainly in ACCOUNTING.items():
+            text = pc.replace_substring_regex(text, pattern, plainly)
+        values = parse(text, styles[0])
+        unread = text.filter(np.isnan(values))
     odd = unread.filter(pc.match_substring_regex(unread, r"^\W{0,3}\d"))[:SAMPLE].to_pylist()
     if not odd and not (len(styles) > 1 and pc.any(pc.match_substring_regex(text[:20], r"^.{1,4}\.\d\d\d$")).as_py()):
         return values, {}
 
     sample = [cell for cell in text[:SAMPLE].to_pylist() + odd if cell.casefold() not in MISSING]
-    if unit := _unit(sample):
+    if unit := _unit(sample, share=0.9 if dialect.ruleset.reads_accounts else 1):
+        if dialect.ruleset.reads_accounts:
+            text = pc.if_else(pc.match_substring(text, unit), text, None)  # 0.5 among percentages is no number
         text = pc.utf8_trim_whitespace(pc.replace_substring(text, unit, ""))
         sample = [cell.replace(unit, "").strip() for cell in sample]
     readings = {style: parse(pa.array(sample, pa.string()), style) for style in styles}
@@ -77,11 +90,11 @@ def _settle(cell: str, styles: list[tuple[str, bool]], sheet: Sheet, where: str)
     raise Fault(problem, thousands=True)
 
 
-def _unit(cells: list[str]) -> str:
-    """The currency sign or the unit, if every cell with a digit has the same."""
+def _unit(cells: list[str], share: float) -> str:
+    """The currency sign or the unit, if that `share` of the cells with a digit have the same."""
     found = [WITH_UNIT.fullmatch(cell) for cell in cells if re.search(r"\d", cell)]
-    units = {match[1] + (match[2] or "") if match else "" for match in found}
-    return units.pop() if len(units) == 1 else ""
+    units = Counter(match[1] + (match[2] or "") if match else "" for match in found)
+    return next((unit for unit, count in units.items() if count >= share * len(found)), "")
 
 
 def _parse(text: Any, decimal: str, grouped: bool, strict: bool) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from runner.data.messages import Faults, listed
+from runner.data.messages import Faults, filled, listed
 from runner.data.options import Dialect
 from runner.data.rules import UNSAVED
 from runner.data.schema import Column, Schema
@@ -40,7 +40,7 @@ def read_texts(path: os.PathLike[str], names: Sequence[str], schema: Schema) -> 
 @contextlib.contextmanager
 def _opened(path: str | os.PathLike[str], schema: Schema) -> Iterator[Sheet]:
     saved: dict[str, Any] = {"rules": UNSAVED} | schema.dialect if schema.dialect else {}
-    with open_file(os.fspath(path), Dialect(**saved)) as sheet:
+    with open_file(os.fspath(path), Dialect(**saved), [column["name"] for column in schema.columns or ()]) as sheet:
         if (names := schema.unnamed) and sheet.names[0] == "column1" and len(sheet.names) <= len(names):
             if len(sheet.names) < len(names):
                 raise InputError(f"{sheet.origin} needs training's {len(names)} columns, with or without the target")
@@ -49,22 +49,20 @@ def _opened(path: str | os.PathLike[str], schema: Schema) -> Iterator[Sheet]:
 
 
 def _read(sheet: Sheet, columns: list[Column]) -> tuple[Array, list[str]]:
-    notes: list[str] = []
+    notes, gaps = list(sheet.notes), {}
     features, cells, faults = [], None, Faults(sheet.faults)
     for column in columns:
         with faults.gathered():
             if cells is None or cells.name != column["name"]:  # a time gives several features in a row
                 cells = Cells([sheet], column["name"], known=column.get("spelling"))
             if column["categories"]:
-                values, gaps = _codes(cells, column, notes)
+                values, gaps[cells.name] = _codes(cells, column, notes)
             else:
                 values = _numbers(cells, column) - column["offset"]
-                gaps = np.isnan(values).sum()
-            if gaps:
-                notes.append(f"filled {gaps:,} missing value(s) in {cells.name!r}")
+                gaps[cells.name] = int(np.isnan(values).sum())
             features.append(Feature(column, values.astype(np.float32)))
     faults.refuse()
-    return assemble(sheet.origin, features), list(dict.fromkeys(notes))
+    return assemble(sheet.origin, features), notes + filled(gaps)
 
 
 def _pixels(sheet: Sheet, count: int) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from runner.data.messages import Fault, Faults, joined, listed
+from runner.data.messages import Fault, Faults, joined, listed, override
 from runner.data.options import Dialect, Name, TableOptions
 from runner.data.schema import Schema
 from runner.data.splits import Splitter
@@ -17,9 +17,10 @@ from runner.data.tables.cells import Cells
 from runner.data.tables.columns import Account, Feature
 from runner.data.tables.formats import open_file
 from runner.data.tables.sheets import Sheet, require_memory
-from runner.settings import Array, InputError
+from runner.settings import Array, InputError, as_plain
 
 TOTAL = re.compile(r"\s*(grand )?(totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
+PUNCTUATION = re.compile(r"""[\s.,;:!'"_-]""")
 
 
 class Table(NamedTuple):
@@ -37,11 +38,12 @@ class Table(NamedTuple):
 
 
 def read_table(options: TableOptions, splitter: Splitter) -> Table:
+    wanted = [] if options.target is None else [str(options.target)]
+    exclude = [str(name) for name in options.exclude]
     with contextlib.ExitStack() as stack:
-        paths, exclude = filter(None, (options.path, options.test_path)), [str(name) for name in options.exclude]
-        return _Reader(options, [stack.enter_context(open_file(path, options, exclude)) for path in paths]).read(
-            splitter
-        )
+        paths = filter(None, (options.path, options.test_path))
+        sheets = [stack.enter_context(open_file(path, options, wanted, exclude)) for path in paths]
+        return _Reader(options, sheets).read(splitter)
 
 
 class _Reader:
@@ -75,11 +77,7 @@ class _Reader:
             groups = self._groups(self.group, test_rows) if self.group else None
         with self.faults.gathered():
             times = self._times(self.order_by, test_rows) if self.order_by else None
-        features: list[Feature] = []
-        for name in names:
-            with self.faults.gathered():
-                cells = self._cells(name)
-                features += columns.read_features(cells, self.options, self._is_declared(cells), self.account)
+        features = [feature for name in names for feature in self._features(name)]
         self.faults.refuse(self.options)
         if not features:
             left_out = joined(self.account.kinds["left out"])
@@ -88,7 +86,7 @@ class _Reader:
             rows = splitter.divide(len(features[0].values), test_rows, y if classes else None, groups, times)
             self._fill_now(features, rows.train)
 
-        warnings = *self.account.warnings, *giveaways.find(self.options, features, self.target, y, classes)
+        warnings = *self.account.all_warnings(), *giveaways.find(self.options, features, self.target, y, classes)
         x = columns.assemble(self.origin, features)
         schema = Schema(
             features=x.shape[1],
@@ -98,9 +96,26 @@ class _Reader:
             if self.options.header is False
             else None,
         )
-        kinds = self.account.kinds.items()
-        facts = [f"{kind}: {joined(names, 12 if kind == 'numbers' else 40)}" for kind, names in kinds if names]
-        return Table(x, y, classes, schema, test_rows, groups, times, (*facts, *self.account.notes), warnings)
+        self._hint_at_order(features)
+        return Table(x, y, classes, schema, test_rows, groups, times, self.account.summary(), warnings)
+
+    def _features(self, name: str) -> list[Feature]:
+        """A column that cannot be read can always be left out."""
+        try:
+            cells = self._cells(name)
+            return columns.read_features(cells, self.options, self._is_declared(cells), self.account)
+        except Fault as fault:
+            leaving_out = Fault(f"{fault}; or list the column in data.exclude", exclude=[name])
+            self.faults.append(fault if fault.remedy else leaving_out)
+            return []
+
+    def _hint_at_order(self, features: list[Feature]) -> None:
+        dates = [column["name"] for column, _ in features if column.get("part") == "time"]
+        if dates and not (self.order_by or self.group or self.options.test_path):
+            self.account.notes.append(
+                f"the rows are dated, but split at random. To test on the latest ones, as a forecast would be, add "
+                f"{override('order_by', dates[0])}"
+            )
 
     def _cells(self, name: str) -> Cells:
         return Cells(self.sheets, name, None if self.kept.all() else self.kept)
@@ -133,7 +148,7 @@ class _Reader:
         used = [name for name in names if name and name not in self.excluded]
         for name in [name for name, count in Counter(used).items() if count > 1]:
             problem = f"{self.origin} has several columns called {name!r}: set data.exclude, or rename them"
-            self.faults.append(Fault(problem, exclude=[name]))
+            self.faults.append(Fault(problem) if name == self.target else Fault(problem, exclude=[name]))
         self.account.kinds["left out"] += map(repr, self.excluded)
         self.account.kinds["left out"] += [f"unnamed column {n}" for n, name in enumerate(names, 1) if not name]
         return [name for name in used if name not in (self.target, self.group)]
@@ -150,25 +165,35 @@ class _Reader:
         """Rows with no target, group or time cannot be filled in. Under missing=drop, none are."""
         if self.options.missing == "refuse":
             return
-        complete, rows = np.ones(self.kept.sum(), bool), self.kept.sum()
-        for name in filter(
-            None, [self.target, self.group, self.order_by, *features * (self.options.missing == "drop")]
-        ):
-            with contextlib.suppress(Fault):  # which is met again when the column is read
-                cells = self._cells(name)
-                if name == self.target:
-                    values = columns.read_target(cells, self.options, self._is_declared(cells))[0]
-                elif cells.words and self.options.ruleset.finds_kinds and cells.times is not None:
-                    values = cells.times
-                else:
-                    values = cells.text_labels(as_written=True)[0] if cells.words else cells.numbers
-                complete &= ~np.isnan(values)
-                if not complete.any():
-                    gaps = np.isnan(values).sum()
-                    raise InputError(f"no row of {self.origin} is complete: column {name!r} lacks {gaps:,} values")
-        self.kept[self.kept] = complete
-        if dropped := rows - complete.sum():
+        rows, needed = self.kept.sum(), list(filter(None, [self.target, self.group, self.order_by]))
+        if self.options.missing == "drop":
+            self._keep_complete([*needed, *features])
+        self._keep_complete(needed)  # again, since a target can become readable once other rows are gone
+        if dropped := rows - self.kept.sum():
             self.account.notes.append(f"dropped {dropped:,} of {rows:,} rows for missing values")
+
+    def _keep_complete(self, names: list[str]) -> None:
+        complete = np.ones(self.kept.sum(), bool)
+        for name in names:
+            with contextlib.suppress(Fault):  # which is met again when the column is read
+                is_gap = np.isnan(self._values(name))
+                complete &= ~is_gap
+                if not complete.any():
+                    raise InputError(
+                        f"no row of {self.origin} is complete: column {name!r} lacks {is_gap.sum():,} values"
+                    )
+        self.kept[self.kept] = complete
+
+    def _values(self, name: str) -> Array:
+        """A column as any numbers that are NaN just where it has a gap."""
+        cells = self._cells(name)
+        if name == self.target:
+            return columns.read_target(cells, self.options, self._is_declared(cells))[0]
+        if not cells.words:
+            return cells.numbers
+        if self.options.ruleset.finds_kinds and cells.times is not None:
+            return cells.times
+        return cells.text_labels(as_written=True)[0]
 
     def _target(self, name: str, test_rows: int) -> tuple[Array, list[Any] | None]:
         cells = self._cells(name)
@@ -182,18 +207,27 @@ class _Reader:
         if not classes:
             return y, None
         if not (self.options.task or declared) and columns.identifies(len(classes), len(y)):
-            raise InputError(
+            raise Fault(
                 f"the target {name!r} has {len(classes):,} labels in {len(y):,} rows, like an identifier. "
-                "Check data.target, or set data.task=classification if these are the classes"
+                "Set data.task=classification if these are the classes, or else check data.target",
+                task="classification",
             )
         trained, tested = np.split(y.astype(int), [len(y) - test_rows])
         if test_rows and self.options.ruleset.checks_test_labels and len(unseen := np.setdiff1d(tested, trained)):
-            raise InputError(
-                f"the labels {listed([classes[code] for code in unseen])} of {self.options.test_path} occur in no "
-                f"training row. {self.origin} has {listed([classes[code] for code in np.unique(trained)])}"
-            )
+            raise self._new_labels([classes[code] for code in unseen], [classes[code] for code in np.unique(trained)])
         columns.note_merged(cells, classes, self.account)
         return y, classes
+
+    def _new_labels(self, new: list[Any], known: list[Any]) -> Fault:
+        problem = (
+            f"the labels {listed(new)} of {self.options.test_path} occur in no training row. "
+            f"{self.origin} has {listed(known)}"
+        )
+        bare = {PUNCTUATION.sub("", label): label for label in known if isinstance(label, str)}
+        pairs = [(label, bare.get(PUNCTUATION.sub("", str(label)))) for label in new]
+        if all(same for _, same in pairs):
+            return Fault(f"{problem}. If only the spelling differs, data.replace can mend that", replace=pairs)
+        return Fault(f"{problem}. Take those rows out, or rename the labels with data.replace")
 
     def _groups(self, name: str, test_rows: int) -> Array:
         cells = self._cells(name)
@@ -233,5 +267,6 @@ class _Reader:
 
     def _dialect(self) -> dict[str, Any]:
         """How rows to predict from are read."""
-        dialect = {each.name: getattr(self.options, each.name) for each in fields(Dialect) if each.name != "sheet"}
+        names = [each.name for each in fields(Dialect) if each.name not in ("sheet", "skip_footer")]
+        dialect: dict[str, Any] = as_plain({name: getattr(self.options, name) for name in names})
         return dialect | {"header": self.options.header is not False}

@@ -5,7 +5,6 @@ import functools
 import itertools
 import math
 import re
-import statistics
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -37,6 +36,7 @@ class Sheet:
     sparse: bool = False  # a column that it lacks is all zeros
     notes: list[str] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
+    unreadable: dict[int, str] = field(default_factory=dict)  # why the column at a position cannot be used
 
     def __post_init__(self) -> None:
         self.names = [tidy(name) for name in self.names]
@@ -48,7 +48,7 @@ class Sheet:
         """The column's own spelling of `name`, which may differ in letter case, spaces and underscores."""
         if name in self._positions:
             return name
-        if len(found := [known for known in self.names if _plain(known) == _plain(name)]) == 1:
+        if len(found := [known for known in self.names if name_key(known) == name_key(name)]) == 1:
             return found[0]
         nearest = "".join(f"Did you mean {near!r}? " for near in difflib.get_close_matches(name, self.names, n=1))
         raise InputError(
@@ -58,7 +58,10 @@ class Sheet:
     def column(self, name: str) -> Any:
         if self.sparse and name not in self._positions and re.fullmatch(r"x_\d+", name):
             return pa.array(np.zeros(self.rows))
-        return self.fetch(self._positions[self.find(name)])
+        position = self._positions[self.find(name)]
+        if position in self.unreadable:
+            raise Fault(self.unreadable[position])
+        return self.fetch(position)
 
     @functools.cached_property
     def has_decimal_commas(self) -> bool:
@@ -71,50 +74,6 @@ class Sheet:
             ):
                 return True
         return False
-
-
-def header(origin: str, rows: Sequence[Sequence[str | None]], dialect: Dialect) -> tuple[int, list[str], Fault | None]:
-    """From the first rows that are not blank: how many precede the data, the column names, and any fault in them.
-
-    A title fills at most half as many cells as the data.
-    """
-    head = [[tidy(cell or "") for cell in row] for row in rows]
-    filled = [[index for index, cell in enumerate(row) if cell] for row in head]
-    if not any(filled):
-        raise InputError(f"{origin} is empty" + (" below data.skip_rows" if dialect.skip_rows else ""))
-    numbered = [f"column{index + 1}" for index in range(max(itertools.chain(*filled)) + 1)]
-    if dialect.header is False:
-        return 0, numbered, None
-    least = statistics.median_high(map(len, filled)) / 2 if dialect.skip_rows is None else 0
-    titles = next(index for index, cells in enumerate(filled) if len(cells) > least)
-    names = head[titles][: filled[titles][-1] + 1]
-    if dialect.header or not _is_data(names, head[titles + 1 :]):
-        return titles + 1, names, None
-    problem = (
-        f"{origin} starts with values ({listed(names)}), not column names: set data.header=false, which names the "
-        f"columns column1 to {numbered[-1]}, or data.header=true if these are the names"
-    )
-    return titles, numbered, Fault(problem, header=False, **{"skip_rows": titles} if titles else {})
-
-
-def _is_data(first: list[str], rest: list[list[str]]) -> bool:
-    """Whether the first row is like the rest. Whole numbers in order, such as years, pass for names."""
-    is_number = re.compile(r"[-+−.,]*\d[-+.,:/\deE]*").fullmatch
-    numbers, recurs = [], False
-    for cell, *below in zip(first, *rest, strict=False):
-        if is_number(cell):
-            numbers.append(cell)
-        elif cell.casefold() not in MISSING:
-            if 2 * sum(bool(is_number(each)) for each in below) > len(below):
-                return False
-            recurs |= cell in below
-    if all(map(str.isdecimal, numbers)) and len(set(numbers)) == len(numbers):
-        return recurs or (len(numbers) < len(first) and numbers not in _either_way(numbers))
-    return True
-
-
-def _either_way(numbers: list[str]) -> tuple[list[str], list[str]]:
-    return sorted(numbers, key=int), sorted(numbers, key=int, reverse=True)
 
 
 def from_columns(origin: str, table: Any, index_levels: Sequence[Any] = ()) -> Sheet:
@@ -176,7 +135,8 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip().replace("\xa0", " "))
 
 
-def _plain(name: str) -> str:
+def name_key(name: str) -> str:
+    """Equal for names that differ only in letter case, spaces and underscores."""
     return re.sub(r"[\s_]+", "", tidy(name)).casefold()
 
 

@@ -1,0 +1,129 @@
+"""Excel and OpenDocument workbooks, with each cell as a spreadsheet shows it."""
+
+import datetime
+import re
+import zipfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from runner.data.messages import listed
+from runner.data.options import Dialect
+from runner.data.tables.layout import find_body, find_header
+from runner.data.tables.sheets import HEAD_ROWS, Sheet, from_columns
+from runner.settings import InputError
+
+Rows = dict[int, list[Any]]  # those that are not blank, by their number from 0
+MOST_CELLS = 1 << 28  # calamine holds the whole rectangle that a sheet spans, at 32 bytes a cell
+
+# calamine gives an empty cell for both of these, so they are looked up in the sheet's XML.
+ERROR = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]* t="e"[^>/]*>(?:<f[^>]*/>|<f[^<]*</f>)?<v>([^<]*)')
+UNCALCULATED = re.compile(rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f(?:[^>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
+
+
+def read_workbook(origin: str, path: Path, dialect: Dialect, wanted: Sequence[str]) -> Sheet:
+    """The sheet that the dialect names, or else the longest."""
+    as_shown = dialect.ruleset.reads_as_shown
+    with CalamineWorkbook.from_path(path) as book:
+        known = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        offered = [each.name for each in known if each.visible == SheetVisibleEnum.Visible or not as_shown]
+        titles = offered if dialect.sheet is None else [str(dialect.sheet)]
+        if not {each.name for each in known} & set(titles):
+            raise InputError(f"data.sheet must name a sheet of {origin}: {listed([each.name for each in known])}")
+        xml = {title: _xml(path, title) for title in titles}
+        for title in titles:
+            _refuse_far_cell(f"sheet {title!r} of {origin}", xml[title])
+        sheets = {title: book.get_sheet_by_name(title) for title in titles}
+    rows = {title: _rows(sheet) for title, sheet in sheets.items()}
+    chosen = max(rows, key=lambda title: len(rows[title]) if as_shown else (sheets[title].end or [-1])[0])
+    uncalculated = _show(rows[chosen], sheets[chosen].merged_cell_ranges or [], xml[chosen]) if as_shown else {}
+    sheet = _table(origin, rows[chosen], uncalculated, dialect, wanted)
+    if others := [title for title in offered if title != chosen and rows.get(title, True)]:
+        sheet.notes.append(f"read the sheet {chosen!r} of {origin}; data.sheet can name {listed(others)}")
+    return sheet
+
+
+def _table(origin: str, rows: Rows, uncalculated: dict[int, str], dialect: Dialect, wanted: Sequence[str]) -> Sheet:
+    first = dialect.skip_rows or 0
+    kept = [list(map(_value, row)) for number, row in sorted(rows.items()) if number >= first]
+    cells = pd.DataFrame(kept, dtype=object).dropna(how="all", axis=1)
+    head = [["" if cell is None else str(cell) for cell in row] for row in cells[:HEAD_ROWS].to_numpy()]
+    header = find_header(origin, head, dialect, wanted)
+    names, below = header.names + [""] * (cells.shape[1] - len(header.names)), cells[header.rows :]
+    sheet = replace(from_columns(origin, below), names=names, dialect=dialect, faults=header.faults)
+    body = find_body(sheet, header, np.ones(sheet.rows, bool), blanks=max(rows) + 1 - first - len(cells))
+    unreadable = {
+        position: f"cell {uncalculated[column]} of {origin} holds a formula that was never calculated. Open the "
+        "workbook in a spreadsheet program, and save it"
+        for position, column in enumerate(cells.columns)
+        if column in uncalculated
+    }
+    data = from_columns(origin, below[body])  # anew, so that a unit or a note does not make its column text
+    return replace(sheet, rows=data.rows, fetch=data.fetch, unreadable=unreadable)
+
+
+def _rows(sheet: Any) -> Rows:
+    if not sheet.end:
+        return {}
+    margin = [""] * sheet.start[1]
+    return {number: margin + row for number, row in enumerate(sheet.iter_rows()) if row.count("") < len(row)}
+
+
+def _value(cell: Any) -> Any:
+    if type(cell) is float:
+        return int(cell) if cell.is_integer() else cell
+    if type(cell) is datetime.date:
+        return datetime.datetime.combine(cell, datetime.time())
+    return None if cell == "" else cell
+
+
+def _show(rows: Rows, merged: list[Any], xml: bytes) -> dict[int, str]:
+    """Write errors into their cells, and repeat a merged cell down its rows.
+
+    Returns, for each column that has any, a cell whose formula was never calculated.
+    """
+    for letters, number, error in ERROR.findall(xml) if b't="e"' in xml else ():
+        if row := rows.get(int(number) - 1):
+            row[_column_number(letters)] = error.decode()
+    for (top, left), (bottom, _) in merged:
+        for number in range(top + 1, bottom + 1):
+            if top in rows and number in rows and left < len(rows[top]):
+                rows[number][left] = rows[top][left]
+    found = UNCALCULATED.findall(xml) if b"<f" in xml else []
+    return {_column_number(letters): (letters + number).decode() for letters, number in reversed(found)}
+
+
+def _xml(path: Path, title: str) -> bytes:
+    """The sheet's part of an .xlsx or .xlsm file. Other formats have none."""
+    if path.suffix.lower() not in (".xlsx", ".xlsm") or not zipfile.is_zipfile(path):
+        return b""
+    with zipfile.ZipFile(path) as archive:
+        book, links = (
+            ElementTree.XML(archive.read(f"xl/{part}")) for part in ("workbook.xml", "_rels/workbook.xml.rels")
+        )
+        entry = next(each for each in book.iterfind(".//{*}sheet") if each.get("name") == title)
+        link = next(value for key, value in entry.items() if key.endswith("}id"))
+        target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+        return archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+
+
+def _refuse_far_cell(where: str, xml: bytes) -> None:
+    """calamine would end the process, for want of memory."""
+    last = xml.rfind(b'<c r="', 0, max(xml.rfind(b"</v>"), xml.rfind(b"</is>"), 0))
+    found = re.match(rb'<c r="([A-Z]+)(\d+)', xml[last : last + 20])
+    if found and (_column_number(found[1]) + 1) * int(found[2]) > MOST_CELLS:
+        raise InputError(f"{where} has a cell at {(found[1] + found[2]).decode()}, too far out to read: delete it")
+
+
+def _column_number(letters: bytes) -> int:
+    """
+    >>> _column_number(b"A"), _column_number(b"AB")
+    (0, 27)
+    """
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters))) - 1
