@@ -6,27 +6,27 @@ BIN := .venv/bin
 run: .venv/installed
 	$(BIN)/python -m runner $(ARGS)
 
-test: .venv/installed
+test: .venv/with-test
 	$(BIN)/python -m pytest -n auto --dist worksteal $(ARGS)
 
-lint: .venv/installed
+lint: .venv/with-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/installed-bench
+bench: .venv/with-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 ui: .venv/installed
 	$(BIN)/python -m runner ui
 
-install: .venv/installed
+install: .venv/with-dev
 
-test-slow: .venv/installed
+test-slow: .venv/with-dev
 	$(BIN)/python -m pytest -n auto --dist worksteal -m slow
 
-test-cluster: .venv/installed
+test-cluster: .venv/with-cluster
 	$(BIN)/python -m pytest -m cluster -s tests/cluster
 
 # These two use the Python at hand, which needs only NumPy, Numba, CuPy, pytest and the peers.
@@ -36,12 +36,13 @@ test-gpu:
 bench-gpu:
 	$(PYTHON) -m benchmarks.gpu
 
+# Each target installs only what it needs: the product, or that and one extra from pyproject.toml.
 # The Hydra plugin is copied at install time, so a change to it needs a reinstall.
 .venv/installed: pyproject.toml runner/_hydra_plugin.py
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/installed-bench: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[bench]'
+.venv/with-%: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@

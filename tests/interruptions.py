@@ -53,9 +53,9 @@ def points_in(root):
 
 
 def has_trained(root, points, since):
-    """Whether the folders, those of tuning too, hold `points`, and one was written after the time `since`."""
+    """Whether the curves and the records of tuning take the room of `points`, and one is newer than `since`."""
     with contextlib.suppress(FileNotFoundError):
-        files = [path.stat() for path in root.rglob("points.bin")]
+        files = [path.stat() for path in [*root.rglob("points.bin"), *root.glob(".tuning/[!.]*.npz")]]
         is_fresh = any(file.st_mtime > since for file in files)
         return is_fresh and sum(file.st_size for file in files) >= points * POINT.itemsize
     return False

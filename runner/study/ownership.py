@@ -74,12 +74,17 @@ def _written_with_report(plan: dict[str, Any]) -> tuple[str, ...]:
 def _trial_folders(root: Path, plan: dict[str, Any]) -> Iterator[Folder]:
     """Those whose run.json is of a trial that this plan could have made. A copy from another study's is not."""
     planned = {_setup(trial) for trial in plan.get("trials", plan.get("jobs", []))}
+    ledger = root / "tuning.jsonl"
+    scored = re.findall(r'"([0-9a-f]{24})"', ledger.read_text(errors="replace")) if _has_signature(ledger) else []
     for folder in [*numbered_folders(root), *map(Folder, root.glob(f"{SCRATCH}/*"))]:
-        if folder.path.is_symlink() or not _has_signature(folder.about_path):
+        if folder.path.is_symlink():
             continue
-        about = _read(folder.about_path)
-        trial = about.get("trial", about.get("job"))
-        if trial is None or not planned or _setup(trial) in planned:  # either file may be cut short
+        if _has_signature(folder.about_path):
+            about = _read(folder.about_path)
+            trial = about.get("trial", about.get("job"))
+            if trial is None or not planned or _setup(trial) in planned:  # either file may be cut short
+                yield folder
+        elif folder.path.name in scored:  # a tuning trial's, which was half deleted
             yield folder
 
 

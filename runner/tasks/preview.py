@@ -40,9 +40,7 @@ def _computed(trial: Trial) -> dict[str, Array]:
 
 def _stored(path: Path, study: Study) -> dict[str, Array]:
     """To compute the rates again would run the code of a user's schedule."""
-    import pandas as pd
-
     if not path.exists():
         raise Unfinished(f"{path} is missing. To make it: {study.resume_command}")
-    table = pd.read_csv(path, float_precision="round_trip")
-    return {name: column.to_numpy() for name, column in table.items()}
+    table = np.genfromtxt(path, delimiter=",", names=True, dtype=None, ndmin=1)
+    return {name: table[name] for name in table.dtype.names or ()}

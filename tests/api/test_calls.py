@@ -109,6 +109,7 @@ def test_a_script_with_no_guard_runs_once_and_never_loads_mlflow(tmp_path):
     assert output == "began\n['completed', 'completed'] False\n"
 
 
+@pytest.mark.slow
 def test_a_real_kernel_trains_a_table_shows_its_report_and_resumes_after_ctrl_c(project):
     manager, client = pytest.importorskip("jupyter_client.manager").start_new_kernel(cwd=str(project.path))
     shown = []

@@ -14,7 +14,7 @@ def nvrtc():
     try:
         files = metadata.files("nvidia-cuda-nvrtc-cu12")
     except metadata.PackageNotFoundError:
-        pytest.skip("needs nvidia-cuda-nvrtc-cu12, which the dev extra installs on Linux")
+        pytest.skip("needs nvidia-cuda-nvrtc-cu12, which the test extra installs on Linux")
     return ctypes.CDLL(str(next(file for file in files if file.name == "libnvrtc.so.12").locate()))
 
 

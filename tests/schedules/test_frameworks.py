@@ -33,6 +33,7 @@ def groups(torch, *rates):
     return [{"params": [torch.zeros(1, requires_grad=True)], "lr": rate} for rate in rates]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_pytorch_gets_our_rates_and_keeps_the_ratios_of_its_groups(torch, name):
     rates = rates_of(name)
@@ -45,6 +46,7 @@ def test_pytorch_gets_our_rates_and_keeps_the_ratios_of_its_groups(torch, name):
     assert optimizer.param_groups[0]["momentum"] == 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_jax_traces_our_rates(name):
     jax = pytest.importorskip("jax")
@@ -53,6 +55,7 @@ def test_jax_traces_our_rates(name):
     np.testing.assert_allclose(traced, np.pad(rates.values, (0, 2), "edge"), rtol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["SGD", "AdamW"])
 def test_one_cycle_with_inverse_momentum_is_pytorchs_own(torch, kind):
     rates = runner.schedule("one_cycle", steps=50, max_lr=0.3, momentum="inverse", top_momentum=0.95)
@@ -65,6 +68,7 @@ def test_one_cycle_with_inverse_momentum_is_pytorchs_own(torch, kind):
     np.testing.assert_allclose(follow(ours, rates.torch(ours), 49, read), want, rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_the_state_loads_with_weights_only_and_goes_on(torch):
     rates, file = rates_of("cosine"), io.BytesIO()
     first, second = (torch.optim.AdamW(groups(torch, 0.3, 0.03)) for _ in range(2))
@@ -107,6 +111,7 @@ def test_over_keeps_the_share_of_the_run_of_what_is_set_in_steps_or_epochs():
         drops.over(28.5)
 
 
+@pytest.mark.slow
 def test_a_group_that_is_added_in_mid_run_is_scheduled_from_its_first_update(torch):
     rates = rates_of("cosine")
     optimizer = torch.optim.SGD(groups(torch, rates.peak))
@@ -118,6 +123,7 @@ def test_a_group_that_is_added_in_mid_run_is_scheduled_from_its_first_update(tor
     assert weight.item() == pytest.approx(-rates.values[20:].sum() / 10, rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", [0, 1])
 @pytest.mark.parametrize("saved_at", [2, 10, 14])
 def test_in_a_sequence_it_is_restored_as_pytorchs_own(torch, place, saved_at):

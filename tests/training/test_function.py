@@ -148,6 +148,7 @@ def test_a_schedule_that_is_not_followed_is_named(tmp_path, reads, message):
     assert message in outcome_of(function, tmp_path, schedule=runner.schedules.Decay(max_lr=0.05)).warnings[0]
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_is_never_stepped_is_named(tmp_path):
     torch = pytest.importorskip("torch")
 
