@@ -38,8 +38,10 @@ class Cost(NamedTuple):
 
 
 class Bench:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.database = folder, folder / "outputs" / "mlflow.db"
+    def __init__(self, folder: Path, source: Path = Path(runner.__file__).parents[1]) -> None:
+        self.folder = folder
+        self.source = source  # of the release to measure
+        self.database = folder / "outputs" / "mlflow.db"
         self._execute([*OURS, "train.steps=1"], watch_memory=False)  # makes the store, and compiles the kernels
         self.pristine = shutil.copy(self.database, folder / "pristine.db")
 
@@ -63,6 +65,7 @@ class Bench:
 
     def _execute(self, arguments: list[str], *, watch_memory: bool) -> Cost:
         environment = mlflow_environment() | {"MLFLOW_TRACKING_URI": f"sqlite:///{self.database}"}
+        environment["PYTHONPATH"] = str(self.source)
         start, peak = time.perf_counter(), 0
         with (log := self.folder / "log").open("w") as output:
             command = [sys.executable, *arguments]
@@ -115,7 +118,7 @@ def comparison() -> Iterator[bool]:
         list(pool.map(_bare, [cohorts[0][:1]] * usable_cores()))
         (bare,) = seconds(lambda: list(pool.map(_bare, cohorts)), repeats=1)
     print(f"comparison of {len(trials):,} trials, s: {cost.seconds:.1f}; bare training {bare:.1f}")
-    yield at_most("of its bare training", cost.seconds / bare, 2, aim=1.3)
+    yield at_most("of its bare training", cost.seconds / bare, 1.6, aim=1.3)
     yield report("  disk, with MLflow's", f"{size:.0f} MB", "required ≤ 250 MB", size <= 250)
     memory = cost.peak_bytes / 1e9
     yield report("  memory, over all processes", f"{memory:.2f} GB", "required ≤ 2 GB", memory <= 2)

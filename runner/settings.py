@@ -170,8 +170,8 @@ def build(key: str, node: object, base: type[S]) -> S:
     if not (isinstance(cls, type) and issubclass(cls, base)) or getattr(cls, "__abstractmethods__", None):
         raise SettingError(f"{key}._target_", node.get("_target_"), f"a complete subclass of runner's {base.__name__}")
     fields = {field.name: field for field in dataclasses.fields(cls)}
-    for name in arguments.keys() - fields:
-        raise InputError(f"{key}.{name} is not a setting of {cls.__name__}. {suggest(str(name), fields)}")
+    if unknown := [str(name) for name in arguments if name not in fields]:
+        raise InputError(f"{key}.{unknown[0]} is not a setting of {cls.__name__}. {suggest(unknown[0], fields)}")
     for name, field in fields.items():
         if name not in arguments and field.default is field.default_factory is dataclasses.MISSING:
             raise InputError(f"{key}.{name} is missing, and {cls.__name__} needs it")

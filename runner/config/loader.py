@@ -27,8 +27,10 @@ class Loader:
             flags, self.overrides = parser.parse_known_args(arguments)
         except argparse.ArgumentError as error:
             raise InputError(str(error)) from None
-        for flag in [text for text in self.overrides if text.startswith("-")]:
-            raise InputError(f"{flag} works only on the command line; here there are --config-dir and --config-name")
+        if unknown := [text for text in self.overrides if text.startswith("-")]:
+            raise InputError(
+                f"{unknown[0]} works only on the command line; here there are --config-dir and --config-name"
+            )
         search_path = create_config_search_path(str(CONF))
         if flags.config_dir:
             if not (folder := Path(flags.config_dir).absolute()).is_dir():

@@ -61,7 +61,8 @@ class Objects:
         plain = self.named(value, key)
         if isinstance(plain, dict):
             for path, item in flatten(plain).items():  # the keys of an inner mapping are the user's to choose
-                yield f"{'++' * ('.' in path)}{key}.{path}={as_text(item)}"
+                prefix = "++" if "." in path else ""
+                yield f"{prefix}{key}.{path}={as_text(item)}"
         elif not isinstance(plain, list):
             if plain is not None or key == "metric":
                 yield f"{key}={as_text(plain)}"

@@ -31,7 +31,9 @@ def make_plan(config: DictConfig, hydra: Any, arguments: Sequence[str], *, is_sw
     shared = resolved(config, SHARED)
     uri = settle(build("tracking", shared["tracking"], Tracking).uri)
     folders = [source.path for source in hydra.runtime.config_sources if source.provider == "command-line"]
-    flags = [f"--config-name={hydra.job.config_name}"] * (hydra.job.config_name != "config")
+    flags = []
+    if hydra.job.config_name != "config":
+        flags.append(f"--config-name={hydra.job.config_name}")
     flags += [f"--config-dir={folder}" for folder in folders]
     flags += [text for text in hydra.overrides.hydra if key_of(text) == "hydra.searchpath"]
     return Plan(shared | {"tracking": shared["tracking"] | {"uri": uri}}, is_sweep, flags, [*arguments])
@@ -51,7 +53,7 @@ class Session:
     def check_sweep(self) -> None:
         is_ours = self.hydra.sweeper._target_.startswith(PLUGIN) and "stock" not in self.hydra.launcher
         if not (isinstance(self.task, Train) or (self.task.can_sweep and is_ours)):
-            advice = f". {NO_SWEEP}" * isinstance(self.task, Compare)
+            advice = f". {NO_SWEEP}" if isinstance(self.task, Compare) else ""
             raise InputError(f"task={self.hydra.runtime.choices.task} cannot run as this sweep: leave out -m{advice}")
         if OmegaConf.to_container(self.hydra.sweep)["subdir"] != "${hydra.job.num}":  # type: ignore[index,call-overload]
             raise InputError("hydra.sweep.subdir cannot be changed: trials' folders are found by their numbers")
@@ -80,7 +82,9 @@ class Session:
                 if (found := list(itertools.islice(values, MAX_JOBS))) and math.isclose(found[-1], sweep.stop or 0):
                     self.study.observer.warn(f"{override.input_line} includes its end, {sweep.stop}, through rounding")
                 shown = [f"{value:g}" for value in found]
-                self.study.observer.say(f"{key}: {', '.join([*shown[:9], '...', shown[-1]] if shown[12:] else shown)}")
+                if len(shown) > 12:
+                    shown = [*shown[:9], "...", shown[-1]]
+                self.study.observer.say(f"{key}: {', '.join(shown)}")
 
     def add(self, batch: Sequence[Sequence[str]], first: int) -> None:
         """Compose and check those jobs of a sweep that are new."""

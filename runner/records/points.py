@@ -26,8 +26,10 @@ class Points:
 
     def names(self) -> list[str]:
         """What each point's `metric` is an index into. The list only grows, and does so before the points."""
-        has_points, listed = len(self), read_json(self.names_path)
-        return list(listed["names"] if listed else format_1.NAMES if has_points else ())
+        has_points = len(self) > 0  # asked first, since the names are written first
+        if listed := read_json(self.names_path):
+            return list(listed["names"])
+        return list(format_1.NAMES) if has_points else []
 
     def read(self, start: int = 0, limit: int | None = None) -> Array:
         """The points from the index `start`, which counts from the end if negative."""
@@ -44,7 +46,8 @@ class Points:
         return points["step"].astype(np.int64), points["value"]
 
     def steps_done(self) -> int:
-        return sum(step + 1 for step in self.read(-1)["step"].tolist())
+        last = self.read(-1)
+        return int(last["step"][0]) + 1 if len(last) else 0
 
     def append(self, points: Array, names: Sequence[str], *, replays: bool = True) -> None:
         """Add points. With `replays` they come in order of step, and those already here keep their first timestamps."""
