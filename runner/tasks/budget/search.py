@@ -206,7 +206,7 @@ class Search:
         after_screening = math.floor(left + self.spent["tuning"])
         if min(after_screening, left) < TRAININGS_PER_PAIR or len(self.waiting()) < 2:
             return 0
-        share = max(TESTING_SHARE * after_screening, TRAININGS_PER_PAIR)
+        share: float = max(TESTING_SHARE * after_screening, TRAININGS_PER_PAIR)
         finalists = finalist_count(math.ceil(share), len(self.waiting()))
         return finalists * math.ceil(share / finalists)
 
