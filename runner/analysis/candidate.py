@@ -84,6 +84,7 @@ class Candidate:
         )
 
     def _row_gains(self, run: Run) -> RowScores | None:
-        if self.metric.test not in run.rows:
+        rows = run.rows_of(self.metric.test)
+        if self.metric.test not in rows:
             return None
-        return RowScores(-self.metric.sign * run.rows[self.metric.test], run.rows["units"])
+        return RowScores(-self.metric.sign * rows[self.metric.test], rows["units"])

@@ -73,7 +73,8 @@ class Comparison:
     def design(self) -> Design:
         runs = self.leader.completed or self.leader.runs
         trial, rows = runs[0].trial, runs[0].rows
-        test_sets = [run.rows["rows"].tobytes() for run in runs if run.rows]
+        each_runs = [run.rows_of(self.metric.test) for run in runs]
+        test_sets = [own["units"].tobytes() for own in each_runs if own]
         return Design(
             score=self.metric.test,
             was_tuned_once="replicate" not in trial.tags,

@@ -14,7 +14,7 @@ from runner.analysis.report import PAGE, Report, Section
 from runner.analysis.sentences import say
 from runner.analysis.tables import DataFrame, as_markdown, frame
 from runner.metrics import Metric
-from runner.models.trained import Trained, pictures
+from runner.models.trained import Trained
 from runner.overrides import flatten, markdown_text
 from runner.records.summary import Summary
 from runner.records.weights import load_weights
@@ -165,7 +165,8 @@ class Result(Report):
         """What the leader's model has learnt, where it can show that."""
         if not self.leading_runs or not self.leading_runs[0].folder.weights_path.exists():
             return []
-        found, shape = pictures(self.model), self.model.encoding.image_shape
+        found = self.model.pictures()
+        shape = self.model.encoding.image_shape
         return [Section(name.title(), figure=picture_figure(one, shape), name=name) for name, one in found.items()]
 
     @property

@@ -46,9 +46,28 @@ class Source(Splitter, ABC):
 
     def load(self) -> Dataset:
         """The data set, shared with other callers: do not write to it."""
-        key = self.reading(), tuple(map(_stamp, self.files()))
-        reading = _READINGS.get(key, lambda: _read(self))
+        reading = self._reading(self._version(), self.read)
         return reading.splits.get(self, lambda: _split(self, reading.shared))
+
+    def contents(self) -> "Contents":
+        """What it reads, for `adopt` in another process."""
+        version = self._version()
+        return Contents(version, self._reading(version, self.read).shared.raw)
+
+    def adopt(self, contents: "Contents") -> None:
+        """Take what another process read, and spare this one the readers' time and memory while the files last."""
+        self._reading(contents.version, lambda: contents.raw)
+
+    def _version(self) -> Hashable:
+        return self.reading(), tuple(map(_stamp, self.files()))
+
+    def _reading(self, version: Hashable, read: Callable[[], Raw]) -> "_Reading":
+        return _READINGS.get(version, lambda: _new_reading(read(), binarize=self.binarize))
+
+
+class Contents(NamedTuple):
+    version: Hashable  # the settings and the state of the files, when they were read
+    raw: Raw
 
 
 class _Cache(Generic[T]):
@@ -97,9 +116,9 @@ def _stamp(path: str | os.PathLike[str]) -> Hashable:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
-def _read(source: Source) -> _Reading:
-    shared = SharedRows(source.read(), binarize=source.binarize)
-    if source.binarize:
+def _new_reading(raw: Raw, *, binarize: bool) -> _Reading:
+    shared = SharedRows(raw, binarize=binarize)
+    if binarize:
         _ = shared.inputs  # which refuses values that cannot be cut at one half
     return _Reading(shared, _Cache(SPLIT_BYTES, lambda data: sum(rows.nbytes for rows in data.rows)))
 

@@ -131,7 +131,7 @@ class MLP(Model):
         return Footprint(
             step_row=(copies * hidden + outputs) * backend.itemsize,
             scoring_row=(hidden + outputs) * backend.itemsize,
-            scoring=2 * held_out * outputs * backend.itemsize,
+            scoring=held_out * outputs * backend.itemsize,
             host=scoring.working_bytes(max(len(data.rows.val), len(data.rows.test)), outputs),
         )
 
@@ -222,9 +222,11 @@ class MLPStack(Stack):
         return {"loss": mean_loss, "rmse": xp.sqrt(mean_loss) * self.data.target_std}
 
     def outputs(self, weights: Weights, split: str) -> Array:
-        blocks = [self.network.output(weights, block.x).copy() for block in self.data.blocks(split)]
-        joined: Array = self.backend.xp.concatenate(blocks, axis=1)
-        return joined
+        rows, width = self.data.order(split).shape[1], weights[self.network.layers[-1].bias].shape[2]
+        outputs = self.backend.zeros(self.size, rows, width)
+        for block, start in zip(self.data.blocks(split), range(0, rows, EVAL_ROWS), strict=True):
+            outputs[:, start : start + block.rows] = self.network.output(weights, block.x)
+        return outputs
 
     def _loss(self, output: Array, y: Array, loss: Array) -> Array:
         """Write the loss, and turn `output` into its gradient."""

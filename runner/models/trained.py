@@ -19,7 +19,3 @@ def restore(kind: str, settings: Mapping[str, Any], weights: dict[str, Array], e
             "import the module that defines it first"
         )
     return KINDS[kind].restore(settings, weights, encoding)
-
-
-def pictures(model: Trained) -> dict[str, Picture]:
-    return model.pictures()

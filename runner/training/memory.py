@@ -5,6 +5,7 @@ from runner.settings import InputError
 from runner.training.trial import Trial
 
 CURVE_BYTES = 50_000  # for the points that are yet to be written
+HELD_STEP_BYTES = 100  # two points of 22 bytes, and their copy in a checkpoint
 
 
 def step_bytes(trial: Trial) -> int:
@@ -29,11 +30,14 @@ def total_bytes(trial: Trial) -> int:
     scoring = _buffered_rows(EVAL_ROWS, val, test) * (batch_row + model.scoring_row)
     # The split's row numbers, their copy on the backend, and the next epoch's order beside this one's.
     row_numbers = 8 * (train + val + test) + 4 * train
-    test_scores = 8 * test * len(trial.offered)
+    test_scores = 4 * test * len(trial.offered)
     schedules = 16 * trial.horizon.total_steps
+    curves = CURVE_BYTES
+    if trial.tuning:  # it has no folder to write them to
+        curves += HELD_STEP_BYTES * trial.horizon.total_steps
     # One at a time: a checkpoint's copy of the state, the temporaries of an update or of `Cohort.keep`, and scoring.
     passing = max(state, 4 * weights, model.scoring)
-    return state + training + scoring + row_numbers + test_scores + schedules + passing + CURVE_BYTES
+    return state + training + scoring + row_numbers + test_scores + schedules + curves + passing
 
 
 def shared_bytes(trial: Trial) -> int:

@@ -33,10 +33,20 @@ class Run:
         """Read once, so ask only when training is over."""
         return self.folder.outcome()
 
-    @cached_property
+    @property
     def rows(self) -> dict[str, Array]:
-        """A replicate's score in each test row."""
+        """A replicate's scores in each test row, read from its folder."""
         return self.folder.rows() if self.completed else {}
+
+    def rows_of(self, score: str) -> dict[str, Array]:
+        """Of `rows`, the units and one score. Only these are kept, since a comparison holds them for every run."""
+        if score not in self._rows_of:
+            self._rows_of[score] = {name: values for name, values in self.rows.items() if name in ("units", score)}
+        return self._rows_of[score]
+
+    @cached_property
+    def _rows_of(self) -> dict[str, dict[str, Array]]:
+        return {}
 
     @property
     def completed(self) -> bool:

@@ -96,7 +96,7 @@ class Scorer:
             found[name][places] = np.ascontiguousarray(values).mean(axis=1)
             if name.startswith("test/"):
                 for k, own in zip(places, values, strict=True):
-                    self.test_rows[k][name] = own
+                    self.test_rows[k][name] = own.astype(np.float32)  # as a run stores them
 
     def _blank(self) -> Scores:
         return collections.defaultdict(lambda: np.empty(len(self.test_rows)))

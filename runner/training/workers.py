@@ -12,7 +12,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 
 import cloudpickle
 
@@ -35,14 +35,18 @@ class Worker:
             self.process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()], env={**os.environ, **variables}
             )
+        self._has_data: set[Hashable] = set()
 
     def train(self, job: Job) -> None:
+        contents = job.trial.data.contents()
         try:
-            message = cloudpickle.dumps(job)
+            message = cloudpickle.dumps((job, None if contents.version in self._has_data else contents))
         except (pickle.PicklingError, TypeError) as reason:
             raise Unsendable(f"your code cannot be sent to a worker ({reason}): set executor.workers=1") from None
         try:
             self.connection.send_bytes(message)
+            del message  # which may hold a copy of the data
+            self._has_data.add(contents.version)
             error = self.connection.recv()
         except (EOFError, ConnectionError):
             raise ChildProcessError(
@@ -101,7 +105,11 @@ def serve(descriptor: int) -> None:
             message, error = connection.recv_bytes(), None
             try:
                 with stop.on(signal.SIGTERM):
-                    cloudpickle.loads(message).train(stop)
+                    job, contents = cloudpickle.loads(message)
+                    del message
+                    if contents:
+                        job.trial.data.adopt(contents)
+                    job.train(stop)
             except Exception as raised:
                 error = raised
             sys.stdout.flush()
