@@ -204,9 +204,9 @@ class Search:
 
     def _kept_for_testing(self, left: Fraction) -> int:
         after_screening = math.floor(left + self.spent["tuning"])
-        if min(after_screening, left) < TRAININGS_PER_PAIR or len(self.waiting()) < 2:
+        if left < TRAININGS_PER_PAIR or len(self.waiting()) < 2:
             return 0
-        share: float = max(TESTING_SHARE * after_screening, TRAININGS_PER_PAIR)
+        share = max(TESTING_SHARE * after_screening, TRAININGS_PER_PAIR)
         finalists = finalist_count(math.ceil(share), len(self.waiting()))
         return finalists * math.ceil(share / finalists)
 
