@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 
-from runner.config.errors import NO_SWEEP
+from runner.config.environment import borrowed
+from runner.config.errors import NO_SWEEP, as_input_error
+from runner.config.loader import Loader
+from runner.config.names import kept_as_text
 from runner.config.secret import conceal_argument
 from runner.config.sizes import check_argument
 from runner.overrides import USERS_KEYS, key_of
 from runner.settings import InputError
-
-_FUNCTIONS = r"(range|choice|glob|interval|tag|sort|shuffle|int|float|str|bool)\(|\$\{"  # of Hydra's grammar
 
 
 @functools.lru_cache(maxsize=4096)
@@ -23,12 +24,14 @@ def parse(override: str) -> Override:
 
 def tidy(arguments: Sequence[str]) -> list[str]:
     """Put flags first, wherever they stood, quote text that Hydra would stumble on, and take out a password."""
+    is_sweep = not {"-m", "--multirun"}.isdisjoint(arguments)
+    arguments = [kept_as_text(argument, is_sweep=is_sweep) for argument in arguments]
     for argument in arguments:
         check_argument(argument)
         if match := re.fullmatch(r"([^=]+)=(?:[\d.,]*,)?(\d+),(0\d+)(?:,[\d.,]*)?", argument):
             key, whole, decimals = match.groups()
             raise InputError(f"{argument} looks like a decimal comma: write {key}={whole}.{decimals}")
-    if "task=compare" in arguments and not {"-m", "--multirun"} & set(arguments):
+    if "task=compare" in arguments and not is_sweep:
         for argument in arguments:
             if re.fullmatch(r"\+*[\w.]+=([^\[{'\"]*,.*|(range|choice)\(.*)", argument) and "://" not in argument:
                 lists = " Lists go in brackets, as in 'task.schedules=[linear,cosine]'."
@@ -42,12 +45,28 @@ def tidy(arguments: Sequence[str]) -> list[str]:
 
 
 def _implying(arguments: list[str], setting: str, choice: str) -> list[str]:
-    """With `choice`, if `setting` is given and nothing else may have chosen for its group."""
+    """With `choice`, if `setting` is given and nothing else has chosen for its group."""
     keys, group = list(map(key_of, arguments)), key_of(choice)
-    if setting not in keys or any(re.match(rf"{group}$|experiment$|-cn|--config-name", key) for key in keys):
+    if setting not in keys or group in keys or _is_offered(setting, arguments):
         return arguments
     first = next(index for index, key in enumerate(keys) if key.startswith(f"{group}."))
     return [*arguments[:first], choice, *arguments[first:]]
+
+
+def _is_offered(setting: str, arguments: list[str]) -> bool:
+    """Whether an experiment or another config, if there is one, makes a choice that has `setting`."""
+    choosing = [text for text in arguments if key_of(text) == "experiment"]
+    if not choosing and not any(re.match(r"-cn|--config-name", text) for text in arguments):
+        return False
+    if any(parse(text).is_sweep_override() for text in choosing):
+        return True  # each job's own check will tell
+    choosing += [text for text in arguments if key_of(text) == "hydra.searchpath"]
+    for place, text in enumerate(arguments):
+        if re.match(r"-c[dn]|--config-(dir|name)", text):
+            choosing += [text] if "=" in text else arguments[place : place + 2]
+    with borrowed(), as_input_error():
+        group, _, name = setting.partition(".")
+        return name in (Loader(choosing).master().get(group) or ())
 
 
 def _past_swept_groups(arguments: list[str]) -> list[str]:
@@ -66,7 +85,6 @@ def _past_swept_groups(arguments: list[str]) -> list[str]:
 
 def _quoted(argument: str) -> str:
     key, equals, value = argument.partition("=")
-    is_name = key_of(key).startswith("data.") and re.search(r"[()%#?]", value) and not re.match(_FUNCTIONS, value)
-    if (value.isascii() and not is_name) or key.startswith("-") or set(value) & set("'\"\\"):
+    if value.isascii() or key.startswith("-") or set(value) & set("'\"\\"):
         return argument
     return key + equals + re.sub(r"[^,\[\]]+", lambda item: f'"{item[0].strip()}"', value)

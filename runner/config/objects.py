@@ -12,7 +12,7 @@ from runner.data.base import Source
 from runner.definitions import path_of
 from runner.models.base import Model
 from runner.optimizers import Optimizer
-from runner.overrides import as_text, flatten
+from runner.overrides import as_text, flatten, literal
 from runner.schedules import Momentum, Schedule
 from runner.settings import InputError, as_plain
 from runner.study.holding import Holding
@@ -77,12 +77,14 @@ class Objects:
         choices = {}
         for (group, name), value in self._chosen.items():
             if isinstance(value, Frame):
-                node = as_plain({"path": shown_path(_copy(value, holding)), **value.settings})
+                node = literal(as_plain({"path": shown_path(_copy(value, holding)), **value.settings}))
                 overrides = ["data=file", *(f"data.{key}={as_text(item)}" for key, item in node.items())]
             elif _group(value) is None:
                 overrides = ["model=function", f"model.fn={as_text(path_of(value))}"]
             else:
                 node = _class_node(value) if isinstance(value, type) else as_plain(value)
+                if group == "data":
+                    node = literal(node)
                 if group == "schedule":
                     _tie_to_peak(node)
                     node |= {"max_lr": "${optimizer.lr}"} if follows or isinstance(value, type) else {}

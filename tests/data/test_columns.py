@@ -3,14 +3,11 @@
 import dataclasses
 import datetime
 import json
-import shlex
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from omegaconf import OmegaConf
 from sklearn.datasets import dump_svmlight_file, load_digits
 
 from runner.data import Digits, File, Frame
@@ -18,6 +15,7 @@ from runner.data.encoding import Encoding
 from runner.data.messages import override
 from runner.data.tables.prediction import read_texts
 from runner.settings import InputError
+from tests.data.support import pasted
 
 N = np.arange(40)
 DAYS = [datetime.datetime(2023, 1, 5, 9, 30) + datetime.timedelta(days=11 * n, hours=n) for n in range(40)]
@@ -25,13 +23,6 @@ DAYS = [datetime.datetime(2023, 1, 5, 9, 30) + datetime.timedelta(days=11 * n, h
 
 def read(values, **settings):
     return Frame({"a": values, "b": N % 7, "y": N % 2}, "y", **{"standardize": False} | settings).load()
-
-
-def pasted(words):
-    """What the shell and then Hydra make of overrides."""
-    parsed = OverridesParser.create().parse_overrides(shlex.split(words))
-    config = OmegaConf.create({each.key_or_group.removeprefix("data."): each.value() for each in parsed})
-    return OmegaConf.to_container(config, resolve=True)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from runner.backends import NumPyBackend
 from runner.data import File
 from runner.data.encoding import Encoding
 from runner.settings import InputError
+from tests.data.support import cases
 
 NAMES = ["size", "net weight", "région", "kind"]
 REGIONS, KINDS = ["NA", "south west", "Île"], ["café", "tea"]
@@ -70,10 +71,6 @@ def source(save):
         return File(path=save(content, name), **{"target": "kind"} | settings)
 
     return source
-
-
-def cases(argnames, table):
-    return pytest.mark.parametrize(argnames, table.values(), ids=table)
 
 
 def test_the_yaml_holds_the_defaults():

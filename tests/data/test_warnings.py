@@ -76,3 +76,35 @@ def test_all_rows_train_and_the_scores_are_said_not_to_be_held_out():
     data = Frame(CLASSES, "y", all_rows=True).load()
     assert sorted(data.rows.train) == list(N)
     assert ["not held out" in warning for warning in data.warnings] == [True]
+
+
+def test_rows_that_recur_with_other_targets_are_no_copies():
+    random = np.random.default_rng(0)
+    plan, age = random.integers(8, size=800), random.integers(18, 70, 800)
+    table = {"plan": [f"p{n}" for n in plan], "fee": 5 + 1.5 * plan, "quota": 100 + 20 * plan, "age": age}
+    assert warnings(table | {"y": random.random(800) < (plan + 1) / 9}) == ""
+
+
+@pytest.mark.parametrize("gap_means", [0, 2.5])
+def test_a_sum_is_found_among_gaps_and_its_remedy_leaves_columns(gap_means):
+    random = np.random.default_rng(0)
+    base, y, fee = random.uniform(5, 35, 300), random.uniform(0, 6, 300), random.choice([np.nan] * 5 + [1, 4], 300)
+    table = {"base": base, "fee": fee, "total": base + np.nan_to_num(fee, nan=gap_means) + y, "y": y}
+    assert warnings(table).endswith("give the target away. If that is not known beforehand, add 'data.exclude=[total]'")
+    assert warnings(table, exclude=["total"]) == ""
+
+
+@pytest.mark.parametrize(("noise", "gaps"), [(0.002, 0.1), (0.002, 0), (0.1, 0.1)])
+def test_a_column_for_each_year_is_no_leak_and_its_gaps_take_one_line(noise, gaps):
+    random = np.random.default_rng(0)
+    sizes = random.lognormal(8, 1.5, (300, 1)) * np.exp(random.normal(0.02, noise, (300, 60)).cumsum(axis=1))
+    cells = np.where(random.random(sizes.shape) < gaps, "..", sizes.astype(str))
+    data = Frame({str(1960 + n): cells[:, n] for n in range(59)} | {"y": sizes[:, -1]}, "y").load()
+    assert ["were taken for missing values" in text for text in data.warnings] == [True] * bool(gaps)
+    assert data.describe().count("filled") == bool(gaps)
+
+
+def test_dated_rows_get_a_hint_until_it_is_taken():
+    table = NUMBER | {"sold on": np.datetime64("2024-01-01", "s") + N * 86400}
+    assert "add 'data.order_by=\"sold on\"'" in Frame(table, "y").load().describe()
+    assert "data.order_by" not in Frame(table, "y", order_by="sold on").load().describe()

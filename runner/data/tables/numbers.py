@@ -21,6 +21,7 @@ WITH_UNIT = re.compile(r"[-+−]?([$€£¥₹]?) ?[-+−]?\d(?:[\d.,'\u2019\s]*
 ACCOUNTING = {  # what a spreadsheet's format for accounts writes, and the same written plainly
     r"^([$€£¥₹]?)\s*\(\s*([$€£¥₹]?\s*\d[\d.,'\s]*[$€£¥₹%]?)\)(\s*[$€£¥₹]?)$": r"-\1\2\3",
     r"^([$€£¥₹])\s*[-–]$|^[-–]\s*([$€£¥₹])$": r"\1\20",
+    r"^(\d[\d.,]*)-$": r"-\1",
     r"^(-?[$€£¥₹])\s\s+": r"\1",
 }
 MARKS = pa.array({spelled for mark in MISSING for spelled in (mark, mark.upper(), mark.title())})

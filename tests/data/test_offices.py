@@ -1,0 +1,342 @@
+"""Tables as offices publish them: every line is accounted for, and every remedy works."""
+
+import bz2
+import datetime
+import gzip
+import io
+import lzma
+import re
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from runner.data import File, Frame
+from runner.data.tables import delimited
+from runner.settings import InputError
+from tests.data.support import cases, pasted
+
+N = np.arange(40)
+ROWS = [[["East", "Old Mill"][n % 2], n * 0.25, 3.5 + n % 7] for n in range(40)]
+NAMES = ["plot", "rain", "yield"]
+X = [[1 - n % 2, n % 2, n * 0.25] for n in range(40)]
+Y = [row[2] for row in ROWS]
+
+
+def lines(rows, delimiter=","):
+    return "".join(delimiter.join(map(str, row)) + "\n" for row in rows)
+
+
+def changed(column, cells):
+    """The table, with other cells in some rows of a column."""
+    rows = [[*row[:column], cells.get(n, row[column]), *row[column + 1 :]] for n, row in enumerate(ROWS)]
+    return lines([NAMES, *rows])
+
+
+HEADER, BODY = lines([NAMES]), lines(ROWS)
+CLEAN = HEADER + BODY
+
+
+def workbook(rows=(NAMES, *ROWS), change=lambda sheet: None):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    change(book.active)
+    book.save(file)
+    return file.getvalue()
+
+
+def add_sheet(cell, rows=(), state="visible"):
+    def change(sheet):
+        other = sheet.parent.create_sheet("other", 0)
+        for row in rows:
+            other.append(row)
+        other[cell], other.sheet_state, sheet.parent.active = 1, state, 1
+
+    return change
+
+
+def merge_plots(sheet):
+    for top in range(2, 42, 10):
+        sheet.merge_cells(f"A{top}:A{top + 9}")
+
+
+HIDDEN = workbook(change=add_sheet("A2", [NAMES, *ROWS * 2], "hidden"))
+ARFF = "@relation r\n@attribute plot {East,'Old Mill'}\n@attribute rain integer\n@attribute yield real\n@data\n"
+ARFF_ROWS = BODY.replace("Old Mill", "'Old Mill'")
+
+
+@pytest.fixture
+def file(save):
+    def file(content, name="t.csv", **settings):
+        return File(path=save(content, name), **{"target": "yield", "standardize": False} | settings)
+
+    return file
+
+
+@cases(
+    ("content", "settings", "skipped"),
+    {
+        "a footnote": ("Harvest\n" + CLEAN + "Source: the farm\n", {}, "1 title row(s), 1 row(s) of closing notes"),
+        "padded notes": (CLEAN + ",,\nNote 1,,\nNote 2,,\n", {}, "2 row(s) of closing notes ('Note 2'), 1 blank"),
+        "a note with commas": (CLEAN + "Data: ours, theirs, and yours, too\n", {}, "1 row(s) of closing notes"),
+        "a note as wide as a row": (CLEAN + "Data: ours, theirs, yours\n", {}, "1 row(s) of closing notes"),
+        "a note below a total": (CLEAN + "Total,195,255\n* estimated\n", {}, "1 row(s) of closing notes"),
+        "semicolons in remarks": ("All; by; year\nMonday\n" + CLEAN + "Farm; own; books\n", {}, "2 title row(s), 1"),
+        "commas in remarks": (
+            "Harvest, by plot\n" + CLEAN.replace(",", ";").replace(".", ",") + "Ours, 2024\n",
+            {},
+            "1 title row(s), 1 row(s) of closing notes",
+        ),
+        "a title as wide as the header": ("Harvest,by plot,2024\n\n" + CLEAN, {}, "1 title row(s), 1 blank"),
+        "a block of facts": ("Office:,Farm\nSaved:,2024-01-05\n" + CLEAN, {}, "2 title row(s)"),
+        "units": (HEADER + ",mm,t/ha\n" + BODY, {}, "1 row(s) of units ('mm, t/ha')"),
+        "units with digits": (HEADER + "name,l/m2,1000 t\n" + BODY, {}, "1 row(s) of units"),
+        "one unit": (HEADER + ",,%\n" + BODY + "Note: dry,,\n", {"missing": "drop"}, "1 row(s) of units ('%'), 1"),
+        "a title and no names": ("|1x3 Farm\n" + BODY, {"header": False, "target": "column3"}, "1 row(s) of title"),
+        "told": (CLEAN + "East,1,1\n\n", {"skip_footer": 1}, "1 row(s) of closing notes ('East, 1, 1'), 1 blank"),
+        "a workbook": (
+            workbook([["Harvest"], [], NAMES, [None, "mm", "t"], *ROWS, [], ["Source: the farm"]]),
+            {"name": "t.xlsx"},
+            "1 title row(s), 1 row(s) of units ('mm, t'), 1 row(s) of closing notes ('Source: the farm'), 2 blank",
+        ),
+        "a far cell": (
+            workbook(change=lambda sheet: sheet.cell(900, 30, "x")),
+            {"name": "t.xlsx"},
+            "1 row(s) of closing notes ('x'), 858 blank",
+        ),
+    },
+)
+def test_what_is_no_data_is_left_out_and_counted(file, content, settings, skipped):
+    raw = file(content, **settings).read()
+    assert (raw.x.tolist(), raw.y.tolist()) == (X, Y)
+    assert f"skipped {skipped}" in "\n".join(raw.notes)
+
+
+def test_a_wide_note_is_found_beyond_the_sample(file, monkeypatch):
+    monkeypatch.setattr(delimited, "SAMPLE_CHARACTERS", 200)
+    assert file(CLEAN + "Thanks to a, b, c, d, e, f and g").read().y.tolist() == Y
+
+
+@pytest.mark.parametrize("row", ["East,unknown,3.5", "North,,3.5", ",NA,3.5"])
+def test_an_odd_row_of_data_at_either_end_is_still_a_row(file, row):
+    assert len(file(f"{HEADER}{row}\n{BODY}{row}\n").read().x) == 42
+
+
+STRAY = {
+    "apostrophes": (",", {3: "'90s", 9: "dogs'"}),
+    "two quotes": ("\t", {3: '"5 in', 9: 'nail"'}),
+    "one quote": (",", {3: '"5 in'}),
+    "one quote, at the end": (",", {39: '"5 in'}),
+    "text after a quote": ("\t", {3: '"big" one'}),
+}
+
+
+@cases(("delimiter", "plots"), STRAY)
+def test_no_row_vanishes_between_stray_quotes(file, delimiter, plots):
+    raw = file(changed(0, plots).replace(",", delimiter)).read()
+    assert raw.y.tolist() == Y
+    assert set(raw.encoding.columns[0]["categories"]) == {"East", "Old Mill", *plots.values()}
+
+
+@pytest.mark.parametrize("row", [0, 20, 39])
+def test_a_quoted_cell_may_span_lines_which_are_counted(file, row):
+    raw = file(changed(0, {row: '"North,\n\nwet"'}) + "\n").read()
+    assert raw.y.tolist() == Y
+    assert re.search(r"1 line\(s\) of .* continue a quoted cell", "\n".join(raw.notes))
+
+
+def test_a_quote_that_stays_open_is_refused_where_other_cells_need_quotes(file):
+    with pytest.raises(InputError, match=r"row 31 .* never closed"):
+        file(changed(0, {3: '"North, wet"', 30: '"5 in'})).read()
+
+
+@cases(
+    ("content", "name"),
+    {
+        "a long hidden sheet": (HIDDEN, "t.xlsx"),
+        "a sheet with one far cell": (workbook(change=add_sheet("C900")), "t.xlsx"),
+        "a margin": (workbook([[], *([None, *row] for row in [NAMES, *ROWS])]), "t.xlsx"),
+        "fractions among integers": (ARFF + ARFF_ROWS, "t.arff"),
+        "tabs": (ARFF.replace("e ", "e\t").replace("n ", "n\t") + ARFF_ROWS.replace(",", "\t"), "t.arff"),
+        "comments": ((ARFF + ARFF_ROWS).replace("\n", " % it's {so}\n% more\n"), "t.arff"),
+        "weights": (ARFF + ARFF_ROWS.replace("\n", ", {2}\n"), "t.arff"),
+        "sparse": (
+            ARFF + lines(["{" + "0 'Old Mill', " * x[1] + f"1 {x[2]}, 2 {y}}}"] for x, y in zip(X, Y, strict=True)),
+            "t.arff",
+        ),
+        "gzip": (gzip.compress((ARFF + ARFF_ROWS).encode()), "t.arff.gz"),
+        "xz": (lzma.compress(CLEAN.encode()), "t.csv.xz"),
+    },
+)
+def test_other_formats_read_as_in_their_own_programs(file, content, name):
+    raw = file(content, name).read()
+    assert (raw.x.tolist(), raw.y.tolist()) == (X, Y)
+
+
+def test_libsvm_may_be_compressed(file):
+    content = bz2.compress(lines([[n % 2, f"1:{n}", "2:7"] for n in N], " ").encode())
+    assert file(content, "a9a.bz2", target="label").read().x.tolist() == [[n, 7] for n in N]
+
+
+def test_merged_cells_fill_their_rows(file):
+    rows = [[f"farm {n // 10}", *row[1:]] for n, row in enumerate(ROWS)]
+    raw = file(workbook([NAMES, *rows], merge_plots), "t.xlsx", target="plot").read()
+    assert raw.y.tolist() == (N // 10).tolist()
+
+
+def test_a_calculated_formula_is_its_value_even_if_that_is_empty(file):
+    calculated = {"B2": b'<c r="B2" t="str"><f>""</f><v></v></c>', "B3": b'<c r="B3"><f>1/4</f><v>0.25</v></c>'}
+    out = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(workbook())) as plain, zipfile.ZipFile(out, "w") as archive:
+        for name in plain.namelist():
+            archive.writestr(
+                name, re.sub(rb'<c r="(B[23])".*?</c>', lambda c: calculated[c[1].decode()], plain.read(name))
+            )
+    np.testing.assert_array_equal(file(out.getvalue(), "t.xlsx").read().x[:3, 2], [np.nan, 0.25, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("java", "python"), [("yyyyMMdd", "%Y%m%d"), ("\"MM/dd/yy 'at' HH:mm\"", "'%m/%d/%y at %H:%M'")]
+)
+def test_an_arff_date_has_its_declared_format(file, java, python):
+    rows = [[datetime.date(2024, 1 + n % 3, 2).strftime(python), n] for n in N]
+    raw = file(f"@relation r\n@attribute day date {java}\n@attribute yield real\n@data\n{lines(rows)}", "t.arff").read()
+    assert raw.x[:3, 0].tolist() == [19724, 19724 + 31, 19724 + 60]
+
+
+@pytest.mark.parametrize(
+    ("cells", "wanted"),
+    [
+        ([" $1,155.00 ", " $(1,515.00)", " $-   ", "($2.50)", "$    7.00"], [1155, -1515, 0, -2.5, 7]),
+        (["1.155,00 €", "(1.515,00) €", "- €", "-2,50 €"], [1155, -1515, 0, -2.5]),
+        (["12.5", "(3.25)", "4.5-", "-"], [12.5, -3.25, -4.5, np.nan]),
+        (["12%", "(3%)"], [12, -3]),
+    ],
+)
+def test_numbers_of_accounts(cells, wanted):
+    np.testing.assert_array_equal(Frame({"a": cells * 20}, standardize=False).load().raw.x[: len(cells), 0], wanted)
+
+
+def test_times_have_one_answer():
+    times = ["2024-01-01T10:00+02:00", "2024-01-01 10:00", "2024-01-01T10:00-05:00", "9999-12-31"]
+    days = Frame({"a": times * 10}, standardize=False).load().raw.x[:4, 0]
+    np.testing.assert_allclose(days, [19723 + 8 / 24, 19723 + 10 / 24, 19723 + 15 / 24, 2932896], rtol=1e-7)
+
+
+DURATIONS = pd.DataFrame({"wait": pd.to_timedelta(N % 8, "h"), "rain": N % 3, "yield": Y})
+
+
+def test_a_duration_is_seconds_in_a_file_as_in_a_frame(file):
+    data = file(DURATIONS.to_parquet(), "t.parquet").load()
+    assert data.raw.x[:2, 0].tolist() == [0, 3600]
+    assert data.fingerprint == Frame(DURATIONS, "yield", standardize=False).load().fingerprint
+
+
+@pytest.mark.parametrize("form", ["t.csv", "t.parquet"])
+def test_replaced_cells_are_replaced_in_new_rows_too(file, form):
+    table = pd.DataFrame(ROWS, columns=NAMES).replace({0.25: -999})
+    content = table.to_csv(index=False).replace("-999.0", "-999") if form == "t.csv" else table.to_parquet()
+    data = file(content, form, replace=[[-999, None], ["Old Mill", "Mill"]]).load()
+    assert data.encoding.columns[0]["categories"] == ["East", "Mill"]
+    assert np.isnan(data.raw.x[:, 2]).tolist() == (N == 1).tolist()
+    assert data.encoding.inputs({"plot": "Old Mill", "rain": 2}).tolist() == [[0, 1, 2]]
+    with pytest.warns(UserWarning, match="filled 1 missing"):
+        data.encoding.inputs({"plot": "East", "rain": -999})
+
+
+def cell(name, value):
+    return workbook(change=lambda sheet: sheet.__setitem__(name, value))
+
+
+DOLLARS = {n: f"${n}.50" for n in N}
+LABELS = changed(2, {n: ["<=50K", ">50K"][n % 2] for n in N})
+
+
+@cases(
+    ("content", "settings", "cause", "rows"),
+    {
+        "stars in the target": (changed(2, {39: "***"}), {}, r"'yield' in row 40 .* '\*\*\*'", 39),
+        "stars among classes": (changed(2, {n: n % 2 for n in N} | {8: "***"}), {}, "row 9 ", 39),
+        "stars, when dropping": (changed(1, {5: "***"}), {"missing": "drop"}, "'rain' in row 6 ", 39),
+        "one bad cell among dollars": (changed(2, DOLLARS | {7: "about 5"}), {}, "row 8 .* 'about 5'", 39),
+        "a fraction among percentages": (changed(1, {n: f"{n}%" for n in N} | {7: 0.5}), {}, "row 8 .* '0.5'", 40),
+        "a bound": (changed(1, {5: "<0.1"}), {}, "row 6 .* '<0.1'", 40),
+        "infinity in the target": (changed(2, {5: "inf"}), {}, "row 6 .* finite", 39),
+        "mixed units": (changed(1, {n: f"{n} {'mc'[n % 2]}m" for n in N}), {}, "'rain' in row 1 ", 40),
+        "no such date": (changed(1, {n: f"2024-02-{n % 21 + 10}" for n in N}), {}, "'2024-02-30'", 40),
+        "no such date to order by": (
+            changed(1, {n: f"2024-02-{n % 21 + 10}" for n in N}),
+            {"order_by": "rain"},
+            "'2024-02-30'",
+            39,
+        ),
+        "day or month": (changed(1, {n: f"0{n % 9 + 1}/02/2024" for n in N}), {}, "day_first", 40),
+        "thousands or decimals": (changed(1, {n: f'"1,{n + 500}"' for n in N}), {}, "if that is 1500", 40),
+        "points beside commas": (
+            "a;b;yield\n" + lines([[f"{n},5", f"1.{n + 500}", n] for n in N], ";"),
+            {},
+            "1.500",
+            40,
+        ),
+        "a gap": (changed(1, {5: ""}), {"missing": "refuse"}, "row 6 .* no value", 40),
+        "no target": (changed(2, {5: ""}), {"missing": "refuse"}, "row 6 .* no value", 39),
+        "text for regression": (LABELS, {"task": "regression"}, "not a number", 40),
+        "a target like an identifier": (changed(2, {n: f"k{n % 25}" for n in N}), {}, "identifier", 40),
+        "twin names": (lines([["a", "a", *NAMES], *([1, 2, *row] for row in ROWS)]), {}, "several columns", 40),
+        "no names, and a title": ("Harvest\n" + BODY, {"target": "3.5"}, "starts with values", 40),
+        "cp1252": (CLEAN.replace("East", "Île").encode("cp1252"), {}, "not utf-8", 40),
+        "utf-16": (CLEAN.encode("utf-16"), {}, "not utf-8", 40),
+        "cut off": (CLEAN[:-5], {}, "row 40 .* cut off", 39),
+        "a second table": (CLEAN + "\nyear,sum\n2023,5\n2024,6\n", {}, "row 41 .* 'year'", 40),
+        "an error in a workbook": (cell("B7", "#DIV/0!"), {"name": "t.xlsx"}, "'rain' in row 6 .* '#DIV/0!'", 40),
+        "a formula never calculated": (cell("B7", "=C7/2"), {"name": "t.xlsx"}, "B7 .* never calculated", 40),
+        "full stops": (LABELS, {"test_path": LABELS.replace("K\n", "K.\n")}, r"'<=50K\.', '>50K\.'", 80),
+    },
+)
+def test_a_refusal_names_the_cause_and_its_remedy_works(file, save, content, settings, cause, rows):
+    settings = settings | {key: save(settings[key]) for key in settings.keys() & {"test_path"}}
+    with pytest.raises(InputError, match=cause) as refusal:
+        file(content, **settings).load()
+    remedy = pasted(str(refusal.value).partition("is right, add:\n")[2])
+    assert remedy
+    assert len(file(content, **settings | remedy).load().raw.x) == rows
+
+
+@cases(
+    ("content", "settings", "cause"),
+    {
+        "a target with mixed units": (changed(2, {n: f"{n} {'kg'[n % 2 :]}" for n in N}), {}, "Mend such cells$"),
+        "a broken row in the middle": (changed(1, {9: "1,2"}), {}, r"row 10 .* Mend the row"),
+        "a target never calculated": (cell("C7", "=B7*2"), {"name": "t.xlsx"}, "C7 .* save it$"),
+        "the last cell of a sheet": (cell("XFD1048576", 1), {"name": "t.xlsx"}, "XFD1048576"),
+        "a relational attribute": (ARFF.replace("integer", "relational"), {"name": "t.arff"}, "line 3 .* declares no"),
+        "an undeclared value": (ARFF + "North,1,1\n", {"name": "t.arff"}, "'plot' .* 'North' is not among"),
+        "a word for a number": (ARFF + "East,wet,1\n", {"name": "t.arff"}, "'rain' .* 'wet'"),
+    },
+)
+def test_where_no_setting_helps_none_is_offered(file, content, settings, cause):
+    with pytest.raises(InputError, match=cause) as refusal:
+        file(content, **settings).load()
+    assert "add:" not in str(refusal.value)
+
+
+@cases(
+    ("content", "name", "fingerprint"),
+    {
+        "apostrophes": (changed(0, STRAY["apostrophes"][1]), "t.csv", "a1c31fda8473"),
+        "an open quote": (changed(0, {30: '"5 in'}), "t.csv", "5d86a8061ce4"),
+        "a unit taken for a gap": (HEADER + "name,mm,3.5\n" + BODY + "Note,dry,\n", "t.csv", "d8bc54f5e147"),
+        "accounts": (changed(1, DOLLARS | {3: "$-"}), "t.csv", "f0144ad14025"),
+        "integers": (ARFF + ARFF_ROWS, "t.arff", "5cddf5e9c1a0"),
+        "a hidden sheet": (HIDDEN, "t.xlsx", "5b34cd72d3eb"),
+        "merged cells": (workbook(change=merge_plots), "t.xlsx", "462809bc57ce"),
+        "an error": (cell("B7", "#DIV/0!"), "t.xlsx", "6da6f34e19c4"),
+        "durations": (DURATIONS.to_parquet(), "t.parquet", "b169fb34aa62"),
+    },
+)
+def test_the_second_rules_still_read_as_their_release_did(file, content, name, fingerprint):
+    """The fingerprints are those of 0f95310."""
+    assert file(content, name, rules=2).load().fingerprint[:12] == fingerprint
