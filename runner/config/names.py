@@ -20,11 +20,11 @@ _OUTER_COMMA = re.compile(r",(?![^(\[{]*[)\]}])")
 def kept_as_text(argument: str, *, is_sweep: bool) -> str:
     """The argument, with quotes where Hydra needs them. In a sweep, commas part values, unless they name a file.
 
-    >>> for typed in "data.target=Output [kW]", "hydra.run.dir=2031_07", "data.exclude=[id,007,T (K)]":
+    >>> for typed in "data.target=Output [kW]", "hydra.run.dir=2031_07", "data.exclude=[id,1.50,T (K)]":
     ...     print(kept_as_text(typed, is_sweep=False))
     data.target="Output [kW]"
     hydra.run.dir="2031_07"
-    data.exclude=[id,"007","T (K)"]
+    data.exclude=[id,"1.50","T (K)"]
     """
     key, equals, value = argument.partition("=")
     name = key_of(key)

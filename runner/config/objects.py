@@ -62,7 +62,8 @@ class Objects:
         if isinstance(plain, dict):
             for path, item in flatten(plain).items():  # the keys of an inner mapping are the user's to choose
                 prefix = "++" if "." in path else ""
-                yield f"{prefix}{key}.{path}={as_text(item)}"
+                is_name = f"{key}.{path}" in (*NAMES, *LISTS_OF_NAMES)
+                yield f"{prefix}{key}.{path}={as_text(literal(item) if is_name else item)}"
         elif not isinstance(plain, list):
             if plain is not None or key == "metric":
                 yield f"{key}={as_text(plain)}"

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hydra.core.override_parser.types import Quote, QuotedString
 
 import runner
-from runner.data import Frame
+from runner.config.arguments import parse, tidy
+from runner.data import File, Frame
 from tests.commands import read_csv
 
 RANDOM = np.random.default_rng
@@ -84,3 +86,50 @@ def test_a_name_with_brackets_or_other_letters_needs_no_quotes_and_no_warning(pr
     )
     for target in ("NO2(ppb)", "价格"):
         assert f"target: '{target}'" in project.quick("data.path=t.csv", f"data.target={target}", "task=preview")
+
+
+ROWS = [f"{n * 7 % 11},{n % 13 / 3}" for n in range(200)]
+
+
+@pytest.mark.parametrize(
+    ("path", "name"), [("a,b.csv", "Output [kW]"), ("2031_07", "weight, net"), ("Bob's {1}=.csv", "1.50")]
+)
+def test_names_and_paths_stay_text(project, path, name):
+    project.write(path, "\n".join([f'x,"{name}",T [K]', *(f"{row},1" for row in ROWS)]))
+    typed = [f"data.path={path}", f"data.target={name}", "data.exclude=[T [K]]", "hydra.run.dir=2031_08"]
+    output = project.quick(*typed, "task=preview")
+    assert f"target: '{name}'" in output
+    assert "left out: 'T [K]'" in output
+    assert (project.path / "2031_08" / "plan.json").exists()
+
+
+def test_a_sweep_parts_paths_at_commas_unless_they_name_a_file(tmp_path):
+    (path := tmp_path / "a,b.csv").touch()
+    assert not parse(tidy(["-m", f"data.path={path}"])[-1]).is_sweep_override()
+    assert parse(tidy(["-m", "data.target=y,T (a, b),2020"])[-1]).value().list == [
+        "y",
+        QuotedString("T (a, b)", Quote.double),
+        2020,
+    ]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("form", ["frame", "file", "mapping"])
+def test_a_name_in_python_is_no_interpolation(tmp_path, form):
+    name, path = "cost ${seed}", str(tmp_path / "t.csv")
+    table = pd.DataFrame({"x": np.arange(60) % 7, name: np.arange(60) / 3})
+    table.to_csv(path, index=False)
+    data = {
+        "frame": Frame(table, name),
+        "file": File(path=path, target=name),
+        "mapping": {"path": path, "target": name},
+    }
+    result = runner.train(data=data[form], train={"epochs": 1}, tracking="none", folder=tmp_path / "run")
+    assert result.runs[0].trial.config["data"]["target"] == name
+
+
+def test_a_path_implies_a_file_unless_the_experiment_has_chosen_one(tmp_path):
+    assert "data=file" in tidy(["-m", "experiment=optuna", "data.path=t.csv"])
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment/mine.yaml").write_text("# @package _global_\ndefaults:\n  - override /data: file\n")
+    assert "data=file" not in tidy(["experiment=mine", "-cd", str(tmp_path), "data.path=t.csv"])

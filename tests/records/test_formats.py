@@ -113,3 +113,10 @@ def test_a_comparison_of_format_2_is_extended(project, kind):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_model_of_a_stored_frame_predicts_by_its_columns():
     assert set(runner.load(FORMAT_2 / "frame_finished").predict(STORED / "houses.csv")) <= {"yes", "no"}
+
+
+def test_a_new_candidate_reads_a_stored_frame_by_the_rules_of_the_others(project):
+    project.run("extend", root := stored_copy(project, "frame_finished"), "task.schedules=[triangular2]")
+    trials = json.loads((root / "plan.json").read_text())["trials"]
+    assert "triangular2" in {trial["tags"]["candidate"] for trial in trials}
+    assert {trial["config"]["data"]["rules"] for trial in trials} == {2}

@@ -25,7 +25,8 @@ def read_rows(rows: Any, schema: Schema) -> tuple[Array, list[str]]:
     """Raw values, with NaN for a gap among numbers, and notes on what was missing or new."""
     if not isinstance(rows, str | os.PathLike):
         columns = schema.columns or []
-        return _read(from_rows(rows, list(dict.fromkeys(column["name"] for column in columns))), columns)
+        sheet = from_rows(rows, list(dict.fromkeys(column["name"] for column in columns)))
+        return _read(replace(sheet, dialect=Dialect(replace=_dialect(schema).replace)), columns)
     with _opened(rows, schema) as sheet:
         return _read(sheet, schema.columns) if schema.columns else (_pixels(sheet, schema.features), [])
 
@@ -37,10 +38,14 @@ def read_texts(path: os.PathLike[str], names: Sequence[str], schema: Schema) -> 
         return {name: [distinct[code] for code in index] for name, (index, distinct) in texts.items()}
 
 
+def _dialect(schema: Schema) -> Dialect:
+    saved: dict[str, Any] = {"rules": UNSAVED} | schema.dialect if schema.dialect else {}
+    return Dialect(**saved)
+
+
 @contextlib.contextmanager
 def _opened(path: str | os.PathLike[str], schema: Schema) -> Iterator[Sheet]:
-    saved: dict[str, Any] = {"rules": UNSAVED} | schema.dialect if schema.dialect else {}
-    with open_file(os.fspath(path), Dialect(**saved), [column["name"] for column in schema.columns or ()]) as sheet:
+    with open_file(os.fspath(path), _dialect(schema), [column["name"] for column in schema.columns or ()]) as sheet:
         if (names := schema.unnamed) and sheet.names[0] == "column1" and len(sheet.names) <= len(names):
             if len(sheet.names) < len(names):
                 raise InputError(f"{sheet.origin} needs training's {len(names)} columns, with or without the target")
