@@ -142,7 +142,8 @@ class Result(Report):
             doubts = [f"In {count} of {len(self.runs):,} trials, {text}" for text, count in counts.items()]
         scores, baseline = self.scores, self.baseline
         if no_better := [m.test for m in self._baseline_metrics if m.sign * (scores[m.test] - baseline[m.test]) >= 0]:
-            doubts.append(f"the model does not beat the trivial baseline ({self._trivial}) in {' or '.join(no_better)}")
+            problem = f"the model does not beat the trivial baseline ({self._trivial}) in {' or '.join(no_better)}"
+            doubts.append(f"{problem}. {_remedy(self.scored_runs[0])}")
         return doubts
 
     @property
@@ -229,3 +230,15 @@ def _means(scores: Sequence[dict[str, float]]) -> dict[str, float]:
 
 def _number(run: Run, result: Result) -> int:
     return 0 if run.folder.path == result.folder else int(run.folder.path.name)
+
+
+def _remedy(run: Run) -> str:
+    """For a model that is no better than the trivial one: it has either learnt noise, or not learnt at all."""
+    metric = run.trial.metrics[0]
+    steps, values = run.folder.points.curve(metric.val)
+    is_ours = run.folder.weights_path.exists()  # train.keep cannot reach the weights of a user's own code
+    if is_ours and len(steps) and run.trial.config["train"].get("keep") != "best":
+        best = np.argmin(metric.sign * values)
+        if best < len(steps) / 2 - 1:
+            return f"Its {metric.val} was best at step {steps[best]:,}, and then grew worse: add train.keep=best"
+    return "Try another rate or more steps. If neither helps, the data may hold too little to learn from"

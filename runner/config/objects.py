@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.backends.base import Backend
+from runner.config.names import LISTS_OF_NAMES, NAMES
 from runner.data import Frame
 from runner.data.base import Source
 from runner.definitions import path_of

@@ -41,6 +41,16 @@ def test_random_labels_do_not_beat_the_baseline(tmp_path):
     assert result.baseline["test/loss"] == pytest.approx(np.log(2), abs=0.01)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_model_that_has_learnt_noise_gets_a_remedy_that_works(tmp_path):
+    x = RANDOM(0).standard_normal((300, 13))
+    table = pd.DataFrame(x).assign(y=x[:, 0] + 1.2 * RANDOM(1).standard_normal(300) > 0)
+    with pytest.warns(UserWarning, match="does not beat .* add train.keep=best"):
+        sweep(tmp_path / "a", table, "train.epochs=60", seed=[0])
+    result = sweep(tmp_path / "b", table, "train.epochs=60", "train.keep=best", seed=[0])
+    assert result.scores["test/loss"] < result.baseline["test/loss"]
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_class_weights_help_the_rare_class(tmp_path):
     x = RANDOM(0).standard_normal(3000)
@@ -49,6 +59,7 @@ def test_class_weights_help_the_rare_class(tmp_path):
         tmp_path, table, "model.class_weights=null,balanced", "train.epochs=3", metric="val/balanced_accuracy"
     ).table
     assert ranked["model.class_weights"][0] == "balanced"
+    assert "model.class_weights=balanced" in Frame(table, "y").load().describe()
     assert ranked["test/balanced_accuracy"][0] > 0.65 > ranked["test/balanced_accuracy"][1]
 
 

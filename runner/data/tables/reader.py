@@ -20,6 +20,7 @@ from runner.data.tables.sheets import Sheet, require_memory
 from runner.settings import Array, InputError, as_plain
 
 TOTAL = re.compile(r"\s*(grand )?(totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
+RARE = 0.15  # of a class, beside the commonest
 PUNCTUATION = re.compile(r"""[\s.,;:!'"_-]""")
 
 
@@ -216,6 +217,12 @@ class _Reader:
         if test_rows and self.options.ruleset.checks_test_labels and len(unseen := np.setdiff1d(tested, trained)):
             raise self._new_labels([classes[code] for code in unseen], [classes[code] for code in np.unique(trained)])
         columns.note_merged(cells, classes, self.account)
+        shares = np.bincount(y.astype(int)) / len(y)
+        if shares.min() < RARE * shares.max():
+            self.account.notes.append(
+                f"the class {classes[shares.argmin()]!r} has {100 * shares.min():.2g}% of the rows. If it matters as "
+                "much as the others, an MLP takes model.class_weights=balanced metric=val/balanced_accuracy"
+            )
         return y, classes
 
     def _new_labels(self, new: list[Any], known: list[Any]) -> Fault:
