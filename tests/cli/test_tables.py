@@ -90,7 +90,7 @@ def test_predict_keeps_text_as_text_and_counts_what_is_new(project):
     assert "would overwrite" in project.run("predict", project.latest, "new.csv", "-o", "new.csv", status=2)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::sqlalchemy.exc.SADeprecationWarning")  # of MLflow, making the store
 def test_a_name_with_brackets_or_other_letters_needs_no_quotes_and_no_warning(project):
     project.write(
         "t.csv", "\n".join(["x,NO2(ppb),价格", *(f"{n * 7 % 11},{n % 13 / 3},{n % 17 / 3}" for n in range(200))])
