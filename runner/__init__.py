@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from runner.api.calls import compare, range_test, sweep, train
-    from runner.api.judging import judge
+    from runner.api.judging import judge, read_runs
     from runner.api.schedules import schedule
     from runner.api.stored import load, results
     from runner.settings import InputError
 
-__all__ = ["InputError", "compare", "judge", "load", "range_test", "results", "schedule", "sweep", "train"]
+__all__ = ["InputError", "compare", "judge", "load", "range_test", "read_runs", "results", "schedule", "sweep", "train"]
 
 _HOMES = {
     "InputError": "settings",
     "judge": "api.judging",
     "load": "api.stored",
+    "read_runs": "api.judging",
     "results": "api.stored",
     "schedule": "api.schedules",
 }

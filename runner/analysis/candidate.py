@@ -8,6 +8,7 @@ import numpy as np
 
 from runner.metrics import Metric
 from runner.settings import Array
+from runner.statistics.blocks import time_blocks
 from runner.statistics.samples import RowScores, Sample
 from runner.training.run import Run
 from runner.training.trial import Trial
@@ -61,6 +62,10 @@ class Candidate:
         """Whether a better rate may lie beyond those tried."""
         return self.best.rate in (self.ladder[0].rate, self.ladder[-1].rate)
 
+    @property
+    def is_in_time_order(self) -> bool:
+        return self.best.trial.config["data"].get("order_by") is not None
+
     def scores(self, name: str) -> Array:
         """Each replicate's, or NaN where it has none."""
         return np.array([run.outcome.scores.get(name, np.nan) for run in self.runs])
@@ -87,4 +92,7 @@ class Candidate:
         rows = run.rows_of(self.metric.test)
         if self.metric.test not in rows:
             return None
-        return RowScores(-self.metric.sign * rows[self.metric.test], rows["units"])
+        gains = -self.metric.sign * rows[self.metric.test]
+        if not np.isfinite(gains).all():  # too large for the float32 that earlier releases stored
+            return None
+        return RowScores(gains, time_blocks(len(gains)) if self.is_in_time_order else rows["units"])

@@ -26,6 +26,7 @@ class Design(NamedTuple):
     has_row_scores: bool
     has_groups: bool
     has_one_test_set: bool
+    is_in_time_order: bool
 
 
 class Race(NamedTuple):
@@ -79,9 +80,10 @@ class Comparison:
             score=self.metric.test,
             was_tuned_once="replicate" not in trial.tags,
             has_own_data=trial.config["data"]["_target_"].endswith(".NoData"),
-            has_row_scores=self.metric.test in rows,
+            has_row_scores=any(each is not None for each in self.leader.sample.rows),
             has_groups=bool(rows) and not np.array_equal(rows["rows"], rows["units"]),
             has_one_test_set=len(test_sets) > 1 and len(set(test_sets)) == 1,
+            is_in_time_order=self.leader.is_in_time_order,
         )
 
     @property

@@ -12,12 +12,16 @@ from runner.analysis.plots import Style, panels, plain
 from runner.analysis.report import Section
 from runner.analysis.sentences import say
 from runner.analysis.tables import DataFrame, frame
+from runner.statistics.divergence import highest_risk
 from runner.statistics.intervals import mean_interval
 from runner.statistics.pairs import Pair
 from runner.statistics.power import Forecast
+from runner.statistics.samples import Sample
 from runner.statistics.verdict import Verdict
 
 MOST_PAIRS = 100  # in the report's table of every pair
+MOST_DRAWN = 40  # candidates in a figure
+_NO_FORECAST = Forecast()
 
 
 class OpenPair(NamedTuple):
@@ -27,6 +31,14 @@ class OpenPair(NamedTuple):
     replicates: int | None
     data_factor: float | None
     needs_data: bool  # whether replicates alone are unlikely to
+    rests_on_few_runs: bool  # its interval excludes zero, but one side has too few runs to trust that
+
+
+class Risk(NamedTuple):
+    name: str
+    diverged: int
+    runs: int
+    highest_percent: float  # the top of the 95% interval for its chance of diverging
 
 
 @dataclass(frozen=True)
@@ -41,34 +53,59 @@ class Standings:
         return self.score.replace("test/", "test ")
 
     @property
-    def is_cost_unknown(self) -> bool:
-        return any(math.isnan(pair.difference) or pair.low == pair.high for pair in self.verdict.undecided)
-
-    @property
     def cost_percent(self) -> float | None:
         """Of the leader's score, where that is the larger."""
         cost, score = self.verdict.cost, abs(self.verdict.samples[0].mean)
-        return 100 * cost / score if cost < score else None
+        return 100 * cost / score if cost is not None and cost < score else None
+
+    @property
+    def risks(self) -> list[Risk]:
+        """Of the candidates that diverged in some of their runs, best first."""
+        return [
+            Risk(sample.name, sample.diverged, len(sample.gains), 100 * highest_risk(sample))
+            for sample in self.verdict.samples
+            if sample.diverged and len(sample.completed)
+        ]
+
+    def equivalent(self, *, real_lead: int) -> list[str]:
+        """The equivalent candidates that are really ahead of the reference (1), really behind it (−1), or neither."""
+        found = []
+        for name in self.verdict.named("equivalent"):
+            pair = self.verdict.against[name]
+            side = 1 if pair.ahead == name else -1
+            if real_lead == (side if pair.significant else 0):
+                found.append(name)
+        return found
 
     @cached_property
     def open_pairs(self) -> list[OpenPair]:
         found = []
         for pair in self.verdict.undecided:
             replicates, data_factor = self._forecasts[pair]
-            needs_data = not replicates and pair.variance is not None and pair.variance.floor > 0
-            about = rounded_up(replicates) if replicates else None
-            found.append(OpenPair(pair.other(self.verdict.reference), about, data_factor, needs_data))
+            found.append(
+                OpenPair(
+                    name=pair.other(self.verdict.reference),
+                    replicates=rounded_up(replicates) if replicates else None,
+                    data_factor=data_factor,
+                    needs_data=not replicates and pair.variance is not None and pair.variance.floor > 0,
+                    rests_on_few_runs=pair.significant and not self.verdict.paired,
+                )
+            )
         return found
 
-    def table(self) -> DataFrame:
+    def mean_interval(self, sample: Sample) -> tuple[float, float]:
+        """The mean score of its runs that completed, and half the 95% interval of that."""
+        return mean_interval(sample.completed if self.maximize else -sample.completed)
+
+    def table(self, score_column: str = "") -> DataFrame:
         against = "against the baseline" if self.verdict.baseline else "against the leader"
         rows = []
         for sample in self.verdict.samples:
-            mean, half_width = mean_interval(sample.completed if self.maximize else -sample.completed)
+            mean, half_width = self.mean_interval(sample)
             rows.append(
                 {
                     "candidate": sample.name,
-                    self.score: mean,
+                    score_column or self.score: mean,
                     "± 95%": half_width,
                     "replicates": len(sample.gains),
                     "diverged": sample.diverged,
@@ -99,34 +136,42 @@ class Standings:
         return {pair: self.verdict.forecast(pair) for pair in self._shown}
 
     def _row(self, pair: Pair) -> dict[str, Any]:
-        forecast = self._forecasts.get(pair, Forecast())
-        has_scores = not math.isnan(pair.difference)
+        forecast = self._forecasts.get(pair, _NO_FORECAST)
         return {
             "ahead": pair.ahead,
             "behind": pair.behind,
-            "difference": pair.difference if has_scores else None,
-            "low": pair.low if has_scores else None,
-            "high": pair.high if has_scores else None,
+            "difference": known(pair.difference),
+            "low": known(pair.low),
+            "high": known(pair.high),
             "verdict": pair.verdict,
             "seeds_needed": forecast.replicates,
             "data_needed": forecast.data_factor,
             "replicates": pair.replicates,
+            "significant": pair.significant,
         }
 
     def _differences_figure(self, styles: Mapping[str, Style]) -> Figure:
         verdict = self.verdict
-        figure, (axes,) = panels(1, columns=1, height=1 + 0.3 * len(verdict.against))
-        axes.axvspan(-verdict.margin, verdict.margin, color="0.5", alpha=0.15, linewidth=0)
+        drawn = dict(list(verdict.against.items())[:MOST_DRAWN])
+        figure, (axes,) = panels(1, columns=1, height=1 + 0.3 * len(drawn))
         axes.axvline(0, color="black", linewidth=0.8)
         labels = []
-        for row, (name, pair) in enumerate(verdict.against.items()):
+        for row, (name, pair) in enumerate(drawn.items()):
             gap, low, high = pair.lead_of(verdict.reference)
             axes.errorbar(gap, row, xerr=[[gap - low], [high - gap]], fmt="o", color=styles[name].color)
             labels.append(f"{plain(name, 40)}: {verdict.status(name)}")
+        if verdict.margin > 2 * max(map(abs, axes.get_xlim())):  # it would squeeze the intervals into dots
+            axes.set_xlim(axes.get_xlim())
+        axes.axvspan(-verdict.margin, verdict.margin, color="0.5", alpha=0.15, linewidth=0)
         axes.set_yticks(range(len(labels)), labels)
         axes.set_ylim(len(labels) - 0.5, -0.5)
         axes.set_xlabel(f"how far behind {plain(verdict.reference)}, in {plain(self.score)}")
         return figure
+
+
+def known(number: float) -> float | None:
+    """JSON has no NaN."""
+    return None if math.isnan(number) else number
 
 
 def rounded_up(replicates: int) -> int:

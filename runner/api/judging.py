@@ -1,80 +1,150 @@
-"""`judge`: verdicts on runs that were made elsewhere."""
+"""`read_runs` and `judge`: verdicts on runs that are already finished. docs/judging.md describes their arguments."""
 
-from typing import Any
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
 
-import numpy as np
-import pandas as pd
-
-from runner.analysis.report import Section, render
-from runner.analysis.sentences import say
-from runner.analysis.standings import Standings
-from runner.analysis.tables import DataFrame, as_plain_text, frame
-from runner.metrics import Metric
+from runner.analysis.judged import Judged
+from runner.external import checks
+from runner.external.columns import SEED, Columns, label, scored, selected, with_numeric_scores
+from runner.external.grouping import DataSet, data_sets
+from runner.external.reading import read_rows
+from runner.external.runs import DataFrame, origin_of
+from runner.external.tables import one_row_each
+from runner.records.made import Made
 from runner.settings import InputError, NonNegative, checked, suggest
-from runner.statistics.samples import Sample
-from runner.statistics.verdict import Verdict
 
-COLUMNS = ("candidate", "seed", "score")
-_COVERAGE = (
-    "The intervals cover what varied with the seed, and no more: not the luck of the rows, nor of any tuning that was "
-    "done once. They allow for one look, so do not add seeds until a pair is decided."
-)
+Names: TypeAlias = str | Sequence[str] | None  # of one column, or of several
 
 
-class Judged:
-    """Has a comparison's `.leader`, `.table` and `.pairs`."""
+def read_runs(
+    source: Any = None, *, pattern: str | None = None, experiment: str | None = None, tracking_uri: str | None = None
+) -> DataFrame:
+    """A row for each run of a table, a folder of TensorBoard logs, our own folders, or an MLflow experiment.
 
-    def __init__(self, verdict: Verdict, metric: Metric) -> None:
-        standings = Standings(verdict, "score", metric.maximize, "seed")
-        self.leader, self.table, self.pairs = verdict.leader, standings.table(), frame(standings.pair_rows())
-        said = [text for part in ("findings", "advice", "open_pairs") for text in say(f"verdict.{part}", standings)]
-        self.sentences = [f"{self.leader} leads ({metric.direction}).", *said, _COVERAGE]
-
-    def __repr__(self) -> str:
-        return "\n".join([as_plain_text(self.table), "", *self.sentences])
-
-    def _repr_html_(self) -> str:
-        sections = [Section("Verdict", self.sentences, self.table), Section("Every pair", table=self.pairs)]
-        return render(f"Comparison of {len(self.table)} candidates", sections, page=False)
+    The named groups of `pattern` are read from each run's name, and become columns.
+    """
+    runs = one_row_each(read_rows(source, pattern, experiment, tracking_uri))
+    for note in origin_of(runs).notes:
+        warnings.warn(note, stacklevel=2)
+    return runs
 
 
-def judge(table: Any, *, maximize: bool = False, margin: float | None = None, baseline: str | None = None) -> Judged:
-    """Pair the rows of `table` by `seed`, and judge each `candidate` by `score`. One that is not finite diverged.
+def judge(
+    table: Any = None,
+    *,
+    candidate: Names = "candidate",
+    score: str = "score",
+    seed: str | None = SEED,
+    maximize: bool = False,
+    margin: float | None = None,
+    baseline: str | Sequence[str] | None = None,
+    paired: bool | None = None,
+    across: Names = None,
+    tuned: Names = None,
+    where: Mapping[str, Any] | None = None,
+    folder: str | os.PathLike[str] | None = None,
+    pattern: str | None = None,
+    experiment: str | None = None,
+    tracking_uri: str | None = None,
+) -> Judged:
+    """Judge each `candidate` in `table`, or in any source of `read_runs`, by `score`. One that is not finite diverged.
 
     >>> judge({"candidate": [*"aaabbb"], "seed": [0, 1, 2] * 2, "score": [1.0, 1.2, 1.1, 2.1, 2.2, 2.2]}).leader
     'a'
     """
-    rows, metric = _rows(table), Metric("score", checked("maximize", maximize, bool))
-    for name, seed, _ in rows[rows.duplicated(["candidate", "seed"])].to_numpy()[:1]:
-        raise InputError(f"{name} has the seed {seed} twice: give one row for each candidate and seed")
-    seeds = rows["seed"].drop_duplicates()
-    samples = []
-    for name, own in rows.groupby("candidate", sort=False):
-        if lacking := seeds[~seeds.isin(own["seed"])].tolist():
-            raise InputError(
-                f"{name} lacks the seeds {lacking[:10]}, and candidates are paired by seed. If those runs diverged, "
-                "add them with a score of NaN; otherwise leave those seeds out for all"
-            )
-        scores = own.set_index("seed")["score"][seeds].to_numpy()
-        gains = np.where(np.isfinite(scores), -metric.sign * scores, np.nan)
-        samples.append(Sample(name, gains, fingerprints=gains.tolist() if len(set(gains)) > 1 else ()))
-    if len(samples) < 2 or len(seeds) < 2 or not np.isfinite(rows["score"]).any():
-        raise InputError("a verdict needs two or more candidates, two or more seeds, and some finite score")
-    if baseline is not None and (baseline := str(baseline)) not in (names := [sample.name for sample in samples]):
-        raise InputError(f"baseline={baseline} is no candidate. {suggest(baseline, names)}")
-    return Judged(Verdict(samples, checked("margin", margin, NonNegative | None), baseline), metric)
+    maximize = checked("maximize", maximize, bool)
+    paired = checked("paired", paired, bool | None)
+    margin = checked("margin", margin, NonNegative | None)
+    if not isinstance(where, Mapping | None):
+        raise InputError(f'where must be a mapping such as {{"model": "mlp"}}, got {where!r}')
+
+    rows = read_rows(table, pattern, experiment, tracking_uri, wanted=[*_names(candidate), str(score)])
+    columns = Columns.find(rows, _names(candidate), str(score), seed, _names(across), _names(tuned))
+    rows = origin_of(rows).attach(with_numeric_scores(selected(rows, where or {}), columns.score))
+    runs = one_row_each(rows, columns.settings)
+    origin = origin_of(runs)
+    runs, left_out = scored(runs, columns)
+    notes = [*origin.notes, *left_out]
+
+    found = data_sets(runs, columns, maximize=maximize, paired=paired)
+    baseline = _baseline(baseline, found)
+    found, passed_over = _judgeable(found, columns, baseline, notes)
+    notes += passed_over
+    notes += checks.unlike_settings(runs, columns, found, origin.params)
+    notes += checks.unlike_lengths(runs, found, columns.score)
+    lost_pairing = paired is None and columns.seed is not None and not all(each.paired for each in found)
+    judged = Judged(runs, columns, found, maximize, margin, baseline, lost_pairing, notes, origin.fetch_curves)
+    if folder is not None:
+        judged.folder = _save(judged, Path(folder).expanduser().resolve())
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return judged
 
 
-def _rows(table: Any) -> DataFrame:
-    try:
-        rows = pd.DataFrame(table).rename(columns=lambda name: str(name).strip().lower()).dropna(how="all")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"judge takes a DataFrame or a mapping of columns ({error})") from None
-    for name in [name for name in COLUMNS if list(rows).count(name) != 1]:
-        raise InputError(f"the table needs one column called {name}; it has {', '.join(rows)}")
-    if rows[["candidate", "seed"]].isna().any(axis=None):
-        raise InputError("a row of the table has no candidate or no seed")
-    try:
-        return rows.astype({"candidate": str, "score": float})[list(COLUMNS)]
-    except (TypeError, ValueError) as error:
-        raise InputError(f"each score must be a number, or NaN for a run that diverged ({error})") from None
+def _names(given: Names) -> list[str]:
+    if given is None:
+        return []
+    return [str(name) for name in given] if isinstance(given, list | tuple) else [str(given)]
+
+
+def _baseline(given: str | Sequence[str] | None, found: Sequence[DataSet]) -> str | None:
+    """A candidate's name, or its cell in each of the columns that name candidates."""
+    if given is None:
+        return None
+    name = "+".join(map(label, given)) if isinstance(given, list | tuple) else str(given)
+    names = {each for data_set in found for each in data_set.entries}
+    if name in names or not names:
+        return name
+    if (whole := name.removesuffix(".0")) in names:
+        return whole
+    raise InputError(f"baseline={name} is no candidate. {suggest(name, names)}")
+
+
+def _judgeable(
+    found: Sequence[DataSet], columns: Columns, baseline: str | None, notes: Sequence[str]
+) -> tuple[list[DataSet], list[str]]:
+    """The data sets that can have a verdict, and a note on any others."""
+    fewest_runs = 1 if columns.across else 2  # across data sets, one run on each still gives ranks
+
+    def has_verdict(data_set: DataSet) -> bool:
+        samples = [entry.sample for entry in data_set.entries.values()]
+        has_runs = any(len(sample.gains) >= fewest_runs and len(sample.completed) for sample in samples)
+        return len(samples) > 1 and has_runs and baseline in (None, *data_set.entries)
+
+    kept = list(filter(has_verdict, found))
+    if not kept:
+        needs = "a verdict needs two or more candidates, two or more seeds, and some finite score"
+        raise InputError("; ".join([needs, *notes]))
+    names = {name for data_set in kept for name in data_set.entries}
+    if not any(len(data_set.entries) == len(names) for data_set in kept):
+        lacking = sorted(names - kept[0].entries.keys())
+        raise InputError(
+            f"no data set has runs of every candidate, so they cannot be ranked: {kept[0].name} lacks "
+            f"{', '.join(lacking[:5])}. Select candidates that share data sets, with where"
+        )
+    others = [data_set.name for data_set in found if not has_verdict(data_set)]
+    if not others:
+        return kept, []
+    return kept, [f"left out {', '.join(others)}, for want of two candidates, the baseline, or any finite score"]
+
+
+def _save(judged: Judged, folder: Path) -> Path:
+    """Write the report and its files. Those of an earlier verdict there are replaced, and no others."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file: choose a folder for the report")
+    made = Made(folder)
+    if (folder / "plan.json").exists() or (made.exists and not made.about.get("judged")):
+        raise InputError(f"{folder} holds a command's runs and its own report: choose another folder")
+    files = {folder / name: content for name, content in judged.exports().items()}
+    made.require_free(files)
+    folder.mkdir(parents=True, exist_ok=True)
+    made.describe({"judged": True})
+    made.claim(files)
+    for path, content in files.items():
+        made.write(path, content)
+    made.remove(path for path in made.paths() if path not in files)
+    made.settle()
+    return folder

@@ -94,4 +94,28 @@ def _parsers() -> dict[str, argparse.ArgumentParser]:
     rm.add_argument("--keep-runs", action="store_true", help="leave MLflow as it is")
     for parser in (ui, resume, extend, rm):
         parser.add_argument("--tracking-uri", help="another MLflow store than the usual one")
+    _add_judges_arguments(add("judge", "judge.judge", "Give a verdict on runs that are finished.", folder=False))
     return parsers
+
+
+def _add_judges_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", nargs="?", type=Path, help="a table, a folder of TensorBoard logs, or runner's own folders")
+    add("--experiment", metavar="NAME", help="or else this MLflow experiment")
+    add("--tracking-uri", metavar="URI", help="another MLflow store than the usual one")
+    add("--pattern", metavar="REGEX", help="its named groups are read from each run's name, and become columns")
+    for name, meaning in (
+        ("--candidate", "what is compared"),
+        ("--across", "data sets or tasks: a verdict on each, and one on all"),
+        ("--tuned", "what was searched, such as the rate"),
+    ):
+        add(name, nargs="+", action="extend", metavar="COLUMN", help=meaning)
+    add("--score", metavar="COLUMN", help="what they are judged by")
+    add("--seed", metavar="COLUMN", help="what pairs the runs; by default a column called seed, if there is one")
+    add("--maximize", action="store_true", help="higher scores are better")
+    add("--baseline", metavar="NAME", help="judge only the pairs that hold this candidate")
+    add("--margin", type=float, help="differences within this are equivalent; by default 1%% of the best score")
+    add("--paired", action="store_true", default=None, help="refuse runs that cannot be paired by seed")
+    add("--unpaired", "--no-paired", action="store_false", default=None, dest="paired", help="use Welch's intervals")
+    add("--where", action="append", default=[], metavar="COLUMN=VALUE", help="judge only these runs; repeatable")
+    add("--folder", type=Path, help="where the report goes; by default outputs/DATE/TIME")

@@ -96,7 +96,7 @@ class Folder:
     def save_rows(self, rows: Array, units: Array, scores: Mapping[str, Array]) -> None:
         """Each test row's number in the source, its group's or else its own again, and its value of each score."""
         numbers = {"rows": rows.astype(np.uint32), "units": units.astype(np.uint32)}
-        write_arrays(self.rows_path, numbers | {name: x.astype(np.float32) for name, x in scores.items()}, {})
+        write_arrays(self.rows_path, numbers | {name: _narrowed(x) for name, x in scores.items()}, {})
 
     def rows(self) -> dict[str, Array]:
         return read_arrays(self.rows_path)[0] if self.rows_path.exists() else {}
@@ -125,6 +125,11 @@ def numbered_folders(root: Path) -> list[Folder]:
     """The places under a study's `root` where a trial may lie, whoever made them: the root too, for a single run."""
     numbered = sorted((path for path in root.iterdir() if path.name.isdecimal()), key=lambda path: int(path.name))
     return [Folder(path) for path in (root, *numbered) if path.is_dir()]
+
+
+def _narrowed(scores: Array) -> Array:
+    """As float32, unless they are too large or too small for that."""
+    return scores.astype(np.float32) if 1e-30 < float(np.abs(scores).max(initial=0)) < 1e30 else scores
 
 
 def trial_folders(made: Made) -> list[Folder]:

@@ -38,7 +38,7 @@ def is_worth_going_on(verdict: Verdict, stopped: Collection[str], replicates: in
         if pair.variance is None or pair.other(verdict.reference) in stopped:
             continue
         gap = abs(pair.difference)
-        distance = max(gap, verdict.margin - gap) + 2 * pair.variance.reducible**0.5
+        distance = max(gap, pair.margin - gap) + 2 * pair.variance.reducible**0.5
         if half_width_at(replicates, pair.variance, level) < distance:
             return True
     return False

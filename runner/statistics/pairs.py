@@ -1,14 +1,14 @@
 """The verdict on one pair of candidates."""
 
 from dataclasses import dataclass, field
-from math import nan
+from math import isfinite, nan
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.special import bdtrc
 
-from runner.statistics.differences import paired_difference
+from runner.statistics.divergence import diverges_less
 from runner.statistics.intervals import t_quantile
+from runner.statistics.ranking import difference, lead
 from runner.statistics.samples import Sample
 from runner.statistics.variance import Variance
 
@@ -26,7 +26,7 @@ class Lead(NamedTuple):
 
 @dataclass(frozen=True)
 class Pair:
-    """`ahead` leads `behind` by `difference`, with an interval from `low` to `high`. These are NaN without scores."""
+    """`ahead` leads `behind` by `difference`, with an interval from `low` to `high`. NaN stands for too few scores."""
 
     ahead: str
     behind: str
@@ -34,8 +34,14 @@ class Pair:
     low: float
     high: float
     verdict: Decision
-    replicates: int
+    replicates: int  # of the candidate that has fewer
+    margin: float = 0.0  # within which the two could be equivalent
     variance: Variance | None = field(default=None, repr=False)  # of an undecided pair that more evidence could decide
+
+    @property
+    def significant(self) -> bool:
+        """Whether the interval excludes zero, whatever the margin."""
+        return self.low > 0
 
     def other(self, name: str) -> str:
         return self.behind if name == self.ahead else self.ahead
@@ -47,36 +53,48 @@ class Pair:
         return Lead(-self.difference, -self.high, -self.low)
 
 
-def judge_pair(first: Sample, second: Sample, margin: float, level: float) -> Pair:
-    """Judge two candidates on the replicates that both have, by a t interval that misses with the chance `level`.
+def judge_pair(first: Sample, second: Sample, margin: float, level: float, *, paired: bool = True) -> Pair:
+    """Judge two candidates by a t interval that misses with the chance `level`. If `paired`, on the seeds of both.
 
     They are equivalent if the interval lies inside ±`margin`. Otherwise the one ahead is better if it excludes zero.
+    Two that diverge differently are never equivalent, and the one ahead is also better if it is shown to diverge less.
+    That test and the interval then get half of `level` each.
     """
     count = min(len(first.gains), len(second.gains))
-    ahead, behind = sorted((first.first(count), second.first(count)), key=Sample.standing)
-    wins = int((np.isnan(behind.gains) & ~np.isnan(ahead.gains)).sum())
-    losses = int((np.isnan(ahead.gains) & ~np.isnan(behind.gains)).sum())
-    diverges_less = wins == count or (wins > 0 and 2 * bdtrc(wins - 1, wins + losses, 0.5) <= level)  # a sign test
-    by_divergence: Decision = "better" if diverges_less else "undecided"
+    if paired:
+        first, second = first.first(count), second.first(count)
+    ahead, behind = (first, second) if lead(first, second, margin, paired=paired) >= 0 else (second, first)
+    gap, variance, freedom, safe_freedom = difference(ahead, behind, margin, paired=paired)
 
-    difference = paired_difference(ahead, behind)
-    if difference is None:
-        return Pair(ahead.name, behind.name, nan, nan, nan, by_divergence, count)
-    gap, variance, freedom = difference
-    deviation = float(variance.deviation(variance.replicates))
+    without_interval: Decision = "undecided"
+    if not _diverge_alike(ahead, behind, paired):
+        margin, level = 0.0, level / 2
+        if diverges_less(ahead, behind, level):
+            without_interval = "better"
+
+    deviation = nan if variance is None else float(variance.deviation(variance.replicates))
+    if not isfinite(deviation) or deviation <= ROUNDING * ahead.scale:  # a coarse score that ties proves nothing
+        if len(ahead.fingerprints) > 0 and ahead.fingerprints == behind.fingerprints and gap == 0:
+            return Pair(ahead.name, behind.name, 0.0, 0.0, 0.0, "equivalent", count, margin)
+        return Pair(ahead.name, behind.name, gap, nan, nan, without_interval, count, margin)
+
     half_width = t_quantile(freedom, level) * deviation
-
-    def decided(verdict: Decision, open_variance: Variance | None = None) -> Pair:
-        return Pair(ahead.name, behind.name, gap, gap - half_width, gap + half_width, verdict, count, open_variance)
-
-    if deviation <= ROUNDING * np.abs(ahead.completed).max():  # a coarse score that ties proves nothing
-        are_identical = len(ahead.fingerprints) > 0 and ahead.fingerprints == behind.fingerprints
-        return decided("equivalent" if are_identical else by_divergence)
+    low, high = gap - half_width - behind.optimism, gap + half_width + ahead.optimism
+    caution = t_quantile(safe_freedom, level) * deviation - half_width
     estimator_gap = max(ahead.estimator_gap, behind.estimator_gap)
-    if abs(gap) + half_width + estimator_gap < margin and wins + losses == 0:
-        return decided("equivalent")
-    if diverges_less or gap > max(half_width, estimator_gap):
-        return decided("better")
-    if estimator_gap > abs(gap):
-        return decided("undecided")
-    return decided("undecided", variance)
+    verdict = without_interval
+    if max(-low, high) + caution + estimator_gap < margin:
+        verdict = "equivalent"
+    elif low > caution and gap > estimator_gap:
+        verdict = "better"
+    is_a_matter_of_evidence = estimator_gap <= abs(gap) and not (ahead.optimism or behind.optimism)
+    if verdict != "undecided" or not is_a_matter_of_evidence:
+        variance = None
+    return Pair(ahead.name, behind.name, gap, low, high, verdict, count, margin, variance)
+
+
+def _diverge_alike(first: Sample, second: Sample, paired: bool) -> bool:
+    """Whether neither diverged, or both at the same seeds."""
+    if not (first.diverged or second.diverged):
+        return True
+    return paired and np.array_equal(np.isnan(first.gains), np.isnan(second.gains))

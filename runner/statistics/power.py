@@ -19,9 +19,9 @@ class Forecast(NamedTuple):
     data_factor: float | None = None  # or else by what factor the test rows would have to grow
 
 
-def forecast(pair: Pair, margin: float, level: float) -> Forecast:
+def forecast(pair: Pair, level: float) -> Forecast:
     """For one further look, at `level`."""
-    variance = pair.variance
+    variance, margin = pair.variance, pair.margin
     if variance is None:
         return Forecast()
     counts = np.arange(pair.replicates + 1, MOST_REPLICATES + 1)

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from runner.statistics import power
 from runner.statistics.intervals import ALPHA
-from runner.statistics.pairs import Lead, Pair, judge_pair
+from runner.statistics.pairs import Pair, judge_pair
+from runner.statistics.ranking import ranked
 from runner.statistics.samples import Sample
 
 DEFAULT_MARGIN = 0.01  # of the best score
@@ -29,6 +30,7 @@ class Verdict:
     level of the look that last added to it. Without `looks` there is one, at `ALPHA`, and never another.
 
     `next_level` is that of the look which forecasts are for. Candidates that were `stopped` early rank last.
+    If they are `paired`, their replicates have the same seeds in the same order.
     """
 
     def __init__(
@@ -37,17 +39,21 @@ class Verdict:
         margin: float | None = None,
         baseline: str | None = None,
         *,
+        paired: bool = True,
         looks: Sequence[Look] = (),
         next_level: float = ALPHA,
         stopped: Collection[str] = (),
     ) -> None:
+        self.paired = paired
         self.baseline, self.next_level, self.stopped = baseline, next_level, frozenset(stopped)
         self.looks = tuple(looks) or (Look(ALPHA, {sample.name: len(sample.gains) for sample in samples}),)
-        self.samples = sorted(samples, key=lambda sample: (sample.name in stopped, sample.standing()))
+        best = max((each.mean for each in samples if len(each.completed) and each.name not in stopped), default=0.0)
+        self.margin = DEFAULT_MARGIN * abs(best) if margin is None else margin
+        self.samples = sorted(ranked(samples, self.margin, paired=paired), key=lambda sample: sample.name in stopped)
+        self.by_name = {sample.name: sample for sample in self.samples}
         self.leader = self.samples[0].name
-        self.margin = DEFAULT_MARGIN * abs(self.samples[0].standing()[1]) if margin is None else margin
         self.pairs = [
-            judge_pair(first, second, self.margin, self._level_of(first, second))
+            judge_pair(first, second, self.margin, self._level_of(first, second), paired=paired)
             for first, second in itertools.combinations(self.samples, 2)
             if baseline in (None, first.name, second.name)
         ]
@@ -81,20 +87,29 @@ class Verdict:
         return list(dict.fromkeys(pair.behind for pair in self.pairs if pair.verdict == "better"))
 
     @property
-    def cost(self) -> float:
-        """The most by which any other candidate may beat the leader.
+    def cost(self) -> float | None:
+        """The most by which any other candidate may beat the leader, or None if the scores set no bound.
 
         That is the top of its lead over the reference, less the bottom of the leader's. So through a baseline, two
         intervals add up.
         """
-        leads = {name: pair.lead_of(name) for name, pair in self.against.items()}
-        leads[self.reference] = Lead(0.0, 0.0, 0.0)
-        leaders_low = leads.pop(self.leader).low
-        costs = [lead.high - leaders_low for lead in leads.values()]
-        return max([0.0, *(cost for cost in costs if not math.isnan(cost))])
+        leaders_low, _ = self._bounds(self.leader)
+        rivals_high = max(self._bounds(sample.name)[1] for sample in self.samples[1:])
+        cost = max(rivals_high - leaders_low, 0.0)
+        return cost if math.isfinite(cost) else None
 
     def forecast(self, pair: Pair) -> power.Forecast:
-        return power.forecast(pair, self.margin, self.next_level / len(self.pairs))
+        return power.forecast(pair, self.next_level / len(self.pairs))
+
+    def _bounds(self, name: str) -> tuple[float, float]:
+        """On a candidate's lead over the reference. Without an interval, a verdict still tells its side of zero."""
+        if name == self.reference:
+            return 0.0, 0.0
+        _, low, high = self.against[name].lead_of(name)
+        if not math.isnan(low):
+            return low, high
+        status = self.status(name)
+        return 0.0 if status == "better" else -math.inf, 0.0 if status == "worse" else math.inf
 
     def _level_of(self, first: Sample, second: Sample) -> float:
         """The pair's share of the first look at which both had the replicates that it is judged on."""

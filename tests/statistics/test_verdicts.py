@@ -1,13 +1,12 @@
 """Intervals and verdicts, against SciPy and against simulated truths."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
-import runner
 from runner.analysis.sentences import say
 from runner.analysis.standings import Standings
+from runner.statistics.divergence import diverges_less
 from runner.statistics.intervals import ALPHA
 from runner.statistics.looks import is_worth_going_on, look_level, stopped_after
 from runner.statistics.pairs import judge_pair
@@ -168,25 +167,61 @@ def test_an_open_pair_stops_a_comparison_once_only_more_data_could_decide_it(flo
     assert is_worth_going_on(verdict, (), 40) == goes_on
 
 
-class TestJudge:
-    table = pd.DataFrame({"Candidate": [*"aaabbb"], "seed": [0, 1, 2, 2, 1, 0], "score": [1, 5, 9, 10.1, 6, 2.1]})
+def test_a_rare_divergence_does_not_outweigh_a_clear_lead_and_its_risk_is_stated():
+    noise = 0.01 * np.random.default_rng(8).standard_normal((2, 20))
+    gains = noise - np.array([[0.9], [0.1]])
+    gains[1, 7] = np.nan
+    for paired in (True, False):
+        verdict = verdict_on(gains, margin=None, paired=paired)
+        assert (verdict.leader, verdict.status("a"), verdict.cost) == ("b", "worse", 0)
+    (advice,) = say("verdict.advice", Standings(verdict, "gain", maximize=True))
+    assert "diverged in 1 of 20 replicates, so its risk of diverging may be as high as 25%" in advice
 
-    def test_rows_are_paired_by_seed_in_either_direction(self):
-        for maximize, leader in (False, "a"), (True, "b"):
-            judged = runner.judge(self.table, maximize=maximize)
-            assert (judged.leader, judged.pairs["verdict"].tolist()) == (leader, ["better"])
-        assert "not the luck of the rows" in repr(judged)
 
-    @pytest.mark.parametrize(
-        ("change", "message"),
-        [
-            (lambda table: table[:5], r"b lacks the seeds \[0\]"),
-            (lambda table: table.assign(seed=0), "twice"),
-            (lambda table: table.drop(columns="score"), "one column called score"),
-            (lambda table: table.assign(score="high"), "must be a number"),
-            (lambda table: table[:3], "two or more candidates"),
-        ],
-    )
-    def test_refusals(self, change, message):
-        with pytest.raises(runner.InputError, match=message):
-            runner.judge(change(self.table))
+def test_a_candidate_that_mostly_diverges_does_not_lead():
+    gains = 0.01 * np.random.default_rng(9).standard_normal((2, 20)) + np.array([[1], [0]])
+    gains[0, 3:] = np.nan
+    verdict = verdict_on(gains)
+    assert (verdict.leader, verdict.status("a")) == ("b", "worse")
+
+
+@pytest.mark.parametrize(("count", "status", "cost"), [(2, "undecided", None), (5, "worse", 0)])
+def test_always_diverging_is_worse_once_that_cannot_be_luck(count, status, cost):
+    verdict = verdict_on([np.arange(count), np.full(count, np.nan)])
+    assert (verdict.leader, verdict.status("b"), verdict.cost) == ("a", status, cost)
+
+
+def test_a_baseline_that_always_diverges_bounds_no_cost():
+    gains = [np.arange(10), np.arange(10)[::-1] - 0.1, np.full(10, np.nan)]
+    verdict = verdict_on(gains, baseline="c")
+    assert (verdict.named("better"), verdict.cost) == (["a", "b"], None)
+    assert "cannot say by how much" in say("verdict.advice", Standings(verdict, "gain", maximize=True))[0]
+
+
+@pytest.mark.parametrize(("lost", "runs"), [((0, 4), (4, 4)), ((1, 6), (12, 9)), ((2, 3), (20, 5)), ((0, 1), (9, 9))])
+def test_divergences_are_compared_by_fishers_test(lost, runs):
+    a, b = (Sample("", np.where(np.arange(n) < k, np.nan, 0)) for k, n in zip(lost, runs, strict=True))
+    chance = stats.fisher_exact([lost, np.subtract(runs, lost)], alternative="less").pvalue
+    assert diverges_less(a, b, 2 * chance * 1.001)
+    assert not diverges_less(a, b, 2 * chance * 0.999)
+
+
+@pytest.mark.parametrize("counts", [(3, 12), (7, 7), (10, 4)])
+def test_unpaired_intervals_are_welchs(counts):
+    random = np.random.default_rng(10)
+    gains = [random.normal(9, 3, counts[0]), random.normal(0, 1, counts[1])]
+    (pair,) = verdict_on(gains, paired=False).pairs
+    assert (pair.low, pair.high) == pytest.approx(stats.ttest_ind(*gains, equal_var=False).confidence_interval())
+
+
+def test_a_real_difference_inside_the_margin_is_told_from_none():
+    noise = 0.001 * np.random.default_rng(11).standard_normal((3, 10))
+    verdict = verdict_on(noise - noise.mean(axis=1)[:, None] - np.array([[3.28], [3.2801], [3.29]]), margin=None)
+    assert [(pair.verdict, pair.significant) for pair in verdict.against.values()] == [
+        ("equivalent", False),
+        ("equivalent", True),
+    ]
+    assert say("verdict.findings", Standings(verdict, "gain", maximize=True)) == [
+        "It is really ahead of c, but by less than the margin of 0.033.",
+        "It is equivalent to b: no difference shows, and any is less than the margin of 0.033.",
+    ]

@@ -156,11 +156,11 @@ def test_tuned_settings_conditions_a_baseline_and_crossed_candidates(project):
 
 def test_a_floor_stops_the_grid_and_a_candidate_that_never_trains_is_worse(project):
     floor = "floor:{schedule:cosine,schedule.min_lr:0.04}"
-    output = project.quick(*QUICK, "task.seeds=2", f"task.candidates={{{floor},wild:{{optimizer.lr:1e9}}}}")
+    output = project.quick(*QUICK, "task.seeds=5", f"task.candidates={{{floor},wild:{{optimizer.lr:1e9}}}}")
     verdict = verdict_of(project.latest)
     floor, wild = verdict["candidates"]
     assert (floor["tuning"][0][0] >= 0.04, len(floor["tuning"])) == (True, 3)
-    assert (wild["diverged"], len(wild["diverged_rates"]), verdict["pairs"][0]["verdict"]) == (2, 3, "better")
+    assert (wild["diverged"], len(wild["diverged_rates"]), verdict["pairs"][0]["verdict"]) == (5, 3, "better")
     assert "No rate trained wild" in output
 
 

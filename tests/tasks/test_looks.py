@@ -20,6 +20,9 @@ class Made:
     def __init__(self, trial, scores):
         self.trial, self.outcome = trial, Outcome("completed", 0, scores)
 
+    def rows_of(self, name):
+        return self.rows
+
 
 @dataclass
 class Bowl:

@@ -13,6 +13,7 @@ template: |
   python -m runner model=function model.fn=my_module.fit            your own model
   python -m runner extend outputs/DATE/TIME task.seeds=80           add to a comparison
   python -m runner predict outputs/DATE/TIME new.csv -o out.csv     predict with the leader
+  python -m runner judge runs.csv --candidate opt --score loss      a verdict on runs that you already have
   python -m runner ui                                               start the MLflow UI
   python -m runner resume outputs/DATE/TIME                         finish what was interrupted
   python -m runner ls                                               list past commands

@@ -1,0 +1,32 @@
+"""`judge`: a verdict and a report on runs that are already finished."""
+
+import collections
+import datetime
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from runner.analysis.report import PAGE
+from runner.api import judging
+from runner.settings import InputError
+
+
+def judge(source: Path | None, folder: Path | None, where: Sequence[str], **options: Any) -> int:
+    folder = folder or Path(f"outputs/{datetime.datetime.now():%Y-%m-%d/%H-%M-%S-%f}")
+    given = {name: value for name, value in options.items() if value is not None}
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the text ends with them
+        judged = judging.judge(source, where=_selection(where), folder=folder, **given)
+    print(judged.text())
+    print(f"Report: {folder / PAGE}")
+    return 0
+
+
+def _selection(where: Sequence[str]) -> dict[str, list[str]]:
+    values = collections.defaultdict[str, list[str]](list)
+    for text in where:
+        column, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"--where {text}: write COLUMN=VALUE, as in --where model=mlp")
+        values[column].append(value)
+    return values
