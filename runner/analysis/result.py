@@ -47,10 +47,10 @@ class Result(Report):
         paragraphs += [markdown_text(f"Warning: {text}") for text in self.warnings[:5]]
         if finding.table is not None:
             paragraphs.append(as_markdown(finding.table[:DESCRIBED_ROWS]))
-        paragraphs.append(markdown_text(" ".join(text for text in finding.sentences if text not in headline)))
+        paragraphs += [markdown_text(text) for text in finding.sentences if text not in headline]
         for caption, code in finding.code.items():
             paragraphs += [markdown_text(f"{caption}:"), textwrap.indent(code, "    ")]
-        return "\n\n".join(filter(None, paragraphs))
+        return "\n\n".join(paragraphs)
 
     def files(self) -> dict[str, bytes]:
         """What the folder and MLflow get beside the report."""

@@ -1,5 +1,6 @@
 """What a trial's run is called and says of itself, within MLflow's limits."""
 
+import functools
 import json
 import re
 from collections.abc import Mapping
@@ -45,6 +46,7 @@ def description(outcome: "Outcome", report_link: str) -> str:
     return "\n\n".join(paragraphs)
 
 
+@functools.cache
 def _key(key: str) -> str:
     """Letters, digits, spaces and _-.: alone, and single slashes between them."""
     return re.sub(r"[^\w\-. :/]|^[/.]+|/(?=[/.]|$)", "_", key)[:250] or "_"

@@ -2,9 +2,12 @@
 
 import json
 import platform
+import time
 from importlib import metadata
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from runner.records.files import Damaged, read_arrays
 
@@ -16,10 +19,15 @@ def uri(run_id: str) -> str:
     return f"runs:/{run_id}/{FOLDER}"
 
 
+def tags(run_id: str) -> dict[str, str]:
+    """From this the UI knows that the run has a model, and shows its signature."""
+    made = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime())
+    entry = {"run_id": run_id, "artifact_path": FOLDER, "utc_time_created": made, "flavors": {"python_function": {}}}
+    return {"mlflow.log-model.history": json.dumps([entry])}
+
+
 def files(weights: Path, scratch: Path) -> dict[str, Path]:
     """The model's files, under their paths in a run. There are none for a function, which keeps its own model."""
-    import yaml
-
     try:
         arrays, about = read_arrays(weights)
     except Damaged:

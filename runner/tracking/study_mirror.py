@@ -149,7 +149,9 @@ class StudyMirror:
             if leader.place or not self.study:  # or else it has the report of the study that this is a copy of
                 reports = [name for name in summary.attached if not name.endswith((".pdf", ".tex"))]
                 update.artifacts = {Path(name).name: self.root / name for name in reports}
-            update.artifacts |= files
+            if files:
+                update.artifacts |= files
+                update.tags |= model.tags(leader.run_id)
             self._send([update])
         return leader.run_id if files else ""
 

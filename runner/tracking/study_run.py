@@ -94,7 +94,7 @@ class StudyRun:
         links = {}
         if "report.html" in findings.summary.attached:
             links["The report"] = run_link("", experiment_id, self.run_id, "report.html")
-        links["Curves, like for like" if findings.summary.curves else "Curves"] = views["the leaders' curves"]
+        links["Curves on one seed and split" if findings.summary.curves else "Curves"] = views["the leaders' curves"]
         links["Every run"] = views["every chart"]
         for outcome in ("diverged", "failed"):
             if count := findings.outcomes.get(outcome):

@@ -137,18 +137,26 @@ class Tables:
 
     def _add_points(self, update: Update) -> Iterator[tuple[Any, ...]]:
         """As MLflow stores them: NaN as 0 with a flag, and infinity as the largest number. Yields each latest."""
-        for code in sorted(set(update.points["metric"].tolist())):
-            own, name = update.points[update.points["metric"] == code], update.names[code]
-            values = np.nan_to_num(own["value"], posinf=sys.float_info.max)
-            columns = [each.tolist() for each in (values, own["time"], own["step"], np.isnan(own["value"]))]
-            if self.database.is_sqlite:
-                rows = list(zip(*columns, strict=True))
-                for start in range(0, len(rows), ROWS):
-                    part = rows[start : start + ROWS]
-                    statement = _POINTS.format(f"({placeholders(len(part), len(columns))})")
-                    self.database.execute(statement, name, update.run_id, *itertools.chain.from_iterable(part))
-            else:
-                arrays = ["{" + repr(each).strip("[]") + "}" for each in columns]  # text is the quickest to make
-                self.database.execute(_POINTS.format(_ARRAYS), name, update.run_id, *arrays)
-            latest = np.lexsort((values, own["time"], own["step"]))[-1]
-            yield name, *(each[latest] for each in columns), update.run_id
+        points = update.points.copy()
+        is_nan = np.isnan(points["value"])
+        points["value"] = np.nan_to_num(points["value"], posinf=sys.float_info.max)
+        order = np.lexsort((points["value"], points["time"], points["step"], points["metric"]))
+        columns = [column[order].tolist() for column in (points["value"], points["time"], points["step"], is_nan)]
+        start = 0
+        for name, count in zip(update.names, np.bincount(points["metric"]).tolist(), strict=False):
+            if count:
+                own = [column[start : start + count] for column in columns]
+                self._insert_points(name, update.run_id, own)
+                yield name, *(column[-1] for column in own), update.run_id
+                start += count
+
+    def _insert_points(self, name: str, run_id: str, columns: list[list[Any]]) -> None:
+        if not self.database.is_sqlite:
+            arrays = ["{" + repr(column).strip("[]") + "}" for column in columns]  # text is the quickest to make
+            self.database.execute(_POINTS.format(_ARRAYS), name, run_id, *arrays)
+            return
+        rows = list(zip(*columns, strict=True))
+        for start in range(0, len(rows), ROWS):
+            part = rows[start : start + ROWS]
+            statement = _POINTS.format(f"({placeholders(len(part), len(columns))})")
+            self.database.execute(statement, name, run_id, *itertools.chain.from_iterable(part))

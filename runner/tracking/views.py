@@ -34,7 +34,7 @@ class Outline(NamedTuple):
         view = self.order
         if run_ids:
             listed = ", ".join(f"'{run_id}'" for run_id in run_ids)
-            view |= {"searchFilter": f"attributes.run_id IN ({listed})"}
+            view = {"searchFilter": f"attributes.run_id IN ({listed})", "orderByKey": _NAME, "orderByAsc": True}
         section = {"uuid": "leaders", "name": "The leaders", "display": True, "isReordered": True, "columns": 3}
         chart = {"type": "LINE", "metricSectionId": "leaders", "xAxisKey": "step", "lineSmoothness": 0}
         charts = [
@@ -69,8 +69,8 @@ def studies_view() -> str:
     """A row for each study, newest first, with its leader."""
     order = {"searchFilter": "tags.study LIKE '%'", "orderByKey": "attributes.start_time", "orderByAsc": False}
     columns = {"selectedColumns": ["tags.`leader`", "tags.`advice`"]}
-    widths = {"attributes.`Run Name`": 420, "tags.`leader`": 160, "tags.`advice`": 700}
-    return _saved("All studies", order | columns | {"columnWidths": widths})
+    widths = {"attributes.`Run Name`": 420, "runDateAndNestInfo": 150, "tags.`leader`": 220, "tags.`advice`": 800}
+    return _saved("All studies", order | columns | {"columnOrder": list(widths), "columnWidths": widths})
 
 
 def studies_link(experiment_id: str) -> str:

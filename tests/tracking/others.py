@@ -124,7 +124,7 @@ class Others:
         return {name: (columns, [row for row in rows if self.is_theirs(row)]) for name, (columns, rows) in tables}
 
     def is_theirs(self, row):
-        return any(f"'{each}'" in row for each in self.ids)
+        return not self.ids.isdisjoint(row.split("'"))
 
     def assert_unchanged(self):
         assert self.their_rows() == self.rows

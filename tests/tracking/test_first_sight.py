@@ -53,7 +53,7 @@ def test_a_sweep_is_named_by_what_it_varies_and_links_to_its_parts(project, swep
     links = links_in(study.data.tags[DESCRIPTION])
     assert f"{study.info.run_id}/artifacts/report.html" in links["The report"]
     assert [run.info.status for run in runs_behind(project, links["What diverged (4)"])] == ["FAILED"] * 4
-    curves = sorted(run.info.run_name for run in runs_behind(project, links["Curves, like for like"]))
+    curves = sorted(run.info.run_name for run in runs_behind(project, links["Curves on one seed and split"]))
     assert curves == ["linear lr=0.1 s0", "triangular2 lr=0.1 s0"]
 
     front = links_in(project.client.get_experiment("1").tags[DESCRIPTION])
@@ -70,7 +70,7 @@ def test_a_comparisons_curves_are_one_for_each_candidate_on_one_split(project):
     (study,) = project.runs("tags.study LIKE '%'")
     assert study.info.run_name == "linear vs constant on digits"
     assert study.data.tags["leader"] in study.data.tags["advice"]
-    curves = runs_behind(project, links_in(study.data.tags[DESCRIPTION])["Curves, like for like"])
+    curves = runs_behind(project, links_in(study.data.tags[DESCRIPTION])["Curves on one seed and split"])
     assert sorted(run.data.tags["candidate"] for run in curves) == ["constant", "linear"]
     assert len({run.data.tags["replicate"] for run in curves}) == 1
 

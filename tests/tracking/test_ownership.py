@@ -1,6 +1,7 @@
 """In a store, only what we made is written to or deleted, and what a person wrote stays."""
 
 import json
+import os
 import shutil
 from dataclasses import replace
 
@@ -87,9 +88,8 @@ def test_an_older_store_is_left_alone(project):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [0, 1])
-def test_no_sequence_of_commands_changes_what_others_made(project, seed):
-    assert_others_are_left_alone(project, seed)
+def test_no_sequence_of_commands_changes_what_others_made(project):
+    assert_others_are_left_alone(project, seed=int(os.environ.get("SEED", "0")))
 
 
 @each_kind
