@@ -13,8 +13,8 @@ class Rules:
     # Since 3
     accounts_for_lines: bool = True  # titles, units and notes are told from rows, and no stray quote swallows a row
     reads_as_shown: bool = True  # a workbook as Excel shows it: hidden sheets, merged cells, errors
-    reads_accounts: bool = True  # (1.5), 1.5- and $-, and a unit that a few cells lack
-    heeds_types: bool = True  # ARFF's dates, and fractions among its integers; Parquet's durations
+    reads_accounts: bool = True  # (1.5), 1.5-, 1.5* and $-, and a unit that a few cells lack
+    heeds_types: bool = True  # ARFF's dates, comments and fractions among its integers; Parquet's durations
     # Since 2
     finds_layout: bool = True  # single quotes, aligned columns, semicolons among decimal commas, a row of totals
     finds_spelling: bool = True  # decimal commas, thousands and units, without being told

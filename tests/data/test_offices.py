@@ -92,15 +92,20 @@ def file(save):
         ),
         "a title as wide as the header": ("Harvest,by plot,2024\n\n" + CLEAN, {}, "1 title row(s), 1 blank"),
         "a block of facts": ("Office:,Farm\nSaved:,2024-01-05\n" + CLEAN, {}, "2 title row(s)"),
-        "units": (HEADER + ",mm,t/ha\n" + BODY, {}, "1 row(s) of units ('mm, t/ha')"),
+        "facts below the names": (HEADER + "Saved,17-01-2024,\nNotes,,\n" + BODY, {}, "2 row(s) of units or notes"),
+        "units": (HEADER + ",mm,t/ha\n" + BODY, {}, "1 row(s) of units or notes ('mm, t/ha')"),
         "units with digits": (HEADER + "name,l/m2,1000 t\n" + BODY, {}, "1 row(s) of units"),
-        "one unit": (HEADER + ",,%\n" + BODY + "Note: dry,,\n", {"missing": "drop"}, "1 row(s) of units ('%'), 1"),
+        "one unit": (
+            HEADER + ",,%\n" + BODY + "Note: dry,,\n",
+            {"missing": "drop"},
+            "1 row(s) of units or notes ('%'), 1",
+        ),
         "a title and no names": ("|1x3 Farm\n" + BODY, {"header": False, "target": "column3"}, "1 row(s) of title"),
         "told": (CLEAN + "East,1,1\n\n", {"skip_footer": 1}, "1 row(s) of closing notes ('East, 1, 1'), 1 blank"),
         "a workbook": (
             workbook([["Harvest"], [], NAMES, [None, "mm", "t"], *ROWS, [], ["Source: the farm"]]),
             {"name": "t.xlsx"},
-            "1 title row(s), 1 row(s) of units ('mm, t'), 1 row(s) of closing notes ('Source: the farm'), 2 blank",
+            "1 title row(s), 1 row(s) of units or notes ('mm, t'), 1 row(s) of closing notes ('Source: the farm'), 2 blank",
         ),
         "a far cell": (
             workbook(change=lambda sheet: sheet.cell(900, 30, "x")),
@@ -148,9 +153,19 @@ def test_a_quoted_cell_may_span_lines_which_are_counted(file, row):
     assert re.search(r"1 line\(s\) of .* continue a quoted cell", "\n".join(raw.notes))
 
 
-def test_a_quote_that_stays_open_is_refused_where_other_cells_need_quotes(file):
+def test_stray_quotes_leave_the_true_ones_their_meaning(file):
+    raw = file(changed(0, {3: '"North, wet"', 30: '"5 in', 35: 'nail"'})).read()
+    assert raw.y.tolist() == Y
+    assert raw.encoding.columns[0]["categories"] == ['"5 in', "East", 'nail"', "North, wet", "Old Mill"]
+
+
+def test_a_quote_that_stays_open_is_refused_where_others_span_lines(file):
     with pytest.raises(InputError, match=r"row 31 .* never closed"):
-        file(changed(0, {3: '"North, wet"', 30: '"5 in'})).read()
+        file(changed(0, {3: '"North\nwet"', 30: '"5 in'})).read()
+
+
+def test_a_cell_may_be_very_long(file):
+    assert file(changed(0, {3: '"' + "wet, " * 30_000 + '"'})).read().y.tolist() == Y
 
 
 @cases(
@@ -162,6 +177,8 @@ def test_a_quote_that_stays_open_is_refused_where_other_cells_need_quotes(file):
         "fractions among integers": (ARFF + ARFF_ROWS, "t.arff"),
         "tabs": (ARFF.replace("e ", "e\t").replace("n ", "n\t") + ARFF_ROWS.replace(",", "\t"), "t.arff"),
         "comments": ((ARFF + ARFF_ROWS).replace("\n", " % it's {so}\n% more\n"), "t.arff"),
+        "comments with no space": (ARFF + ARFF_ROWS.replace("\n", "%so\n"), "t.arff"),
+        "a total never calculated": (workbook([NAMES, *ROWS, ["Sum", "=SUM(B2:B41)"]]), "t.xlsx"),
         "weights": (ARFF + ARFF_ROWS.replace("\n", ", {2}\n"), "t.arff"),
         "sparse": (
             ARFF + lines(["{" + "0 'Old Mill', " * x[1] + f"1 {x[2]}, 2 {y}}}"] for x, y in zip(X, Y, strict=True)),
@@ -212,7 +229,7 @@ def test_an_arff_date_has_its_declared_format(file, java, python):
     [
         ([" $1,155.00 ", " $(1,515.00)", " $-   ", "($2.50)", "$    7.00"], [1155, -1515, 0, -2.5, 7]),
         (["1.155,00 €", "(1.515,00) €", "- €", "-2,50 €"], [1155, -1515, 0, -2.5]),
-        (["12.5", "(3.25)", "4.5-", "-"], [12.5, -3.25, -4.5, np.nan]),
+        (["12.5", "(3.25)", "4.5-", "-", "7.5*"], [12.5, -3.25, -4.5, np.nan, 7.5]),
         (["12%", "(3%)"], [12, -3]),
     ],
 )

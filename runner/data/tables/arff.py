@@ -12,8 +12,9 @@ from runner.data.tables.sheets import Sheet
 from runner.settings import InputError
 
 QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*" """.strip()
-# A quoted value, a comment, a bare value, a brace, or the empty value beside a comma.
-TOKEN = re.compile(rf"{QUOTED}|(?<![^\s}}])%.*|[^\s,{{}}]+|[{{}}]|(?<=,)(?=\s*(?:,|$))")
+COMMENT = re.compile(rf"({QUOTED})|(?<!\S)%.*|%(?![,}}]|$).*")  # but a bare value may end in %
+# A quoted value, a bare value, a brace, or the empty value beside a comma.
+TOKEN = re.compile(rf"{QUOTED}|[^\s,{{}}]+|[{{}}]|(?<=,)(?=\s*(?:,|$))")
 ESCAPE = re.compile(r"\\([0-7]{1,3}|u[0-9a-f]{4}|.)")
 ESCAPED = {"t": "\t", "n": "\n", "r": "\r", "b": "\b", "f": "\f"}
 NUMERIC = ("numeric", "real", "integer")
@@ -35,7 +36,7 @@ class Attribute(NamedTuple):
 
 
 def read_arff(origin: str, text: str, dialect: Dialect) -> Sheet:
-    lines = ((number, tokens) for number, line in enumerate(text.split("\n"), 1) if (tokens := _tokens(line)))
+    lines = ((number, tokens) for number, line in enumerate(text.split("\n"), 1) if (tokens := _tokens(line, dialect)))
     attributes = []
     for number, tokens in lines:
         match tokens[0].lower(), *tokens[1:]:
@@ -62,10 +63,11 @@ def read_arff(origin: str, text: str, dialect: Dialect) -> Sheet:
     return Sheet(origin, [each.name for each in attributes], len(rows), columns.__getitem__, dialect, notes=notes)
 
 
-def _tokens(line: str) -> list[str]:
-    tokens = TOKEN.findall(line := line.strip())
-    if tokens and tokens[-1].startswith("%") and not line.endswith("," + tokens[-1]):
-        tokens.pop()
+def _tokens(line: str, dialect: Dialect) -> list[str]:
+    line = line.strip()
+    if "%" in line and (line.startswith("%") or dialect.ruleset.heeds_types):
+        line = COMMENT.sub(r"\1", line).rstrip()
+    tokens = TOKEN.findall(line)
     return ["", *tokens] if line.startswith(",") else tokens
 
 

@@ -125,7 +125,7 @@ class Cells:
     def unreadable(self, words: list[str], wanted: str = "a number") -> Fault:
         """A few such cells can be made gaps. Many are no marks of a missing value."""
         problem = f"{self.cell_with(words[0])}, not {wanted}"
-        if wanted == "a number" and re.fullmatch(r"[\W\d]*\d[.,][\W\d]*", words[0]):
+        if wanted == "a number" and re.fullmatch(r"\W?[\d ]+[.,][\d., ]*", words[0]):
             problem += " as data.decimal and data.thousands have it"
         index, texts = self.texts
         if len(words) > MOST_REPLACED or np.array([text in words for text in texts])[index].mean() >= 0.5:

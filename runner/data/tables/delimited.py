@@ -57,11 +57,13 @@ class _Copy:
         with self.path.open("ab") as file:
             file.write((f"\n{END}\n" if is_open else f"{END}\n").encode())
 
-    def widths(self, marks: Marks) -> Array:
-        """The number of cells in each line that is not blank, if quotes were text."""
-        blank = f" \n{marks.delim}{marks.quote}{END}"
+    def read(self) -> Iterator[str]:
         with self.path.open(encoding="utf-8") as file:
-            return np.array([line.count(marks.delim) + 1 for line in file if line.strip(blank)])
+            yield from itertools.islice(file, self.lines)
+
+    def filled_lines(self, marks: Marks) -> Iterator[str]:
+        blank = f" \n{marks.delim}{marks.quote}"
+        return (line for line in self.read() if line.strip(blank))
 
 
 class _Parsed(NamedTuple):
@@ -69,6 +71,8 @@ class _Parsed(NamedTuple):
     reader: Any  # of a Parquet file with the rows below the header
     is_whole: Array  # whether each of them has as many cells as the header
     is_closed: bool  # whether the last quote was
+    continued: int = 0  # lines that continue a quoted cell
+    has_stray_quotes: bool = False
 
 
 def read_delimited(
@@ -95,15 +99,19 @@ def read_delimited(
         copy.write(itertools.chain([sample], rest))
         copy.end()
         most = max(line.count(marks.delim) for line in f"{sample}\n{copy.tail}".split("\n")) + 1
-        parsed, continued = _Parser(db, origin, copy, most, dialect, wanted).read(marks)
+        parsed = _Parser(db, origin, copy, most, dialect, wanted).read(marks)
 
     header, rows = parsed.header, len(parsed.is_whole)
     faults = header.faults if copy.is_decoded else [undecodable(origin, dialect, "cp1252"), *header.faults]
     sheet = Sheet(origin, header.names, rows, parsed.reader.read_column, dialect, faults=faults)
-    blanks = copy.lines - continued - header.rows - rows if dialect.ruleset.accounts_for_lines else 0
+    blanks = copy.lines - parsed.continued - header.rows - rows if dialect.ruleset.accounts_for_lines else 0
     body = find_body(sheet, header, parsed.is_whole, blanks)
-    if continued:
-        sheet.notes.append(f"{continued:,} line(s) of {origin} continue a quoted cell, and so are no rows of their own")
+    if parsed.continued:
+        sheet.notes.append(f"{parsed.continued:,} line(s) of {origin} continue a quoted cell, and so are no rows")
+    if parsed.has_stray_quotes:
+        sheet.notes.append(
+            f"each line of {origin} is a row, so quotes that do not pair up within one were read as text"
+        )
     return replace(sheet, rows=body.stop - body.start, fetch=lambda position: sheet.fetch(position)[body])
 
 
@@ -116,53 +124,58 @@ class _Parser:
     dialect: Dialect
     wanted: Sequence[str]
 
-    def read(self, marks: Marks) -> tuple[_Parsed, int]:
-        """The rows, and how many lines continue a quoted cell.
-
-        Only double quotes may join lines, and they are text too if more of the lines are whole rows without them.
-        """
-        if not (marks.quote and self.dialect.ruleset.accounts_for_lines):
-            return self._parse(marks), 0
-        unquoted = Marks(marks.delim, "", "")
+    def read(self, marks: Marks) -> _Parsed:
+        """Only double quotes may join lines, and not even they if more lines are whole rows when read one by one."""
+        if not self.dialect.ruleset.accounts_for_lines:
+            return self._parse(self.copy, marks)
         try:
-            parsed = self._parse(marks)
+            parsed = self._parse(self.copy, marks)
         except duckdb.InvalidInputException:
-            if not _has_run_of_rows(self.copy.widths(marks), more_than=0.75 * self.copy.lines):
+            if self._whole_lines(marks, titles=0) < 0.75 * self.copy.lines:
                 raise
-            return self.read(unquoted)
+            return self._parse_singly(marks)
         rows = parsed.header.rows + len(parsed.is_whole)
-        if rows == self.copy.lines or rows >= len(widths := self.copy.widths(marks)):
-            return parsed, 0
+        continued = 0 if rows == self.copy.lines else sum(1 for _ in self.copy.filled_lines(marks)) - rows
+        if continued <= 0:
+            return parsed
         if marks.quote == "'":
             return self.read(Marks(marks.delim))
-        if _has_run_of_rows(widths[parsed.header.titles :], more_than=parsed.is_whole.sum() + 1):
-            return self.read(unquoted)
+        if self._whole_lines(marks, parsed.header.titles) > parsed.is_whole.sum() + 1:
+            return self._parse_singly(marks)
         if not parsed.is_closed:
             raise InputError(
                 f"row {len(parsed.is_whole) + 1:,} of {self.origin} opens a quote that is never closed. Is the file "
                 "cut off? If not, mend the row"
             )
-        return parsed, len(widths) - rows
+        return parsed._replace(continued=continued)
 
-    def _parse(self, marks: Marks) -> _Parsed:
+    def _whole_lines(self, marks: Marks, titles: int) -> int:
+        """How many lines, each read alone, have the usual number of cells, from the first that has."""
+        rows = iter(marks.cut_singly(itertools.islice(self.copy.filled_lines(marks), titles, None)))
+        head = list(itertools.islice(rows, HEAD_ROWS))
+        width = fit(head).width
+        runs = itertools.groupby(itertools.chain(head, rows), lambda row: len(row) == width)
+        return next((sum(1 for _ in run) for is_whole, run in runs if is_whole), 0)
+
+    def _parse_singly(self, marks: Marks) -> _Parsed:
+        mended = _Copy(self.copy.path.with_name("mended.csv"))
+        mended.write(_as_csv(marks.cut_singly, self.copy.read()))
+        mended.end()
+        return self._parse(mended, Marks(","))._replace(has_stray_quotes=True)
+
+    def _parse(self, copy: _Copy, marks: Marks) -> _Parsed:
         cells = [f"c{n}" for n in range(self.most_cells + 1)]
-        parameters = {"path": str(self.copy.path), "columns": dict.fromkeys(cells, "VARCHAR")}
+        parameters = {"path": str(copy.path), "columns": dict.fromkeys(cells, "VARCHAR")}
         parameters |= {"delim": marks.delim, "quote": marks.quote, "escape": marks.escape}
         rows = f"{CELLS} WHERE CASE WHEN trim(c0) != '' THEN true ELSE {_any_filled(cells)} END"
         head = self.db.execute(f"FROM {rows} LIMIT {HEAD_ROWS}", parameters).fetchall()
         header = find_header(self.origin, [row for row in head if row[0] != END], self.dialect, self.wanted)
-        width, staged = len(header.names), self.copy.path.with_name(f"cells{ord(marks.quote or ' ')}.parquet")
+        width, staged = len(header.names), copy.path.with_suffix(f".{ord(marks.quote)}.parquet")
         _stage(self.db, f"{rows} OFFSET {header.rows}", parameters, width, staged)
         reader = pq.ParquetFile(staged).reader
         is_whole = ~np.asarray(reader.read_column(width), bool)
         is_closed = len(is_whole) > 0 and reader.read_column(0)[-1].as_py() == END
         return _Parsed(header, reader, is_whole[:-1] if is_closed else is_whole, is_closed)
-
-
-def _has_run_of_rows(widths: Array, more_than: float) -> bool:
-    """Whether so many lines in a row have the commonest number of cells."""
-    is_usual = widths == np.bincount(widths).argmax()
-    return bool(np.cumprod(is_usual[is_usual.argmax() :]).sum() > more_than)
 
 
 def undecodable(origin: str, dialect: Dialect, likeliest: str) -> Fault:

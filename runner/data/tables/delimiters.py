@@ -24,7 +24,20 @@ class Marks(NamedTuple):
     skipped: int = 0  # lines above those that fit
 
     def cut(self, lines: Iterable[str]) -> Iterable[list[str]]:
-        return csv.reader(lines, delimiter=self.delim[0], quotechar=self.quote)
+        limit = csv.field_size_limit(1 << 30)  # the whole process's, so it is put back
+        try:
+            return list(csv.reader(lines, delimiter=self.delim[0], quotechar=self.quote))
+        finally:
+            csv.field_size_limit(limit)
+
+    def cut_singly(self, lines: Iterable[str]) -> Iterable[list[str]]:
+        """A row for each line. Where the quotes of a line do not pair up around cells, they are text."""
+        escape = None if self.escape == self.quote else self.escape
+        for line in lines:
+            try:
+                yield from csv.reader([line], delimiter=self.delim[0], escapechar=escape, strict=True)
+            except csv.Error:
+                yield line.rstrip("\n").split(self.delim)
 
 
 class Fit(NamedTuple):
@@ -54,7 +67,7 @@ def find_marks(db: Any, sample: Path, lines: list[str], dialect: Dialect, wanted
 
     given = DELIMITERS.get(dialect.delimiter or "")
     if dialect.ruleset.accounts_for_lines:
-        delim = given or _best_delimiter(lines, wanted)
+        delim = given or _best_delimiter(lines, [] if dialect.header is False else wanted)
         return (sniff(delim, tolerant=True) or Marks(delim)) if delim else None
     # The earlier rules leave the delimiter to DuckDB, which can look past a title or a broken row, but not both.
     found = sniff(given) or sniff(given, tolerant=True)

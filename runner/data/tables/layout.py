@@ -96,7 +96,7 @@ def find_body(sheet: Sheet, header: Header, is_whole: Array, blanks: int) -> sli
     titles = header.titles + (dialect.skip_rows or 0)
     skipped = [f"{titles:,} title row(s)"] if titles else []
     if start:
-        skipped.append(f"{start:,} row(s) of {'units' if header.rows else 'title'} ({remarks.quoted(0)})")
+        skipped.append(f"{start:,} row(s) of {'units or notes' if header.rows else 'title'} ({remarks.quoted(0)})")
     if stop < sheet.rows:
         skipped.append(f"{sheet.rows - stop:,} row(s) of closing notes ({remarks.quoted(sheet.rows - 1)})")
     if blanks:
@@ -112,7 +112,9 @@ def _ragged(sheet: Sheet, row: int, start: int) -> Fault:
         f"have the header's {len(sheet.names)} cells ({listed(sheet.names)})"
     )
     if row < 0.75 * sheet.rows:
-        return Fault(f"{problem}. Mend the row. If these are not the column names, see data.skip_rows")
+        return Fault(
+            f"{problem}. Mend the row, or if those are not the names, count the lines above them in data.skip_rows"
+        )
     footer = sheet.rows - row
     remedies = f"If the table ends above it, set data.skip_footer={footer}. If not, mend it: is the file cut off?"
     return Fault(f"{problem}. {remedies}", skip_footer=footer)
@@ -168,4 +170,4 @@ def _shape(cell: str) -> str:
     """
     if (cell := cell.casefold()) in MISSING:
         return ""
-    return re.sub(r"\d+(e\d+)?", "0", re.sub(r"[\s.,'\u2019+−-]", "", cell))
+    return re.sub(r"\d+(e[-+]?\d+)?", "0", re.sub(r"[\s.,'\u2019]", "", cell)).lstrip("+−-") or cell

@@ -18,9 +18,10 @@ SAMPLE = 1000
 NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 GROUPED = r"^[-+−]?[1-9]\d{0,2}([,'\x{2019}\pZ]\d\d\d)+(\.\d*)?$"
 WITH_UNIT = re.compile(r"[-+−]?([$€£¥₹]?) ?[-+−]?\d(?:[\d.,'\u2019\s]*\d)?\s?([$€£¥₹%]|°?[^\W\d_]+(?:/\w+|[²³])?)?")
-ACCOUNTING = {  # what a spreadsheet's format for accounts writes, and the same written plainly
+ACCOUNTING = {  # how accounts and reports write a number, and the same written plainly
     r"^([$€£¥₹]?)\s*\(\s*([$€£¥₹]?\s*\d[\d.,'\s]*[$€£¥₹%]?)\)(\s*[$€£¥₹]?)$": r"-\1\2\3",
     r"^([$€£¥₹])\s*[-–]$|^[-–]\s*([$€£¥₹])$": r"\1\20",
+    r"^(\W?\d[\d.,]*)\s*[*†‡]+$": r"\1",
     r"^(\d[\d.,]*)-$": r"-\1",
     r"^(-?[$€£¥₹])\s\s+": r"\1",
 }

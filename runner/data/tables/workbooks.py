@@ -42,29 +42,31 @@ def read_workbook(origin: str, path: Path, dialect: Dialect, wanted: Sequence[st
         sheets = {title: book.get_sheet_by_name(title) for title in titles}
     rows = {title: _rows(sheet) for title, sheet in sheets.items()}
     chosen = max(rows, key=lambda title: len(rows[title]) if as_shown else (sheets[title].end or [-1])[0])
-    uncalculated = _show(rows[chosen], sheets[chosen].merged_cell_ranges or [], xml[chosen]) if as_shown else {}
-    sheet = _table(origin, rows[chosen], uncalculated, dialect, wanted)
+    if as_shown:
+        _show(rows[chosen], sheets[chosen].merged_cell_ranges or [], xml[chosen])
+    sheet = _table(origin, rows[chosen], xml[chosen] if as_shown else b"", dialect, wanted)
     if others := [title for title in offered if title != chosen and rows.get(title, True)]:
         sheet.notes.append(f"read the sheet {chosen!r} of {origin}; data.sheet can name {listed(others)}")
     return sheet
 
 
-def _table(origin: str, rows: Rows, uncalculated: dict[int, str], dialect: Dialect, wanted: Sequence[str]) -> Sheet:
+def _table(origin: str, rows: Rows, xml: bytes, dialect: Dialect, wanted: Sequence[str]) -> Sheet:
     first = dialect.skip_rows or 0
-    kept = [list(map(_value, row)) for number, row in sorted(rows.items()) if number >= first]
-    cells = pd.DataFrame(kept, dtype=object).dropna(how="all", axis=1)
-    head = [["" if cell is None else str(cell) for cell in row] for row in cells[:HEAD_ROWS].to_numpy()]
+    kept = {number: list(map(_value, row)) for number, row in rows.items() if number >= first}
+    cells = pd.DataFrame(kept.values(), list(kept), dtype=object).dropna(how="all", axis=1)
+    head = [["" if cell is None else str(cell) for cell in row] for row in cells.iloc[:HEAD_ROWS].to_numpy()]
     header = find_header(origin, head, dialect, wanted)
-    names, below = header.names + [""] * (cells.shape[1] - len(header.names)), cells[header.rows :]
+    names, below = header.names + [""] * (cells.shape[1] - len(header.names)), cells.iloc[header.rows :]
     sheet = replace(from_columns(origin, below), names=names, dialect=dialect, faults=header.faults)
     body = find_body(sheet, header, np.ones(sheet.rows, bool), blanks=max(rows) + 1 - first - len(cells))
+    uncalculated = _uncalculated(xml, ignored_rows={*range(first), *rows} - set(below.index[body]))
     unreadable = {
         position: f"cell {uncalculated[column]} of {origin} holds a formula that was never calculated. Open the "
         "workbook in a spreadsheet program, and save it"
         for position, column in enumerate(cells.columns)
         if column in uncalculated
     }
-    data = from_columns(origin, below[body])  # anew, so that a unit or a note does not make its column text
+    data = from_columns(origin, below.iloc[body])  # anew, so that a unit or a note does not make its column text
     return replace(sheet, rows=data.rows, fetch=data.fetch, unreadable=unreadable)
 
 
@@ -83,11 +85,8 @@ def _value(cell: Any) -> Any:
     return None if cell == "" else cell
 
 
-def _show(rows: Rows, merged: list[Any], xml: bytes) -> dict[int, str]:
-    """Write errors into their cells, and repeat a merged cell down its rows.
-
-    Returns, for each column that has any, a cell whose formula was never calculated.
-    """
+def _show(rows: Rows, merged: list[Any], xml: bytes) -> None:
+    """Write errors into their cells, and repeat a merged cell down its rows."""
     for letters, number, error in ERROR.findall(xml) if b't="e"' in xml else ():
         if row := rows.get(int(number) - 1):
             row[_column_number(letters)] = error.decode()
@@ -95,8 +94,16 @@ def _show(rows: Rows, merged: list[Any], xml: bytes) -> dict[int, str]:
         for number in range(top + 1, bottom + 1):
             if top in rows and number in rows and left < len(rows[top]):
                 rows[number][left] = rows[top][left]
+
+
+def _uncalculated(xml: bytes, ignored_rows: set[int]) -> dict[int, str]:
+    """For each column that has any, the first cell whose formula was never calculated."""
     found = UNCALCULATED.findall(xml) if b"<f" in xml else []
-    return {_column_number(letters): (letters + number).decode() for letters, number in reversed(found)}
+    return {
+        _column_number(letters): (letters + number).decode()
+        for letters, number in reversed(found)
+        if int(number) - 1 not in ignored_rows
+    }
 
 
 def _xml(path: Path, title: str) -> bytes:
