@@ -9,6 +9,7 @@ PARTS = {
     "run": commands.run,
     "sweep": commands.sweep,
     "comparison": commands.comparison,
+    "memory": commands.memory,
     "function": functions.run,
     "scaling": commands.scaling,
     "steps": steps.run,

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import psutil
 
 import runner
@@ -122,6 +123,21 @@ def comparison() -> Iterator[bool]:
     yield report("  disk, with MLflow's", f"{size:.0f} MB", "required ≤ 250 MB", size <= 250)
     memory = cost.peak_bytes / 1e9
     yield report("  memory, over all processes", f"{memory:.2f} GB", "required ≤ 2 GB", memory <= 2)
+
+
+def memory() -> Iterator[bool]:
+    """Four schedules at 40 replicates, on 200,000 rows of 50 numbers. Longer trials would take no more memory."""
+    schedules = "task.schedules=[constant,linear,triangular2,one_cycle]"
+    arguments = ["-m", "runner", "task=compare", schedules, "task.seeds=40", "train.steps=200", "executor.workers=2"]
+    with _bench() as bench:
+        random = np.random.default_rng(0)
+        table = pd.DataFrame(random.standard_normal((200_000, 50))).add_prefix("c")
+        table["label"] = (table[["c0", "c1", "c2"]] + random.standard_normal((len(table), 3))).idxmax(axis=1)
+        table.to_parquet(bench.folder / "table.parquet")
+        cost = bench.cost([*arguments, "data.path=table.parquet", "data.target=label"], 161, 200, watch_memory=True)
+    size = cost.peak_bytes / 1e9
+    what = f"comparison on a large table, memory (aim 1 GB: {'met' if size <= 1 else 'missed'})"
+    yield report(what, f"{size:.2f} GB", "required ≤ 1.3 GB", size <= 1.3)
 
 
 def _bare(trials: list[Trial]) -> None:

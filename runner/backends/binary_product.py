@@ -48,9 +48,11 @@ def _sum_rows(typing_context: Any, work: Any, recipes: Any, number: Any, length:
 
 @jit
 def binary_matmul(bits: Array, b: Array, out: Array) -> None:
-    (trials, rows, columns), inner = out.shape, b.shape[1]
+    trials, rows, columns = out.shape
+    inner = b.shape[1]
     passes = -(-inner // SPAN)
-    recipes, work = np.empty((passes, rows, LENGTH), u32), np.zeros((TOTALS + rows, PANEL), out.dtype)
+    recipes = np.empty((passes, rows, LENGTH), u32)
+    work = np.zeros((TOTALS + rows, PANEL), out.dtype)
     for k in range(trials):
         _pick(bits[k], recipes)
         for first in range(0, columns, PANEL):

@@ -1,7 +1,8 @@
 """The fused Numba kernels of the NumPy backend. `Backend` says what each computes.
 
 Inner loops run over contiguous memory without branches or calls, so that LLVM vectorises them, and
-constants take the arrays' own type, since one float64 would halve the width of every vector.
+constants take the arrays' own type, since one float64 would halve the width of every vector. A kernel
+makes no views inside its loops, since Numba counts the references of each.
 """
 
 import math
@@ -20,6 +21,7 @@ from runner.settings import Array
 
 RELU, TANH, SIGMOID = int(Activation.RELU), int(Activation.TANH), int(Activation.SIGMOID)
 TINY = 1e-30  # smaller state is flushed to 0: a dead unit's would decay into denormals, which are slow
+PREFETCH_BYTES = 3072
 f32 = np.float32
 
 
@@ -66,57 +68,73 @@ def _prefetch(typing_context: Any, address: Any) -> Any:
 
 
 @jit
+def _prefetch_bytes(address: int, count: int) -> None:
+    for offset in range(0, count, 64):
+        _prefetch(u64(address) + u64(offset))
+
+
+@jit
+def _flat(stack: Array) -> Array:
+    """A view with one row for each trial."""
+    return stack.reshape(len(stack), stack.shape[1] * stack.shape[2])
+
+
+@jit
 def gather(
     inputs: Array, targets: Array, mean: Array, std: Array, fill: Array, target_mean: Array, target_std: Array,
     order: Array, start: int, x: Array, y: Array,
 ) -> None:  # fmt: skip
     trials, rows, columns = x.shape
+    address, row_bytes = np.int64(inputs.ctypes.data), inputs.strides[0]
+    ahead = min(PREFETCH_BYTES // row_bytes + 1, rows)  # rows to ask for early: the CPU cannot foresee a shuffle
     for k in range(trials):
+        for r in range(ahead):
+            _prefetch_bytes(address + order[k, start + r] * row_bytes, row_bytes)
         for r in range(rows):
-            later = inputs[order[k, start + min(r + 2, rows - 1)]]
-            for offset in range(0, later.nbytes, 64):  # the CPU cannot foresee a shuffle
-                _prefetch(later.ctypes.data + u64(offset))
+            y[k, r, 0] = f32((targets[order[k, start + r]] - target_mean[k]) / target_std[k])
+        for r in range(rows):
+            if r + ahead < rows:
+                _prefetch_bytes(address + order[k, start + r + ahead] * row_bytes, row_bytes)
             row = order[k, start + r]
             for c in range(columns):
                 value, filler = inputs[row, c], fill[k, c]
                 scaled = (value - mean[k, c]) / std[k, c]
                 x[k, r, c] = filler if np.isnan(value) else scaled
-        for r in range(rows):
-            y[k, r, 0] = f32((targets[order[k, start + r]] - target_mean[k]) / target_std[k])
 
 
 @jit
 def activate(z: Array, bias: Array, activation: int) -> None:
     trials, rows, columns = z.shape
+    flat = _flat(z)
     for k in range(trials):
         for r in range(rows):
             for c in range(columns):
                 x = z[k, r, c] + bias[k, 0, c]
                 z[k, r, c] = f32(0) if activation == RELU and x < 0 else x
-        flat = z[k].ravel()
         if activation == SIGMOID:
-            for i in range(flat.size):
-                flat[i] = _sigmoid(flat[i])
+            for i in range(rows * columns):
+                flat[k, i] = _sigmoid(flat[k, i])
         elif activation == TANH:
-            for i in range(flat.size):
-                flat[i] = f32(2) * _sigmoid(f32(2) * flat[i]) - f32(1)
+            for i in range(rows * columns):
+                flat[k, i] = f32(2) * _sigmoid(f32(2) * flat[k, i]) - f32(1)
 
 
 @jit
 def activation_gradient(delta: Array, output: Array, activation: int, bias_gradient: Array) -> None:
     trials, rows, columns = delta.shape
+    d, a = _flat(delta), _flat(output)
     for k in range(trials):
-        d, a = delta[k].ravel(), output[k].ravel()
         if activation == RELU:
-            for i in range(d.size):
-                d[i] = d[i] * (f32(1) if a[i] > 0 else f32(0))
+            for i in range(rows * columns):
+                d[k, i] = d[k, i] * (f32(1) if a[k, i] > 0 else f32(0))
         elif activation == SIGMOID:
-            for i in range(d.size):
-                d[i] = _flushed(d[i] * a[i] * (f32(1) - a[i]))
+            for i in range(rows * columns):
+                d[k, i] = _flushed(d[k, i] * a[k, i] * (f32(1) - a[k, i]))
         elif activation == TANH:
-            for i in range(d.size):
-                d[i] *= f32(1) - a[i] * a[i]
-        bias_gradient[k] = 0
+            for i in range(rows * columns):
+                d[k, i] *= f32(1) - a[k, i] * a[k, i]
+        for c in range(columns):
+            bias_gradient[k, 0, c] = 0
         for r in range(rows):
             for c in range(columns):
                 bias_gradient[k, 0, c] += delta[k, r, c]
@@ -125,45 +143,47 @@ def activation_gradient(delta: Array, output: Array, activation: int, bias_gradi
 @jit
 def dropout(x: Array, rate: float, seeds: Array, stream: int, step: int, out: Array) -> None:
     scale = x.dtype.type(1 / (1 - rate))
+    source, target = _flat(x), _flat(out)
     for k in range(len(x)):
-        key, source, target = noise_key(seeds[k], stream, step), x[k].ravel(), out[k].ravel()
-        for i in range(source.size):
-            target[i] = source[i] * (f32(0) if uniform(key, i) < f32(rate) else scale)
+        key = noise_key(seeds[k], stream, step)
+        for i in range(source.shape[1]):
+            target[k, i] = source[k, i] * (f32(0) if uniform(key, i) < f32(rate) else scale)
 
 
 @jit
 def sigmoid_sample(z: Array, bias: Array, seeds: Array, stream: int, step: int, out: Array) -> None:
     activate(z, bias, SIGMOID)
+    chance, state = _flat(z), _flat(out)
     for k in range(len(z)):
-        key, chance, state = noise_key(seeds[k], stream, step), z[k].ravel(), out[k].ravel()
-        for i in range(chance.size):
-            state[i] = f32(1) if uniform(key, i) < chance[i] else f32(0)
+        key = noise_key(seeds[k], stream, step)
+        for i in range(chance.shape[1]):
+            state[k, i] = f32(1) if uniform(key, i) < chance[k, i] else f32(0)
 
 
 @jit
 def cross_entropy(logits: Array, labels: Array, loss: Array) -> None:
     trials, rows, classes = logits.shape
+    z, flat = logits, _flat(logits)
     share = logits.dtype.type(1 / rows)
     for k in range(trials):
-        z, total, product = logits[k], 0.0, 1.0
+        total, product = 0.0, 1.0
         for r in range(rows):
-            top = z[r, 0]
+            top = z[k, r, 0]
             for c in range(1, classes):
-                top = z[r, c] if z[r, c] > top else top
+                top = z[k, r, c] if z[k, r, c] > top else top
             for c in range(classes):
-                z[r, c] -= top
-            total -= z[r, int(labels[k, r, 0])]
-        flat = z.ravel()
-        for i in range(flat.size):
-            flat[i] = exp(flat[i])
+                z[k, r, c] -= top
+            total -= z[k, r, int(labels[k, r, 0])]
+        for i in range(rows * classes):
+            flat[k, i] = exp(flat[k, i])
         for r in range(rows):
-            norm = z[r, 0]
+            norm = z[k, r, 0]
             for c in range(1, classes):
-                norm += z[r, c]
+                norm += z[k, r, c]
             scale = share / norm
             for c in range(classes):
-                z[r, c] *= scale
-            z[r, int(labels[k, r, 0])] -= share
+                z[k, r, c] *= scale
+            z[k, r, int(labels[k, r, 0])] -= share
             product *= norm  # one logarithm then serves many rows
             if product > 1e200:
                 total, product = total + math.log(product), 1.0
@@ -190,33 +210,33 @@ def sgd(
     w: Array, g: Array, velocity: Array, since: Array, lr: Array, momentum: Array,
     dampening: Array, weight_decay: Array, nesterov: bool, step: int,
 ) -> None:  # fmt: skip
+    p, grad, v = _flat(w), _flat(g), _flat(velocity)
     for k in range(len(w)):
-        p, grad, v = w[k].ravel(), g[k].ravel(), velocity[k].ravel()
         rate, m, decay = lr[k, 0, 0], momentum[k, 0, 0], weight_decay[k, 0, 0]
         if m == 0:
-            for i in range(p.size):
-                p[i] = _flushed(p[i] - rate * (grad[i] + decay * p[i]))
+            for i in range(p.shape[1]):
+                p[k, i] = _flushed(p[k, i] - rate * (grad[k, i] + decay * p[k, i]))
             continue
         if since[k, 0, 0] == 0:
             since[k, 0, 0] = step + 1
         share = f32(1) if since[k, 0, 0] == step + 1 else f32(1) - dampening[k, 0, 0]
-        for i in range(p.size):
-            full = grad[i] + decay * p[i]
-            moved = _flushed(m * v[i] + share * full)
-            v[i] = moved
-            p[i] = _flushed(p[i] - rate * (full + m * moved if nesterov else moved))
+        for i in range(p.shape[1]):
+            full = grad[k, i] + decay * p[k, i]
+            moved = _flushed(m * v[k, i] + share * full)
+            v[k, i] = moved
+            p[k, i] = _flushed(p[k, i] - rate * (full + m * moved if nesterov else moved))
 
 
 @jit
 def heavy_ball(w: Array, g: Array, velocity: Array, lr: Array, momentum: Array, l1: Array, l2: Array) -> None:
+    p, grad, v = _flat(w), _flat(g), _flat(velocity)
     for k in range(len(w)):
-        p, grad, v = w[k].ravel(), g[k].ravel(), velocity[k].ravel()
         rate, m, lasso, ridge = lr[k, 0, 0], momentum[k, 0, 0], l1[k, 0, 0], l2[k, 0, 0]
-        for i in range(p.size):
-            pull = lasso * np.sign(p[i])
-            moved = _flushed(m * v[i] - rate * (grad[i] + pull + ridge * p[i]))
-            v[i] = moved
-            p[i] = _flushed(p[i] + moved)
+        for i in range(p.shape[1]):
+            pull = lasso * np.sign(p[k, i])
+            moved = _flushed(m * v[k, i] - rate * (grad[k, i] + pull + ridge * p[k, i]))
+            v[k, i] = moved
+            p[k, i] = _flushed(p[k, i] + moved)
 
 
 @jit
@@ -225,20 +245,21 @@ def adam(
     beta2: Array, eps: Array, weight_decay: Array, decoupled: bool, amsgrad: bool, step: int,
 ) -> None:  # fmt: skip
     real = w.dtype.type
+    p, grad = _flat(w), _flat(g)
+    m, v, top = _flat(mean), _flat(square), _flat(peak)
+    spread = top if amsgrad else v
     for k in range(len(w)):
-        p, grad = w[k].ravel(), g[k].ravel()
-        m, v, top = mean[k].ravel(), square[k].ravel(), peak[k].ravel()
         b1, b2, epsilon = beta1[k, 0, 0], beta2[k, 0, 0], eps[k, 0, 0]
         rate = real(lr[k, 0, 0] / (1 - np.float64(b1) ** (step + 1)))
         unbias = real(1 / math.sqrt(1 - np.float64(b2) ** (step + 1)))
         coupled = f32(0) if decoupled else weight_decay[k, 0, 0]
         shrink = f32(1) - lr[k, 0, 0] * weight_decay[k, 0, 0] if decoupled else f32(1)
-        for i in range(p.size):
-            full = grad[i] + coupled * p[i]
-            m[i] = _flushed(b1 * m[i] + (f32(1) - b1) * full)
-            v[i] = _flushed(b2 * v[i] + (f32(1) - b2) * full * full)
+        for i in range(p.shape[1]):
+            full = grad[k, i] + coupled * p[k, i]
+            m[k, i] = _flushed(b1 * m[k, i] + (f32(1) - b1) * full)
+            v[k, i] = _flushed(b2 * v[k, i] + (f32(1) - b2) * full * full)
         if amsgrad:
-            np.maximum(top, v, top)
-        spread = top if amsgrad else v
-        for i in range(p.size):
-            p[i] = _flushed(shrink * p[i] - rate * m[i] / (np.sqrt(spread[i]) * unbias + epsilon))
+            for i in range(p.shape[1]):
+                top[k, i] = np.maximum(top[k, i], v[k, i])
+        for i in range(p.shape[1]):
+            p[k, i] = _flushed(shrink * p[k, i] - rate * m[k, i] / (np.sqrt(spread[k, i]) * unbias + epsilon))

@@ -8,8 +8,6 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Generic, NamedTuple, TypeVar
 
-import numpy as np
-
 from runner.data.dataset import Dataset, SharedRows, Split
 from runner.data.raw import Raw
 from runner.data.splits import Splitter
@@ -127,11 +125,9 @@ def _split(source: Source, shared: SharedRows) -> Dataset:
     raw, encoding = shared.raw, shared.encoding
     labels = raw.y if encoding.classes else None
     rows = source.divide(len(raw.x), raw.test_rows, labels, raw.groups, raw.times)
-    if encoding.columns or source.standardize:
-        train = raw.x.take(rows.train, axis=0).astype(np.float32, copy=False)
-        encoding = encoding.with_fills(train)
-        if source.standardize:
-            encoding = encoding.standardized(encoding.fill(train))
+    encoding = encoding.with_fills(raw.x, rows.train)
+    if source.standardize:
+        encoding = encoding.standardized(raw.x, rows.train)
     if raw.y is not None and encoding.classes is None:
         known = shared.targets[rows.train]
         encoding = replace(encoding, target_mean=float(known.mean()), target_std=float(known.std()) or 1.0)

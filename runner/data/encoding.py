@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -83,15 +84,16 @@ class Encoding(Schema):
             x /= np.array(self.std, dtype=x.dtype)
         return x
 
-    def with_fills(self, train: Array) -> Self:
-        """This encoding, with the median of the raw rows `train` for each fill that reading left open as NaN."""
+    def with_fills(self, x: Array, train: Array) -> Self:
+        """This encoding, with the median over the rows `train` of raw values `x` for each fill that is still NaN."""
         if not self.columns:
             return self
         columns, feature = [], 0
-        has_gaps, sample = np.isnan(train.min(axis=0)), train[:: len(train) // BLOCK_ROWS + 1]
+        has_gaps = np.any([np.isnan(block.min(axis=0)) for block in _blocks(x, train)], axis=0)
+        sample = train[:: len(train) // BLOCK_ROWS + 1]  # which will do for later predictions
         for column in self.columns:
             if column["fill"] is not None and np.isnan(column["fill"]):
-                values = (train if has_gaps[feature] else sample)[:, feature]  # a sample will do for later predictions
+                values = x[train if has_gaps[feature] else sample, feature].astype(np.float32)
                 known = values[~np.isnan(values)]
                 column = column | {"fill": column["offset"] + (float(np.median(known)) if len(known) else 0.0)}
             columns.append(column)
@@ -106,17 +108,20 @@ class Encoding(Schema):
             np.copyto(x, np.array(fills, x.dtype), where=np.isnan(x))
         return x
 
-    def standardized(self, train: Array) -> Self:
-        """This encoding, fitted to give the raw rows `train` a mean of 0 and a deviation of 1.
+    def standardized(self, x: Array, train: Array) -> Self:
+        """This encoding, fitted to give the rows `train` of raw values `x` a mean of 0 and a deviation of 1.
 
         Images share one mean and deviation: a pixel that is almost always blank would otherwise be blown up.
         For the same reason the zeros and ones of a categorical column stay as they are.
         """
-        blocks = [train[start : start + BLOCK_ROWS] for start in range(0, len(train), BLOCK_ROWS)]
+
+        def inputs() -> Iterator[Array]:
+            return (self.scale(self.fill(block)) for block in _blocks(x, train))
+
         axis = None if self.image_shape else 0
-        count = train.size if self.image_shape else len(train)
-        mean = sum(self.scale(block.copy()).sum(axis, dtype=np.float64) for block in blocks) / count
-        std = np.sqrt(sum(np.square(self.scale(block.copy()) - mean).sum(axis) for block in blocks) / count)
+        count = len(train) * self.features if self.image_shape else len(train)
+        mean = sum(block.sum(axis, dtype=np.float64) for block in inputs()) / count
+        std = np.sqrt(sum(np.square(block - mean).sum(axis) for block in inputs()) / count)
         std = np.where(std > np.finfo(np.float32).tiny, std, 1)
         if self.columns:
             is_number = [column["categories"] is None for column in self._column_of_each_feature()]
@@ -136,3 +141,9 @@ class Encoding(Schema):
                 f"data.binarize, which an RBM uses, needs values from 0 to {self.full_scale:g}, but {name} holds "
                 f"{x[row, feature] * self.full_scale:g}. Rescale it, or list it in data.exclude or data.categorical"
             )
+
+
+def _blocks(x: Array, rows: Array) -> Iterator[Array]:
+    """Copies of those `rows` of `x` in float32, a few at a time."""
+    for start in range(0, len(rows), BLOCK_ROWS):
+        yield x.take(rows[start : start + BLOCK_ROWS], axis=0).astype(np.float32, copy=False)

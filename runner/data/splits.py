@@ -51,7 +51,8 @@ class Splitter(Settings):
         self, rows: int, given_test_rows: int, labels: Array | None, groups: Array | None, times: Array | None
     ) -> Rows:
         """Split rows that may each have a class, a group or a time. The last `given_test_rows` are for testing."""
-        pool, has_test = rows - given_test_rows, given_test_rows > 0
+        pool = rows - given_test_rows
+        has_test = given_test_rows > 0
         if labels is None or not (self.stratify or self.replicate is not None):
             labels = np.zeros(rows, np.intp)
         labels = labels[:pool].astype(np.intp)
@@ -83,11 +84,13 @@ class Splitter(Settings):
         else:
             repeat, fold = divmod(self.replicate, self.folds)
             order = permutation(self.split_seed, FOLDS, repeat, pool)
-            test = order[:0] if has_test else order[np.argsort(labels[order], kind="stable")][fold :: self.folds]
+            by_class = order[np.argsort(labels[order], kind="stable")]
+            test = by_class[:0] if has_test else by_class[fold :: self.folds]
             order = permutation(self.split_seed, VALIDATION, self.replicate, pool)
             rest = order[~np.isin(order, test)]
-            if not has_test and pool % self.folds:  # validation absorbs the odd row, so that an epoch has one length
-                val_rows += len(test) == pool // self.folds
+            is_short_fold = pool % self.folds > 0 and len(test) == pool // self.folds
+            if is_short_fold and not has_test:
+                val_rows += 1  # validation takes the odd row, so that an epoch has one length
         val, train = _draw(rest, labels, val_rows, spare=1)
         return Rows(train, val, test)
 
@@ -132,7 +135,9 @@ def _draw(rows: Array, labels: Array, count: int, spare: int) -> tuple[Array, Ar
     sizes = np.bincount(labels)
     rank = np.empty(len(rows), np.intp)  # within its class
     rank[np.argsort(labels, kind="stable")] = np.arange(len(rows)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    turn = np.where(rank == 0, 0, (rank + 0.5) / sizes[labels]) + (rank >= sizes[labels] - spare)
+    turn = (rank + 0.5) / sizes[labels]
+    turn[rank == 0] = 0
+    turn[rank >= sizes[labels] - spare] += 1  # after every other row
     drawn = np.zeros(len(rows), bool)
     drawn[np.argsort(turn, kind="stable")[:count]] = True
     return rows[drawn], rows[~drawn]

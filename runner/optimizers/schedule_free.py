@@ -20,12 +20,13 @@ class ScheduleFreeSGD(Optimizer):
     copies: ClassVar[tuple[str, ...]] = ("z", "x")
 
     def update(self, p: Parameter, step: Step) -> None:
-        z, x, total = p.state["z"], p.state["x"], p.per_trial("squared_rates", step.backend)
+        z, x = p.state["z"], p.state["x"]
+        total = p.per_trial("squared_rates", step.backend)
         if step.number == 0:
             z[...] = x[...] = p.value
         z -= step.lr * (self.direction(p, step) + self.weight_decay * p.value)
         total += step.lr**2
-        x += step.lr**2 / (total + (total == 0)) * (z - x)
+        x += step.lr**2 / step.backend.xp.where(total == 0, 1, total) * (z - x)
         p.value[...] = z + step.momentum * (x - z)
 
     def direction(self, p: Parameter, step: Step) -> Array:

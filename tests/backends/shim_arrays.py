@@ -31,6 +31,7 @@ FUNCTIONS = {
 }
 
 traffic = []  # "upload", "launch" and "download" in the order they happened, with repeats left out
+downloads = []  # the number of values in each copy to the host
 
 
 def log(event):
@@ -65,6 +66,7 @@ def asarray(values, dtype=None):
 
 def asnumpy(array):
     log("download")
+    downloads.append(array.size)
     return np.array(_unwrap(array), order="C")
 
 
@@ -140,3 +142,4 @@ def _wait_for_masks(index):
     parts = index if isinstance(index, tuple) else (index,)
     if any(isinstance(part, DeviceArray) and part.dtype == bool for part in parts):
         log("download")
+        downloads.append(1)

@@ -11,8 +11,14 @@ import pytest
 from runner import optimizers
 from runner.backends import CuPyBackend, NumPyBackend
 from runner.models import MLP, RBM
+from runner.optimizers import SGD
+from runner.records.folder import Folder
 from runner.settings import InputError
-from tests.backends.shim_arrays import traffic
+from runner.training.jobs import FolderJob
+from runner.training.run import Run
+from runner.training.stop import Stop
+from runner.training.trial import Train
+from tests.backends.shim_arrays import downloads, traffic
 from tests.support import Blobs, make_cohort, make_trial
 
 RULES = [getattr(optimizers, name) for name in optimizers.__all__ if name not in {"Optimizer", "Parameter", "Step"}]
@@ -92,6 +98,54 @@ def test_a_chunk_copies_only_before_its_first_step_and_after_its_last(shim, mode
         traffic.clear()
         cohort.advance(12)  # through a short batch and into the second epoch
     assert traffic == ["upload", "launch", "download"]
+
+
+def replicates(model, count, **settings):
+    """Trials on splits of two lengths: 203 rows do not divide into five folds."""
+    sources = [Blobs(binarize=True, standardize=False, replicate=number) for number in range(count)]
+    assert len({len(source.load().rows.val) for source in sources}) == 2
+    return [make_trial(model, backend=CuPyBackend(), data=source, **settings) for source in sources]
+
+
+@pytest.mark.parametrize(
+    ("model", "metric"), [(MLP(hidden=(7,)), None), (MLP(hidden=(7,)), "val/auc"), (RBM(hidden=6), None)]
+)
+def test_an_evaluation_makes_one_copy_whatever_the_splits_and_dropping_trials_makes_none(shim, model, metric):
+    cohort = make_cohort(*replicates(model, 10, metric=metric, train=Train(keep="best", log_grad_norm=True)))
+
+    def copies(work, *arguments):
+        downloads.clear()
+        work(*arguments)
+        return len(downloads)
+
+    for _ in range(2):
+        assert copies(cohort.advance, 3) == 1
+        assert copies(cohort.evaluate) == 1
+        assert copies(cohort.keep, range(1, len(cohort.trials))) == 0
+
+
+def test_final_scores_make_two_copies_whatever_the_splits(shim):
+    cohort = make_cohort(*replicates(MLP(hidden=(7,)), 10))
+    downloads.clear()
+    assert "test/auc" in cohort.final_scores()
+    assert len(downloads) == 2  # the outputs for every row, and the cheap scores of the test rows
+
+
+def test_a_divergence_costs_the_whole_loop_no_copy(shim, tmp_path, monkeypatch):
+    monkeypatch.setattr("runner.training.loop._next_chunk", lambda *_: 100)  # not by the clock
+
+    def copies(name, last_rate):
+        train = Train(steps=20, eval_every=5)
+        trials = replicates(MLP(hidden=(7,)), 5, train=train)
+        trials.append(make_trial(backend=CuPyBackend(), data=trials[0].data, train=train, optimizer=SGD(lr=last_rate)))
+        runs = [Run(trial, Folder(tmp_path / f"{name}{number}")) for number, trial in enumerate(trials)]
+        downloads.clear()
+        FolderJob(runs).train(Stop())
+        return runs[-1].outcome.state, len(downloads)
+
+    chunks, evaluations, final_scores, weights = 5, 4, 2, 4
+    assert copies("steady", 0.1) == ("completed", chunks + evaluations + final_scores + weights)
+    assert copies("wild", 1e9) == ("diverged", chunks + evaluations + final_scores + weights)
 
 
 @on_cupy

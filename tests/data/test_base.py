@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from runner.data import Digits
+from runner.data import Digits, File, Frame
+from runner.data.base import Contents, Raw
+from runner.data.encoding import Encoding
+from runner.data.stacked import StackedData
 from runner.settings import InputError
 from tests.support import Blobs
 
@@ -71,3 +74,31 @@ def test_importing_the_sources_leaves_the_readers_alone():
         [sys.executable, "-c", "import sys, runner.data; sys.exit(bool({'duckdb', 'pandas'} & set(sys.modules)))"],
         check=True,
     )
+
+
+@pytest.mark.parametrize("settings", [{}, {"standardize": False, "binarize": True}, {"binarize": True}])
+def test_a_cohort_gathers_what_each_splits_encoding_makes_of_the_raw_rows(make_backend, settings):
+    random, backend = np.random.default_rng(0), make_backend()
+    table = {"a": random.random(900), "b": random.choice(list("xyz"), 900), "y": 1e6 + random.random(900)}
+    table["a"][::7] = np.nan
+    datasets = [Frame(table, "y", replicate=number, **settings).load() for number in range(2)]
+    stacked = StackedData(backend, datasets)
+    blocks = [[backend.host(part).copy() for part in block] for block in stacked.blocks("train")]
+    x, y = (np.concatenate(parts, axis=1) for parts in zip(*blocks, strict=True))
+    for k, data in enumerate(datasets):
+        want = data.encoding.scale(data.encoding.fill(data.raw.x[data.rows.train]))
+        np.testing.assert_array_equal(x[k], want)
+        np.testing.assert_array_equal(data.train.x, want)
+        targets = table["y"][data.rows.train]
+        np.testing.assert_allclose(y[k, :, 0], (targets - targets.mean()) / targets.std(), atol=1e-6)
+
+
+def test_adopted_contents_are_not_read_again_until_the_file_changes(tmp_path):
+    path = tmp_path / "table.csv"
+    path.write_text("a,y\n" + "".join(f"{n},{n % 2}\n" for n in range(40)))
+    source = File(path=str(path), target="y")
+    elsewhere = Raw(np.ones((50, 1), np.float32), None, Encoding(features=1))
+    source.adopt(Contents(source._version(), elsewhere))
+    assert source.load().raw is elsewhere
+    path.write_text(path.read_text() + "40,0\n")
+    assert len(source.load().raw.x) == 41

@@ -51,6 +51,24 @@ def test_scores_of_numbers():
     )
 
 
+@pytest.mark.parametrize("count", [2, 9])
+def test_each_trial_is_scored_on_its_own_labels_as_if_alone(count):
+    random = np.random.default_rng(0)
+    logits, labels = (np.stack(each) for each in zip(*(classes(random, count, 60) for _ in range(4)), strict=True))
+    labels[1] = 1  # one class alone
+    labels[2][labels[2] == 1] = 0  # a class without a row
+    logits[3] = 0  # nothing but ties
+    together = scoring.of_classes(logits, labels)
+    for k in range(4):
+        for name, alone in scoring.of_classes(logits[k : k + 1], labels[k : k + 1]).items():
+            np.testing.assert_array_equal(together[name][k], alone[0], name)
+    assert together["auc"][[1, 3]].mean(axis=1) == pytest.approx([0.5, 0.5])
+    if count > 2:
+        chances = softmax(logits[2], axis=1)
+        areas = [metrics.roc_auc_score(labels[2] == label, chances[:, label]) for label in np.unique(labels[2])]
+        assert together["auc"][2].mean() == pytest.approx(np.mean(areas))
+
+
 def test_the_rows_of_one_sample_tell_how_a_score_varies_between_samples():
     random, samples = np.random.default_rng(1), []
     for _ in range(600):

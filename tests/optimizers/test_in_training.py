@@ -82,7 +82,7 @@ def test_schedule_free_is_scored_at_the_mean_of_its_iterates(make_backend, kind)
         scores = cohort.evaluate() | cohort.final_scores()
         for split in ("val", "test"):
             at_mean, at_last = (
-                cohort.stack.scores(to_stack(backend, weights), getattr(cohort.data, split))["loss"][0]
+                backend.host(cohort.stack.scores(to_stack(backend, weights), split)["loss"])[0]
                 for weights in (mean, iterates[-1])
             )
             assert scores[f"{split}/loss"][0] == pytest.approx(at_mean, rel=1e-9)

@@ -7,15 +7,80 @@ import weakref
 import pytest
 
 from runner import machine
+from runner.backends import NumPyBackend
 from runner.models import MLP, RBM
-from runner.optimizers import SGD, Adam
+from runner.optimizers import SGD, Adam, Muon, RMSprop
 from runner.records.folder import Folder
 from runner.training import loop
+from runner.training.cohort import Cohort
 from runner.training.jobs import FolderJob
 from runner.training.memory import shared_bytes, total_bytes
 from runner.training.run import Run
 from runner.training.stop import Stop
+from runner.training.trial import Train
 from tests.support import Blobs, make_trial
+
+WIDE, DEEP = {"rows": 1500, "features": 784}, MLP(hidden=(400, 400), dropout=0.1)
+CASES = {  # the model, the data, and further settings
+    "RBM 784 × 8": (RBM(hidden=8), WIDE, {}),
+    "RBM 64 × 100": (RBM(hidden=100, ais_temperatures=1), {"rows": 1000, "features": 64}, {}),
+    "RBM, large batches": (RBM(hidden=8, persistent=True), WIDE, {"train": Train(steps=8, batch_size=1000)}),
+    "wide data": (MLP(), WIDE, {}),
+    "long data": (MLP(), {"rows": 50_000, "features": 20}, {}),
+    "long data, a number": (MLP(), {"rows": 50_000, "features": 20, "classes": 0}, {}),
+    "many classes": (MLP(), {"rows": 10_000, "classes": 100}, {}),
+    "large batches": (DEEP, {"rows": 3500}, {"train": Train(steps=8, batch_size=1000)}),
+    "SGD, the best weights": (DEEP, {}, {"optimizer": SGD(lr=0.01, momentum=0.9), "train": Train(keep="best")}),
+    "AMSGrad, float64": (
+        DEEP,
+        {},
+        {"optimizer": Adam(lr=0.01, amsgrad=True), "backend": NumPyBackend(dtype="float64")},
+    ),
+    "RMSprop": (DEEP, {}, {"optimizer": RMSprop(lr=0.01, centered=True)}),
+    "Muon": (DEEP, {}, {"optimizer": Muon(lr=0.01, ns_steps=1)}),
+}
+
+
+def peak_of_a_life(trials):
+    """Training, an evaluation, a checkpoint, a divergence and the final scores."""
+    tracemalloc.start()
+    try:
+        cohort = Cohort(trials)
+        cohort.advance(4)
+        cohort.evaluate()
+        cohort.states()
+        cohort.keep(range(len(trials)))
+        cohort.advance(4)
+        cohort.evaluate()
+        cohort.final_scores()
+        cohort.states()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_peak_is_within_the_estimate_and_over_half_of_it(case):
+    model, shape, settings = CASES[case]
+    sources = [Blobs(**shape, binarize=True, standardize=False, replicate=number) for number in range(4)]
+    trials = [make_trial(model, data=source, **settings) for source in sources]
+    with trials[0].backend.active():
+        peak_of_a_life(trials[:1])  # which reads the data and compiles the kernels
+        shared = trials[0].data.load().shared
+        peak = shared.inputs.nbytes + shared.targets.nbytes + peak_of_a_life(trials)
+    estimate = shared_bytes(trials[0]) + len(trials) * total_bytes(trials[0])
+    assert estimate / 2 < peak <= estimate
+
+
+def test_replicates_do_not_copy_the_rows():
+    sources = [Blobs(rows=20_000, features=200, replicate=number) for number in range(10)]
+    table = sources[0].load().shared.inputs
+    tracemalloc.start()
+    cohort = Cohort([make_trial(data=source) for source in sources])
+    cohort.advance(1)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < table.nbytes / 4
 
 
 def make_runs(root, model, features, optimizers):
@@ -23,24 +88,6 @@ def make_runs(root, model, features, optimizers):
     trials = [make_trial(model, steps=4, data=data, optimizer=each, seed=seed) for seed, each in enumerate(optimizers)]
     root.mkdir()
     return [Run(trial, Folder(root / str(trial.seed))) for trial in trials]
-
-
-@pytest.mark.parametrize(
-    ("model", "features"),
-    [(RBM(hidden=8), 784), (RBM(hidden=1000, ais_temperatures=1), 64), (MLP(hidden=(600, 600)), 64), (MLP(), 784)],
-    ids=["784 × 8", "64 × 1000", "deep MLP", "wide data"],
-)
-def test_the_peak_is_within_the_estimate_and_not_far_below(tmp_path, model, features):
-    optimizers = [Adam(lr=1e-3, amsgrad=True)] * 3 + [Adam(lr=1e30, amsgrad=True)]
-    FolderJob(make_runs(tmp_path / "compiling", model, features, optimizers[:1])).train(Stop())
-    runs = make_runs(tmp_path / "measured", model, features, optimizers)
-    tracemalloc.start()
-    FolderJob(runs).train(Stop())
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert runs[0].completed
-    estimate = shared_bytes(runs[0].trial) + len(runs) * total_bytes(runs[0].trial)
-    assert estimate / 15 < peak <= estimate
 
 
 def test_no_cohort_outlives_a_divergence_or_its_training(tmp_path, monkeypatch):
