@@ -1,8 +1,9 @@
 """Whether verdicts hold, against a known truth: whole comparisons on separate samples. Exits 1 if a target is missed.
 
-python -m benchmarks.verdicts [--data-dir FOLDER_OF_FASHION_MNIST] [--samples 60] [--only classes number rbm equals]
+python -m benchmarks.verdicts [--data-dir FOLDER_OF_FASHION_MNIST] [--runs-dir FOLDER] [--samples 60] [--only PART ...]
 
-The truth of a pair is its mean difference over the other samples.
+The truth of a pair is its mean difference over the other samples. The parts "simulated", "studies" and "speed" are those
+of `judge`; "studies" needs the two tables of docs/judging.md in --runs-dir.
 """
 
 import argparse
@@ -16,11 +17,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.signal import lfilter
 
+from benchmarks import judging
 from benchmarks.measure import report
 from runner.config.call import Call
 from runner.config.choices import choice
-from runner.data import Idx
+from runner.data import Frame, Idx
 from runner.data.base import Raw, Source
 from runner.data.encoding import Encoding
 from runner.models import MLP
@@ -31,6 +34,7 @@ from runner.statistics.pairs import Pair, judge_pair
 from runner.statistics.samples import Sample
 from runner.statistics.verdict import Look, Verdict
 from runner.study.active import ActiveStudy
+from runner.study.holding import Holding
 from runner.study.observer import Observer
 from runner.tasks.base import task_of
 from runner.tracking.writer import Writer
@@ -46,11 +50,18 @@ SETUPS = {
         "model": {"hidden": [32]},
         "candidates": ALIKE | {"adamw": {"optimizer": "adamw"}, "no hidden layer": {"model.hidden": []}},
     },
+    "ordered": {
+        "model": {"hidden": [32]},
+        "candidates": {"linear": ALIKE["linear"], "constant": ALIKE["constant"], "no hidden layer": {"model.hidden": []}},
+        "rates": 3,
+        "seeds": 10,
+    },
     "rbm": {
         "model": "rbm",
         "candidates": {name: own | {"model.hidden": 8} for name, own in ALIKE.items()} | {"small": {"model.hidden": 4}},
     },
 }
+PARTS = [*SETUPS, "equals", "simulated", "studies", "speed"]
 
 
 @functools.cache
@@ -84,6 +95,14 @@ class Friedman(Source):
         return Raw(x, y + random.standard_t(3, ROWS), Encoding(features=10))
 
 
+def drifting(sample: int, correlation: float = 0.95) -> Frame:
+    """A series whose inputs and noise each follow an AR(1), so that neighbouring rows' score differences are alike."""
+    shocks = np.random.default_rng(sample).standard_normal((4, 200 + 2 * ROWS)) * (1 - correlation**2) ** 0.5
+    a, b, c, noise = lfilter([1], [1, -correlation], shocks)[:, 200:]
+    columns = {"time": np.arange(len(a)), "a": a, "b": b, "c": c, "y": a + np.sin(2 * b) + 0.5 * a * c + 0.5 * noise}
+    return Frame(columns, target="y", order_by="time", exclude=["time"])
+
+
 @dataclass(frozen=True, kw_only=True)
 class Salted(MLP):
     """Candidates that differ in their first weights alone, and so are equal."""
@@ -99,7 +118,7 @@ def compare(settings: dict) -> Verdict:
     usual = {"tracking": "none", "executor": {"workers": 1}, "train": {"epochs": 10}, "rates": 5, "seeds": REPLICATES}
     with tempfile.TemporaryDirectory() as folder:
         call = Call(["task=compare"], usual | settings, Path(folder))
-        with ActiveStudy(call.root, call.plan, Observer(), Writer()) as study:
+        with ActiveStudy(Holding(call.root), call.plan, Observer(), Writer()) as study:
             call.start(study)
             return task_of(study).run(study).comparison.verdict
 
@@ -149,13 +168,15 @@ def _share(what: str, share: float, at_least: float = 0, at_most: float = 1) -> 
 
 def main() -> Iterator[bool]:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--only", nargs="+", choices=[*SETUPS, "equals"], default=[*SETUPS, "equals"])
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--samples", type=int, default=60, choices=range(8, 71), metavar="8..70")
     parser.add_argument("--data-dir")
+    parser.add_argument("--runs-dir", type=Path)
     options = parser.parse_args()
     sources = {
         "classes": functools.partial(Fashion, folder=options.data_dir),
         "number": Friedman,
+        "ordered": drifting,
         "rbm": functools.partial(Fashion, folder=options.data_dir, binarize=True, standardize=False),
     }
     with ProcessPoolExecutor() as pool:
@@ -169,6 +190,12 @@ def main() -> Iterator[bool]:
                 setup | {"data": sources["classes"](sample=n), "seed": 1000 * n} for n in range(options.samples // 3)
             ]
             yield from false_alarms(list(pool.map(compare, jobs)))
+    if "simulated" in options.only:
+        yield from judging.error_rates(repeats=4000)
+    if "studies" in options.only and options.runs_dir:
+        yield from judging.studies(options.runs_dir)
+    if "speed" in options.only:
+        yield from judging.speed()
 
 
 if __name__ == "__main__":

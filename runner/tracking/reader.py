@@ -1,5 +1,6 @@
 """Reads an experiment's runs, and changes nothing. `reading` runs this in a process of its own."""
 
+import gc
 import json
 import os
 import re
@@ -75,6 +76,7 @@ def _as_data(run: Run) -> dict[str, Any]:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # MLflow makes some hundred objects for each run, and the collector would take long
     try:
         reply: dict[str, Any] = {"answer": answer(**json.load(sys.stdin))}
     except InputError as error:
