@@ -42,33 +42,34 @@ def draft_of(path: Path) -> Path:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is complete and on the disk."""
+def replacing(path: Path, *, synced: bool = True) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once it is complete and, if `synced`, would outlast a power cut."""
     draft = draft_of(path)
     try:
         with storing(path):
             with draft.open("wb") as file:
                 yield file
-                sync(file, path)
+            if synced:
+                sync(draft)
             draft.replace(path)
-    finally:
+    except BaseException:
         draft.unlink(missing_ok=True)
+        raise
 
 
-def sync(file: IO[bytes], path: Path) -> None:
-    """Scratch files are not waited for: they are short-lived, and one that is damaged is made again."""
-    if SCRATCH not in (path.parent.name, path.parent.parent.name):
-        file.flush()
+def sync(path: Path) -> None:
+    """Wait until the file is on the disk."""
+    with path.open("ab") as file:
         os.fsync(file.fileno())
 
 
-def write_bytes(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
+def write_bytes(path: Path, content: bytes, *, synced: bool = True) -> None:
+    with replacing(path, synced=synced) as file:
         file.write(content)
 
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    write_bytes(path, as_json(content))
+def write_json(path: Path, content: Mapping[str, Any], *, synced: bool = True) -> None:
+    write_bytes(path, as_json(content), synced=synced)
 
 
 def read_json(path: Path) -> dict[str, Any] | None:
@@ -79,9 +80,9 @@ def read_json(path: Path) -> dict[str, Any] | None:
         return None
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Array], about: Mapping[str, Any]) -> None:
+def write_arrays(path: Path, arrays: Mapping[str, Array], about: Mapping[str, Any], *, synced: bool = True) -> None:
     content: dict[str, Any] = {"about": np.array(as_json(about)), **arrays}
-    with replacing(path) as file:
+    with replacing(path, synced=synced) as file:
         np.savez(file, **content)
 
 

@@ -10,11 +10,13 @@ import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
 from runner.records import format_1
-from runner.records.files import SCRATCH, read_arrays, read_json, replacing, storing, write_arrays, write_json
+from runner.records.files import SCRATCH, read_arrays, read_json, replacing, storing, sync, write_arrays, write_json
 from runner.records.made import Made
 from runner.records.points import Points
 from runner.settings import Array
 
+# Waiting for the disk takes longer than a cheap trial does, and `resume` trains one that a power cut damaged again.
+COSTLY_SECONDS = 1.0
 FILES = (
     "config.yaml",
     "run.json",
@@ -71,9 +73,10 @@ class Folder:
         dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # ten times as fast, where PyYAML was built with it
         with storing(self.path):
             self.path.mkdir(exist_ok=True)
-        with replacing(self.path / "config.yaml") as file:
+        with replacing(self.path / "config.yaml", synced=False) as file:
             yaml.dump(trial["config"], file, dumper, encoding="utf-8", allow_unicode=True, sort_keys=False)
-        write_json(self.about_path, {"trial": trial, "provenance": {**provenance, "attempt": f"{time.time_ns():x}"}})
+        provenance = {**provenance, "attempt": f"{time.time_ns():x}"}
+        write_json(self.about_path, {"trial": trial, "provenance": provenance}, synced=False)
 
     def about(self) -> About | None:
         """The trial and its provenance, once it has begun."""
@@ -87,7 +90,7 @@ class Folder:
         return FileLock(self.path / ".training.lock", timeout=0)
 
     def save_checkpoint(self, state: Mapping[str, Array]) -> None:
-        self.points.sync()  # a checkpoint must never be ahead of the curves
+        self._sync()  # a checkpoint must never be ahead of the curves
         write_arrays(self.checkpoint_path, state, {"points": len(self.points)})
 
     def checkpoint(self) -> dict[str, Array] | None:
@@ -96,18 +99,26 @@ class Folder:
     def save_rows(self, rows: Array, units: Array, scores: Mapping[str, Array]) -> None:
         """Each test row's number in the source, its group's or else its own again, and its value of each score."""
         numbers = {"rows": rows.astype(np.uint32), "units": units.astype(np.uint32)}
-        write_arrays(self.rows_path, numbers | {name: _narrowed(x) for name, x in scores.items()}, {})
+        write_arrays(self.rows_path, numbers | {name: _narrowed(x) for name, x in scores.items()}, {}, synced=False)
 
     def rows(self) -> dict[str, Array]:
         return read_arrays(self.rows_path)[0] if self.rows_path.exists() else {}
 
     def finish(self, outcome: Outcome) -> None:
         """A trial that failed keeps its checkpoint, since `resume` tries it again."""
-        self.points.sync()
+        is_costly = outcome.seconds > COSTLY_SECONDS or self.checkpoint_path.exists()
+        if is_costly:
+            self._sync()
         content = {"outcome": outcome.state, **vars(outcome), "points": len(self.points)}
-        write_json(self.result_path, {key: value for key, value in content.items() if key != "state"})
+        write_json(self.result_path, {key: value for key, value in content.items() if key != "state"}, synced=is_costly)
         if outcome.state != "failed":
             self.checkpoint_path.unlink(missing_ok=True)
+
+    def _sync(self) -> None:
+        for path in (self.about_path, self.points.names_path, self.points.path, self.weights_path, self.rows_path):
+            if path.exists():
+                with storing(path):
+                    sync(path)
 
     @property
     def is_finished(self) -> bool:

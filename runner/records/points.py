@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from runner.records import format_1
-from runner.records.files import read_json, storing, sync, write_json
+from runner.records.files import read_json, storing, write_json
 from runner.settings import Array
 
 POINT = np.dtype([("step", "<u4"), ("metric", "<u2"), ("value", "<f8"), ("time", "<i8")])
@@ -54,7 +54,7 @@ class Points:
         known = self.names()
         listed = list(dict.fromkeys([*known, *names]))
         if listed != known or not self.names_path.exists():
-            write_json(self.names_path, {"names": listed})
+            write_json(self.names_path, {"names": listed}, synced=False)
         points = points.copy()
         points["metric"] = np.take([listed.index(name) for name in names], points["metric"])
         if replays and len(tail := self.read(-len(listed))):
@@ -69,7 +69,3 @@ class Points:
         """Keep the points of the first `steps` steps alone."""
         if (kept := int(np.searchsorted(self.read()["step"], steps))) < len(self):
             os.truncate(self.path, kept * POINT.itemsize)
-
-    def sync(self) -> None:
-        with storing(self.path), self.path.open("ab") as file:
-            sync(file, self.path)

@@ -12,7 +12,7 @@ from runner.settings import Array
 
 
 def save_weights(path: Path, model: Model, encoding: Encoding, weights: Mapping[str, Array]) -> None:
-    write_arrays(path, weights, {"kind": model.kind, "model": vars(model), "encoding": asdict(encoding)})
+    write_arrays(path, weights, {"kind": model.kind, "model": vars(model), "encoding": asdict(encoding)}, synced=False)
 
 
 def load_weights(path: Path) -> Trained:
