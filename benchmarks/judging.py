@@ -15,7 +15,13 @@ from benchmarks.measure import report
 from benchmarks.simulations import across, diverging, ordered, share, tuned, unpaired
 from runner.tracking.address import sqlite_uri
 
-RECORDS = {"muon": [12, 3, 2], "adamw-ema": [12, 4, 1], "schedulefree": [10, 5, 2], "soap": [7, 4, 6], "sgd": [2, 3, 12]}
+RECORDS = {
+    "muon": [12, 3, 2],
+    "adamw-ema": [12, 4, 1],
+    "schedulefree": [10, 5, 2],
+    "soap": [7, 4, 6],
+    "sgd": [2, 3, 12],
+}
 
 
 def error_rates(repeats: int) -> Iterator[bool]:

@@ -52,7 +52,11 @@ SETUPS = {
     },
     "ordered": {
         "model": {"hidden": [32]},
-        "candidates": {"linear": ALIKE["linear"], "constant": ALIKE["constant"], "no hidden layer": {"model.hidden": []}},
+        "candidates": {
+            "linear": ALIKE["linear"],
+            "constant": ALIKE["constant"],
+            "no hidden layer": {"model.hidden": []},
+        },
         "rates": 3,
         "seeds": 10,
     },

@@ -31,6 +31,7 @@ class OpenPair(NamedTuple):
     replicates: int | None
     data_factor: float | None
     needs_data: bool  # whether replicates alone are unlikely to
+    has_interval: bool
     rests_on_few_runs: bool  # its interval excludes zero, but one side has too few runs to trust that
 
 
@@ -88,6 +89,7 @@ class Standings:
                     replicates=rounded_up(replicates) if replicates else None,
                     data_factor=data_factor,
                     needs_data=not replicates and pair.variance is not None and pair.variance.floor > 0,
+                    has_interval=pair.has_interval,
                     rests_on_few_runs=pair.significant and not self.verdict.paired,
                 )
             )

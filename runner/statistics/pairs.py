@@ -39,9 +39,14 @@ class Pair:
     variance: Variance | None = field(default=None, repr=False)  # of an undecided pair that more evidence could decide
 
     @property
+    def has_interval(self) -> bool:
+        """Differences without any spread give none: a coarse score that ties proves nothing."""
+        return self.low < self.high
+
+    @property
     def significant(self) -> bool:
         """Whether the interval excludes zero, whatever the margin."""
-        return self.low > 0
+        return self.has_interval and self.low > 0
 
     def other(self, name: str) -> str:
         return self.behind if name == self.ahead else self.ahead
@@ -73,10 +78,11 @@ def judge_pair(first: Sample, second: Sample, margin: float, level: float, *, pa
             without_interval = "better"
 
     deviation = nan if variance is None else float(variance.deviation(variance.replicates))
-    if not isfinite(deviation) or deviation <= ROUNDING * ahead.scale:  # a coarse score that ties proves nothing
-        if len(ahead.fingerprints) > 0 and ahead.fingerprints == behind.fingerprints and gap == 0:
-            return Pair(ahead.name, behind.name, 0.0, 0.0, 0.0, "equivalent", count, margin)
+    if not isfinite(deviation):
         return Pair(ahead.name, behind.name, gap, nan, nan, without_interval, count, margin)
+    if deviation <= ROUNDING * ahead.scale:
+        are_identical = len(ahead.fingerprints) > 0 and ahead.fingerprints == behind.fingerprints
+        return Pair(ahead.name, behind.name, gap, gap, gap, "equivalent" if are_identical else without_interval, count)
 
     half_width = t_quantile(freedom, level) * deviation
     low, high = gap - half_width - behind.optimism, gap + half_width + ahead.optimism

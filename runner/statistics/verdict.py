@@ -105,8 +105,9 @@ class Verdict:
         """On a candidate's lead over the reference. Without an interval, a verdict still tells its side of zero."""
         if name == self.reference:
             return 0.0, 0.0
-        _, low, high = self.against[name].lead_of(name)
-        if not math.isnan(low):
+        pair = self.against[name]
+        if pair.has_interval or pair.verdict == "equivalent":
+            _, low, high = pair.lead_of(name)
             return low, high
         status = self.status(name)
         return 0.0 if status == "better" else -math.inf, 0.0 if status == "worse" else math.inf
