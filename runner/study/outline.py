@@ -1,5 +1,6 @@
 """A study as MLflow lists it: named by what it compares, with the settings that its trials share."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import Any
@@ -70,8 +71,9 @@ def _subject(trial: Trial) -> str:
         return str(choice)
     if model.get("fn"):
         return str(model["fn"]).rpartition(".")[2]
-    scripts = [PurePath(word).name for word in model.get("command") or () if PurePath(str(word)).suffix]
-    return scripts[0] if scripts else ""
+    words = [str(word) for word in model.get("command", ())]
+    scripts = [word for word in words if re.fullmatch(r"[^-].*\.[A-Za-z]+", word)]
+    return PurePath((scripts or words)[0]).name if words else ""
 
 
 def _shared(trials: Sequence[Trial]) -> dict[str, str]:

@@ -82,6 +82,13 @@ class Database:
             statement = f"INSERT INTO {table} ({', '.join(names)}) {placeholders(len(part), len(names))} {on_conflict}"
             self.execute(statement, *itertools.chain.from_iterable(part))
 
+    def tags_of(self, run_id: str) -> dict[str, str]:
+        return dict(self.execute("SELECT key, value FROM tags WHERE run_uuid = ?", run_id).fetchall())
+
+    def set_tags(self, run_id: str, tags: dict[str, str]) -> None:
+        rows = [(key, text, run_id) for key, text in tags.items()]
+        self.insert("tags", rows, "ON CONFLICT (key, run_uuid) DO UPDATE SET value = excluded.value")
+
     def _is_known(self) -> bool:
         try:
             found = {table: self.execute(f"SELECT * FROM {table} LIMIT 0").description for table in COLUMNS}

@@ -1,15 +1,20 @@
 """The experiment's description, which is the one thing of ours that the UI shows to someone who comes with no link."""
 
-from runner.overrides import markdown_text
+from runner.overrides import markdown_text, shortened
 from runner.tracking import edits, views
 from runner.tracking.address import Tracking
 from runner.tracking.labels import DESCRIPTION
 from runner.tracking.store import Store
 
+_MOST_CHARACTERS = 4000  # an experiment's tag holds 5,000
 
-def blank() -> str:
-    """For an experiment that we make, or whose latest study has been deleted."""
-    return _sealed("Made by runner. Choose **Model training**, and then **Runs**.")
+
+def blank(experiment_id: str | None = None) -> str:
+    """For an experiment that we are making, or one whose latest study has been deleted."""
+    description = "Made by runner. Choose **Model training**, and then **Runs**."
+    if experiment_id:
+        description += f" Or see [all studies]({views.studies_link(experiment_id)})."
+    return _sealed(description)
 
 
 def show_study(store: Store, run_id: str, title: str, advice: str, curves_view: str) -> None:
@@ -28,4 +33,4 @@ def show_study(store: Store, run_id: str, title: str, advice: str, curves_view: 
 
 
 def _sealed(description: str) -> str:
-    return edits.sealed(f"{description}\n\n<!-- {edits.SEAL} -->")
+    return edits.sealed(f"{shortened(description, _MOST_CHARACTERS)}\n\n<!-- {edits.SEAL} -->")

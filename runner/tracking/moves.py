@@ -1,12 +1,17 @@
 """A store holds absolute paths. When an SQLite store moves with its project, those of our runs are brought along."""
 
 import collections
+import contextlib
+import functools
+import os
 from pathlib import Path
 
 from runner.records.made import Made
+from runner.settings import InputError
+from runner.tracking import edits
 from runner.tracking.address import artifact_home, file_path, sqlite_path
 from runner.tracking.database import Database
-from runner.tracking.ownership import PLACE, place_of
+from runner.tracking.ownership import place_tags
 
 _ELSEWHERE = """SELECT artifact_location, run_uuid, value FROM experiments
     JOIN runs USING (experiment_id) JOIN tags USING (run_uuid)
@@ -30,24 +35,27 @@ def follow_move(uri: str) -> None:
 
 
 def _move(database: Database, runs: dict[str, Path], old_home: Path, home: Path) -> None:
-    records: dict[Path, Made] = {}
+    record_of = functools.cache(_record_of)
     for run_id, old_folder in runs.items():
-        folder = old_folder
-        if old_folder.is_relative_to(old_home.parent):
-            folder = home.parent / old_folder.relative_to(old_home.parent)
-        root = folder if (folder / "plan.json").exists() else folder.parent
-        is_found = (root / "plan.json").exists()
-        if is_found and root not in records:
-            records[root] = Made(root)
-        if is_found and not records[root].inferred and run_id not in records[root].runs():
+        folder = Path(os.path.normpath(home / os.path.relpath(old_folder, old_home)))
+        record = record_of(folder) or record_of(folder.parent)
+        if record and not record.inferred and run_id not in record.runs():
             continue  # somebody's copy of one of ours
         artifacts = f"{home.as_uri()}/{run_id}/artifacts"
         database.execute("UPDATE runs SET artifact_uri = ? WHERE run_uuid = ?", artifacts, run_id)
-        if folder != old_folder:
-            change = "UPDATE tags SET value = ? WHERE run_uuid = ? AND key = ?"
-            database.execute(change, str(folder), run_id, "folder")
-            if is_found:
-                database.execute(change, place_of(root), run_id, PLACE)
+        if record:  # the run's folder has come along
+            current, tags = database.tags_of(run_id), place_tags(record.root, folder)
+            if edits.DIGESTS in current:
+                database.set_tags(run_id, edits.writable(current, tags, {}))
+            else:  # of an older release. Digests are begun by the writer, which knows its earlier description
+                database.set_tags(run_id, {"folder": tags["folder"]})
     change = "UPDATE experiments SET artifact_location = ? WHERE experiment_id IN "
     for run_id in runs:
         database.execute(f"{change} (SELECT experiment_id FROM runs WHERE run_uuid = ?)", home.as_uri(), run_id)
+
+
+def _record_of(root: Path) -> Made | None:
+    with contextlib.suppress(InputError, OSError):
+        if (root / "plan.json").exists():
+            return Made(root)
+    return None

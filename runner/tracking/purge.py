@@ -95,7 +95,7 @@ def _clear_front_page(client: MlflowClient, experiment: str, study_runs: list[st
         if views.VIEW_TAG + run_id in ours:
             client.delete_experiment_tag(named.experiment_id, views.VIEW_TAG + run_id)
         if run_id in ours.get(DESCRIPTION, ""):
-            client.set_experiment_tag(named.experiment_id, DESCRIPTION, front_page.blank())
+            client.set_experiment_tag(named.experiment_id, DESCRIPTION, front_page.blank(named.experiment_id))
 
 
 def _erase(client: MlflowClient, run_id: str) -> None:

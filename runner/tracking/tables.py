@@ -28,7 +28,7 @@ _NEW_RUN = {
     "end_time": None,
     "deleted_time": None,
 }
-_REPLACE = "ON CONFLICT (key, {}) DO UPDATE SET value = excluded.value"
+_REPLACE = "ON CONFLICT (key, experiment_id) DO UPDATE SET value = excluded.value"
 _IF_LATER = """ON CONFLICT (key, run_uuid) DO UPDATE
     SET (value, timestamp, step, is_nan) = (excluded.value, excluded.timestamp, excluded.step, excluded.is_nan)
     WHERE (excluded.step, excluded.timestamp, excluded.value)
@@ -85,7 +85,7 @@ class Tables:
         with self.database.writing():
             self._require_active()
             rows = [(key, text, self.number) for key, text in tags.items()]
-            self.database.insert("experiment_tags", rows, _REPLACE.format("experiment_id"))
+            self.database.insert("experiment_tags", rows, _REPLACE)
 
     def delete(self, run_id: str) -> None:
         with self.database.writing():
@@ -120,11 +120,10 @@ class Tables:
         if is_new:
             tags = {NAME: update.name} | update.first_tags | edits.writable({}, update.tags, {})
         else:
-            current = dict(database.execute("SELECT key, value FROM tags WHERE run_uuid = ?", run_id).fetchall())
-            tags = edits.writable(current, update.tags, update.earlier_tags)
+            tags = edits.writable(database.tags_of(run_id), update.tags, update.earlier_tags)
             if NAME in tags:
                 database.execute("UPDATE runs SET name = ? WHERE run_uuid = ?", tags[NAME], run_id)
-        database.insert("tags", [(*item, run_id) for item in tags.items()], _REPLACE.format("run_uuid"))
+        database.set_tags(run_id, tags)
         database.insert("params", [(*item, run_id) for item in update.params.items()], "ON CONFLICT DO NOTHING")
         database.insert("latest_metrics", list(self._add_points(update)), _IF_LATER)
         try:

@@ -96,6 +96,7 @@ def test_an_older_postgresql_store_is_left_alone(project, new_database):
 @pytest.mark.parametrize("seed", [2, 3])
 def test_no_sequence_of_commands_changes_what_others_made_in_postgresql(project, new_database, seed):
     project.uri = project.environment["MLFLOW_TRACKING_URI"] = new_database(f"shared{seed}")
+    project.client.create_experiment("runner", (project.path / "artifacts").as_uri())
     assert_others_are_left_alone(project, seed)
 
 

@@ -227,13 +227,13 @@ def test_rm_can_keep_the_runs(project):
 def test_rm_in_a_moved_or_copied_project_deletes_there_alone(tmp_path, empty_store, carry):
     (tmp_path / "old").mkdir()
     old = Project(tmp_path / "old", empty_store)
-    old.run(*SWEEP)
+    old.run(*SWEEP, "hydra.sweep.dir=mine")
     old.client.log_text(theirs := copy_run(old.client, old.runs()[0]), "kept", "theirs.txt")
     before = old.client.get_run(theirs).to_dictionary()
     project = Project(carry(old.path, tmp_path / "new"))
-    assert "3 run(s) in MLflow" in project.run("rm", "--yes", project.latest)
+    assert "3 run(s) in MLflow" in project.run("rm", "--yes", "mine")
     assert [run.to_dictionary() for run in project.runs()] == [before]
     assert [path.name for path in project.path.glob("outputs/artifacts/*")] == [theirs]
     if carry is shutil.copytree:
         old.client.delete_run(theirs)
-        assert all("config.yaml" in old.artifacts(run) for run in assert_mirrored(old, old.latest))
+        assert all("config.yaml" in old.artifacts(run) for run in assert_mirrored(old, old.path / "mine"))
