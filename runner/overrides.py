@@ -1,5 +1,6 @@
 """Overrides as text. Above the config layer they are only carried, and changed through these functions."""
 
+import functools
 import re
 import shlex
 import zlib
@@ -10,6 +11,7 @@ PEAK_KEYS = ("optimizer.lr", "schedule.max_lr")  # two names for the peak rate
 USERS_KEYS = "model.settings."  # no file lists the keys under this, so Hydra needs ++ before them
 
 
+@functools.lru_cache(maxsize=4096)
 def key_of(override: str) -> str:
     return override.lstrip("+~").partition("=")[0]
 

@@ -27,14 +27,19 @@ def settable_numbers(overrides: Sequence[str]) -> dict[str, Any]:
     """The overrides that set a number which no later one touches, each with that number."""
     found = {}
     for place, text in enumerate(overrides):
-        if not _SETTABLE.fullmatch(text) or key_of(text) == "schedule.max_lr":
-            continue
-        group = key_of(text).partition(".")[0]
-        later = {key_of(other) for other in overrides[place + 1 :]}
-        is_group_replaced = any(re.match(rf"~{group}$|\+*{group}=\{{", other) for other in overrides[place + 1 :])
-        if key_of(text) not in later and not is_group_replaced:
-            found[text] = parse(text).value()
-    return {text: value for text, value in found.items() if isinstance(value, int | float)}
+        if _SETTABLE.fullmatch(text) and not any(_touches(other, text) for other in overrides[place + 1 :]):
+            value = parse(text).value()
+            if isinstance(value, int | float) and key_of(text) != "schedule.max_lr":
+                found[text] = value
+    return found
+
+
+def _touches(later: str, earlier: str) -> bool:
+    """Whether it sets the same key, or deletes or merges into its group. To choose the group's file does neither."""
+    if key_of(later) == key_of(earlier):
+        return True
+    is_choice = not later.startswith("~") and "={" not in later
+    return not is_choice and earlier.startswith(f"{key_of(later)}.")
 
 
 class Resolved:

@@ -23,7 +23,7 @@ class StackedTrainer(Trainer):
     def check(self, trial: Trial) -> None:
         if not trial.data.load().encoding.features:
             raise InputError("data=rows and data=none hold no data, and so serve only model=function")
-        total_bytes(trial)  # which refuses data that does not suit the model
+        trial.model.shapes(trial.data.load())  # which refuses data that does not suit the model
 
     def train(self, runs: Sequence[Run], stop: Stop) -> None:
         loop.train(FolderKeeper(runs), range(len(runs)), stop)
