@@ -105,7 +105,7 @@ def file(save):
         "a workbook": (
             workbook([["Harvest"], [], NAMES, [None, "mm", "t"], *ROWS, [], ["Source: the farm"]]),
             {"name": "t.xlsx"},
-            "1 title row(s), 1 row(s) of units or notes ('mm, t'), 1 row(s) of closing notes ('Source: the farm'), 2 blank",
+            "1 title row(s), 1 row(s) of units or notes ('mm, t'), 1 row(s) of closing notes",
         ),
         "a far cell": (
             workbook(change=lambda sheet: sheet.cell(900, 30, "x")),

@@ -174,7 +174,7 @@ class _Parser:
         _stage(self.db, f"{rows} OFFSET {header.rows}", parameters, width, staged)
         reader = pq.ParquetFile(staged).reader
         is_whole = ~np.asarray(reader.read_column(width), bool)
-        is_closed = len(is_whole) > 0 and reader.read_column(0)[-1].as_py() == END
+        is_closed = len(is_whole) > 0 and reader.read_row_group(reader.num_row_groups - 1, [0])[0][-1].as_py() == END
         return _Parsed(header, reader, is_whole[:-1] if is_closed else is_whole, is_closed)
 
 

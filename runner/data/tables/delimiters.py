@@ -68,7 +68,9 @@ def find_marks(db: Any, sample: Path, lines: list[str], dialect: Dialect, wanted
     given = DELIMITERS.get(dialect.delimiter or "")
     if dialect.ruleset.accounts_for_lines:
         delim = given or _best_delimiter(lines, [] if dialect.header is False else wanted)
-        return (sniff(delim, tolerant=True) or Marks(delim)) if delim else None
+        if delim and re.search(rb"['\\]", sample.read_bytes()):  # the quotes may be single, or escaped
+            return sniff(delim, tolerant=True) or Marks(delim)
+        return Marks(delim) if delim else None
     # The earlier rules leave the delimiter to DuckDB, which can look past a title or a broken row, but not both.
     found = sniff(given) or sniff(given, tolerant=True)
     if found and found.delim == "," and not given and dialect.ruleset.finds_layout:
