@@ -54,8 +54,11 @@ class SweepResult(Result):
     def headline(self) -> str:
         if self.leader is None:
             return "No trial completed."
+        best, *others = self.rankings[0].rows
+        if not others:
+            return f"The mean {self.ranked_by} is {shown(best.mean)}."
         return (
-            f"{self.leader} has the best {self.ranked_by}, {shown(self.rankings[0].rows[0].mean)}. "
+            f"{self.leader} has the best {self.ranked_by}, {shown(best.mean)}. "
             "A sweep does not say whether that lead is real: task=compare does."
         )
 

@@ -36,10 +36,9 @@ def outline_of(study_id: str, began: float, task: str, trials: Sequence[Trial], 
 
 def _title(task: str, trials: Sequence[Trial]) -> str:
     """What was compared comes first, since the UI's column is narrow."""
-    subjects = [name for name in dict.fromkeys(map(_subject, trials)) if name]
-    where = ""
-    if subjects:
-        where = f" on {subjects[0]}" if len(subjects) == 1 else f" on {len(subjects)} data sets"
+    sources = {(_subject(trial), trial.config["data"].get("path")) for trial in trials}
+    subject = _subject(trials[0]) if len(sources) == 1 else f"{len(sources)} data sets"
+    where = f" on {subject}" if subject else ""
     if "candidate" in trials[0].tags:
         return _versus(trial.tags["candidate"] for trial in trials) + where
     if task == "RangeTest":
@@ -64,9 +63,8 @@ def _subject(trial: Trial) -> str:
     data, model = trial.config["data"], trial.config["model"]
     choice = trial.choices.get("data")
     if data.get("path") and data["_target_"].endswith(".File"):
-        return PurePath(data["path"]).name
-    if data["_target_"].endswith(".Frame"):
-        return "a DataFrame"
+        name = PurePath(data["path"]).name
+        return "a DataFrame" if re.fullmatch(r"frame-[0-9a-f]{12}\.parquet", name) else name
     if choice not in (None, "none", "rows"):
         return str(choice)
     if model.get("fn"):

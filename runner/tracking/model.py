@@ -61,11 +61,11 @@ def files(weights: Path, scratch: Path) -> dict[str, Path]:
 def _signature(about: dict[str, Any], arrays: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
     """A table's columns have the type `any`. Under `double` MLflow would refuse whole numbers, gaps and `1,5 kg`."""
     encoding = about["encoding"]
-    if columns := encoding.get("columns"):
-        names = dict.fromkeys(column["name"] for column in columns)  # a date gives several features
-        inputs = [{"type": "any", "name": name, "required": True} for name in names]
+    names = list(dict.fromkeys(column["name"] for column in encoding.get("columns") or ()))  # a date has several
+    if names == [str(position) for position in range(len(names))]:  # of images, or a DataFrame made from an array
+        inputs = [_tensor("float64", len(names) or encoding["features"])]
     else:
-        inputs = [_tensor("float64", encoding["features"])]
+        inputs = [{"type": "any", "name": name, "required": True} for name in names]
     if about["kind"] == "rbm":
         return {"inputs": inputs, "outputs": [_tensor(arrays["weight"].dtype.name, arrays["weight"].shape[1])]}
     classes = encoding["classes"]

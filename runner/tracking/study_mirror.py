@@ -145,7 +145,7 @@ class StudyMirror:
         update = leader.blank()
         update.tags, update.status = {"report": "true"}, labels.STATUS[leader.state]
         with tempfile.TemporaryDirectory() as scratch:
-            files = model.files(leader.folder.weights_path, Path(scratch)) if leader.state == "completed" else {}
+            files = model.files(leader.folder.weights_path, Path(scratch)) if summary.scores else {}
             if leader.place or not self.study:  # or else it has the report of the study that this is a copy of
                 reports = [name for name in summary.attached if not name.endswith((".pdf", ".tex"))]
                 update.artifacts = {Path(name).name: self.root / name for name in reports}

@@ -94,6 +94,8 @@ class StudyRun:
         links = {}
         if "report.html" in findings.summary.attached:
             links["The report"] = run_link("", experiment_id, self.run_id, "report.html")
+        elif plots := [name for name in findings.summary.attached if name.endswith(".png")]:
+            links["The plot"] = run_link("", experiment_id, self.run_id, plots[0])
         links["Curves on one seed and split" if findings.summary.curves else "Curves"] = views["the leaders' curves"]
         links["Every run"] = views["every chart"]
         for outcome in ("diverged", "failed"):

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import runner
+from runner.data import Frame
 from runner.study.plan import Plan
 from runner.tracking import directions
 from runner.tracking.labels import DESCRIPTION, PARENT
@@ -125,6 +126,21 @@ def test_a_model_of_images_takes_an_array(project, mlflow, model, method):
     rows = np.random.default_rng(0).uniform(0, 16, (5, 64))
     loaded = mlflow.pyfunc.load_model(f"runs:/{project.runs()[0].info.run_id}/model")
     np.testing.assert_array_equal(loaded.predict(rows), getattr(runner.load(project.latest), method)(rows))
+
+
+@pytest.mark.slow
+def test_a_frame_made_from_an_array_takes_one_and_a_range_test_has_no_model(project, mlflow):
+    rows = np.random.default_rng(0).random((300, 3))
+    data = Frame(pd.DataFrame(rows).assign(y=rows.sum(axis=1)), target="y")
+    with project.entered():
+        result = runner.sweep("train.steps=100", "executor.workers=1", data=data, seed=[0, 1])
+        runner.range_test("executor.workers=1", data=data)
+    ramp, sweep = project.runs("tags.study LIKE '%'")
+    assert sweep.info.run_name == "2 trials: a sweep on a DataFrame"
+    loaded = mlflow.pyfunc.load_model(sweep.data.tags["model_uri"])
+    np.testing.assert_array_equal(loaded.predict(rows), result.model.predict(rows))
+    assert "model_uri" not in ramp.data.tags
+    assert "range_test.png" in links_in(ramp.data.tags[DESCRIPTION])["The plot"]
 
 
 def test_links_lead_to_the_ui_that_shows_this_store(swept, tmp_path, monkeypatch):
