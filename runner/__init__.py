@@ -9,10 +9,12 @@ if TYPE_CHECKING:
     from runner.api.schedules import schedule
     from runner.api.stored import load, results
     from runner.settings import InputError
+    from runner.training.command import Command
 
-__all__ = ["InputError", "compare", "judge", "load", "range_test", "read_runs", "results", "schedule", "sweep", "train"]
+__all__ = ["Command", "InputError", "compare", "judge", "load", "range_test", "read_runs", "results", "schedule", "sweep", "train"]
 
 _HOMES = {
+    "Command": "training.command",
     "InputError": "settings",
     "judge": "api.judging",
     "load": "api.stored",

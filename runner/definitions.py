@@ -2,8 +2,11 @@
 
 import contextlib
 import functools
+import importlib
+import io
 import itertools
 import pkgutil
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,7 +18,14 @@ def find(path: str) -> Any:
     """The object that `path` names. Raises ImportError, AttributeError or ValueError if there is none."""
     if path in _unimportable:
         return _unimportable[path]
-    return _find_ours(path) if path.startswith("runner.") else pkgutil.resolve_name(path)
+    if path.startswith("runner."):
+        return _find_ours(path)
+    try:
+        return pkgutil.resolve_name(path)
+    except AttributeError as error:
+        if hasattr(error.obj, "__path__"):  # a package, whose module may have failed to load: pkgutil hides why
+            importlib.import_module(f"{error.obj.__name__}.{error.name}")  # type: ignore[attr-defined]
+        raise
 
 
 def path_of(definition: Any) -> str:
@@ -48,6 +58,37 @@ def needed_by(config: object) -> dict[str, Any]:
 
 def adopt(definitions: Mapping[str, Any]) -> None:
     _unimportable.update(definitions)
+
+
+def publish(function: Any) -> None:
+    """Put a script's classes and functions in this process's `__main__`, where pickle will look for them."""
+    names = getattr(getattr(function, "func", function), "__globals__", {})
+    if names.get("__name__") == "__main__":
+        own = {name: each for name, each in names.items() if getattr(each, "__qualname__", None) == name}
+        vars(sys.modules["__main__"]).update(own)
+
+
+def dumps(content: object) -> bytes:
+    """Pickle it with the definitions that it holds. Raises `pickle.PicklingError` or `TypeError` if that cannot be."""
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, item: Any) -> Any:
+            """cloudpickle sends a function under `functools.cache` by its name alone, even a script's."""
+            if isinstance(item, functools._lru_cache_wrapper) and _is_unimportable(item):
+                return _cached, (item.__wrapped__, item.cache_parameters())
+            return super().reducer_override(item)
+
+    Pickler(file := io.BytesIO()).dump(content)
+    return file.getvalue()
+
+
+def _is_unimportable(function: Any) -> bool:
+    return bool(function.__module__ == "__main__" or "<locals>" in function.__qualname__)
+
+
+def _cached(function: Any, parameters: Mapping[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 def _texts(node: object) -> Iterator[str]:

@@ -5,6 +5,7 @@ import functools
 import math
 import os
 import subprocess
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 CGROUP, OWN_GROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
@@ -44,9 +45,37 @@ def cards() -> list[str]:
     return []
 
 
-def share(place: int, workers: int) -> dict[str, str]:
-    """The variables that hold one of `workers` to its cores and its card. Fewer threads set by the user stand."""
-    most = max(usable_cores() // workers, 1)
-    given = {name: int(text) for name in THREADS if (text := os.environ.get(name, "")).isdecimal()}
-    variables = {name: str(min(most, given.get(name, most))) for name in THREADS}
-    return variables | ({"CUDA_VISIBLE_DEVICES": cards()[place % len(cards())]} if cards() and workers > 1 else {})
+def threads(most: int) -> dict[str, str]:
+    """The variables that hold a process to `most` threads. Fewer that the user has set stand.
+
+    PyTorch reads MKL's variable before OpenMP's, so one that the user has not set follows OMP_NUM_THREADS.
+    """
+    given = {name: int(text) for name in THREADS if (text := os.environ.get(name, "")).isdecimal() and int(text)}
+    usual = given.get("OMP_NUM_THREADS", most)
+    return {name: str(min(most, given.get(name, usual))) for name in THREADS}
+
+
+def share(place: int, workers: int, gpus: int | None = None) -> dict[str, str]:
+    """The variables that hold one of `workers` to its cores, and to `gpus` cards of its own.
+
+    Where that number is not given, a lone worker sees every card, and each of several sees one.
+    """
+    variables = threads(max(usable_cores() // workers, 1))
+    if gpus is not None:
+        variables["CUDA_VISIBLE_DEVICES"] = ",".join(cards()[place * gpus : (place + 1) * gpus])
+    elif cards() and workers > 1:
+        variables["CUDA_VISIBLE_DEVICES"] = cards()[place % len(cards())]
+    return variables
+
+
+@contextlib.contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set variables for a while, for this process and those that it starts."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)

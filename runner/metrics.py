@@ -13,6 +13,7 @@ class Metric:
     when: Literal["evaluation", "ranking", "end"] = "evaluation"  # ranking: at each evaluation only if it ranks
     note: str = ""  # shown beside a score
     other_side: str = ""  # the name of a score that estimates the same quantity, and errs the other way
+    tested: bool = True  # False where a user's code gives only the validation score
 
     @property
     def val(self) -> str:
@@ -21,6 +22,11 @@ class Metric:
     @property
     def test(self) -> str:
         return f"test/{self.name}"
+
+    @property
+    def judged(self) -> str:
+        """The score that a verdict is of."""
+        return self.test if self.tested else self.val
 
     @property
     def sign(self) -> int:

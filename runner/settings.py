@@ -6,6 +6,8 @@ import functools
 import math
 import numbers
 import os
+import re
+import sys
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -135,11 +137,25 @@ def _describe(hint: Any) -> str:
     return _WORDS.get(hint) or f"a {(origin or hint).__name__}"
 
 
+def seconds_of(key: str, value: float | str) -> float:
+    """A length of time. A bare number is in seconds.
+
+    >>> [seconds_of("timeout", value) for value in (45, "90m", "1.5 h")]
+    [45.0, 5400.0, 5400.0]
+    """
+    match = re.fullmatch(r"(\d*\.?\d+) ?(s|m|min|h|d|)", str(value).strip().lower())
+    if match is None or not float(match[1]):
+        raise SettingError(key, value, "a time above 0, in seconds or as in 90m or 2h")
+    return float(match[1]) * {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}[match[2]]
+
+
 def imported(key: str, path: str) -> Any:
     """The object at a dotted import path that the setting `key` holds."""
     try:
         return definitions.find(path)
     except (ImportError, AttributeError, ValueError) as error:
+        if isinstance(error, ModuleNotFoundError) and not f"{path}.".startswith(f"{error.name}."):
+            raise InputError(f"{path} needs the module {error.name}, which {sys.executable} cannot find") from None
         raise SettingError(key, path, f"an import path such as my_module.my_name ({error})") from None
 
 

@@ -3,4 +3,6 @@
 _target_: runner.training.function.Function
 fn: null # its import path; required
 settings: {} # your own keys, to sweep or tune; the function finds them in trial.config["model"]["settings"]
-maximize: [accuracy, balanced_accuracy, auc, r2] # the scores of which more is better
+maximize: [accuracy, balanced_accuracy, auc, r2] # names of which more is better, beside the usual ones such as f1
+minimize: [] # and of which less is
+stops_early: false # true: it may end well before its schedule does

@@ -76,7 +76,7 @@ class Candidate:
 
     @cached_property
     def sample(self) -> Sample:
-        scores = self.scores(self.metric.test)
+        scores = self.scores(self.metric.judged)
         scores[list(self.stand_ins)] = list(self.stand_ins.values())
         apart = np.abs(self.scores(f"test/{self.metric.other_side}") - scores)
         all_scores = [run.outcome.scores for run in self.runs]
@@ -89,10 +89,10 @@ class Candidate:
         )
 
     def _row_gains(self, run: Run) -> RowScores | None:
-        rows = run.rows_of(self.metric.test)
-        if self.metric.test not in rows:
+        rows = run.rows_of(self.metric.judged)
+        if self.metric.judged not in rows:
             return None
-        gains = -self.metric.sign * rows[self.metric.test]
+        gains = -self.metric.sign * rows[self.metric.judged]
         if not np.isfinite(gains).all():  # too large for the float32 that earlier releases stored
             return None
         return RowScores(gains, time_blocks(len(gains)) if self.is_in_time_order else rows["units"])

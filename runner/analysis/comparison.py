@@ -22,6 +22,7 @@ class Design(NamedTuple):
 
     score: str
     was_tuned_once: bool  # as in format 1, and not within each replicate
+    has_test_score: bool
     has_own_data: bool  # the user's code brings the data, and splits it
     has_row_scores: bool
     has_groups: bool
@@ -47,7 +48,7 @@ class Comparison:
 
     @cached_property
     def standings(self) -> Standings:
-        return Standings(self.verdict, self.metric.test, self.metric.maximize)
+        return Standings(self.verdict, self.metric.judged, self.metric.maximize)
 
     @cached_property
     def candidates(self) -> list[Candidate]:
@@ -66,7 +67,7 @@ class Comparison:
         if not scores:
             return None
         for name in [*(metric.test for metric in self.leader.best.trial.offered), *scores[0]]:
-            if name.startswith("test/") and name != self.metric.test and all(name in each for each in scores):
+            if name.startswith("test/") and name != self.metric.judged and all(name in each for each in scores):
                 return name
         return None
 
@@ -74,11 +75,12 @@ class Comparison:
     def design(self) -> Design:
         runs = self.leader.completed or self.leader.runs
         trial, rows = runs[0].trial, runs[0].rows
-        each_runs = [run.rows_of(self.metric.test) for run in runs]
+        each_runs = [run.rows_of(self.metric.judged) for run in runs]
         test_sets = [own["units"].tobytes() for own in each_runs if own]
         return Design(
-            score=self.metric.test,
+            score=self.metric.judged,
             was_tuned_once="replicate" not in trial.tags,
+            has_test_score=self.metric.tested,
             has_own_data=trial.config["data"]["_target_"].endswith(".NoData"),
             has_row_scores=any(each is not None for each in self.leader.sample.rows),
             has_groups=bool(rows) and not np.array_equal(rows["rows"], rows["units"]),
@@ -129,7 +131,7 @@ class Comparison:
         """As docs/formats.md describes verdict.json."""
         stand_in = self._worst_score()
         return {
-            "metric": self.metric.test,
+            "metric": self.metric.judged,
             "margin": self.verdict.margin,
             "leader": self.leader.name,
             "target": self.race.target,
@@ -145,7 +147,7 @@ class Comparison:
         """That any completed run or the trivial model got."""
         outcomes = [run.outcome for candidate in self.candidates for run in candidate.completed]
         all_scores = [scores for outcome in outcomes for scores in (outcome.scores, outcome.baseline)]
-        known = [scores[self.metric.test] for scores in all_scores if self.metric.test in scores]
+        known = [scores[self.metric.judged] for scores in all_scores if self.metric.judged in scores]
         return max(known, key=lambda score: self.metric.sign * score, default=np.nan)
 
     def _data_of(self, candidate: Candidate, stand_in: float) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def conditions_figure(comparisons: Sequence[Comparison], styles: Mapping[str, St
     places = np.array(numbers if is_budget else range(len(labels)), float)
     order, names = np.argsort(places), [candidate.name for candidate in comparisons[-1].candidates]
     for index, name in enumerate(names):
-        own = [next(c for c in each.candidates if c.name == name).scores(each.metric.test) for each in comparisons]
+        own = [next(c for c in each.candidates if c.name == name).scores(each.metric.judged) for each in comparisons]
         means, halves = np.array([mean_interval(each[~np.isnan(each)]) for each in own])[order].T
         pairs = [(each.verdict.against.get(name), each.verdict.reference) for each in comparisons]
         gap, _, high = np.array([pair.lead_of(reference) if pair else (0, 0, 0) for pair, reference in pairs])[order].T
@@ -59,7 +59,7 @@ def conditions_figure(comparisons: Sequence[Comparison], styles: Mapping[str, St
         axes.set(xscale="log" if is_budget else "linear", xlabel=plain(" ".join(comparisons[0].condition)))
         axes.set_xticks(places, [plain(label, 24) for label in labels])
         axes.minorticks_off()
-    scores.set_ylabel(metric.test)
+    scores.set_ylabel(metric.judged)
     gaps.set_ylabel(f"how far behind the {'baseline' if comparisons[0].verdict.baseline else 'leader'}")
     figure.legend(loc="outside upper center", ncols=min(len(names), 5), **LEGEND)
     return figure

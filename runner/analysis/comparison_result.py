@@ -55,7 +55,7 @@ class ComparisonResult(Result):
 
     @property
     def ranked_by(self) -> str:
-        return self.comparison.metric.test
+        return self.comparison.metric.judged
 
     @property
     def comparable_runs(self) -> Sequence[Run]:

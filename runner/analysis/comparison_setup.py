@@ -1,5 +1,7 @@
 """What a comparison's candidates share, and where they differ."""
 
+import shlex
+
 from runner.analysis.comparison import Comparison
 from runner.analysis.report import Section
 from runner.analysis.sentences import say
@@ -12,7 +14,10 @@ def setup_section(comparison: Comparison) -> Section:
     settings = {candidate.name: _settings_of(candidate.best.trial) for candidate in comparison.candidates}
     trial = comparison.leader.best.trial
     data = trial.config["data"].get("path") or trial.choices.get("data", "the data")
-    model = trial.config["model"].get("fn") or f"an {trial.kind.upper()}"
+    node = trial.config["model"]
+    model = node.get("fn") or shlex.join(map(str, node.get("command", ()))) or f"an {trial.kind.upper()}"
+    if data == "none":
+        data = "its own data"
     sentences = say("comparison.setup", len(settings), model, data, comparison.metric, _shared(settings))
     return Section("What was compared", sentences, _differing(settings), name="settings")
 

@@ -30,7 +30,7 @@ def conditions_table(comparisons: Sequence[Comparison]) -> DataFrame:
             **each.condition,
             "leader": each.leader.name,
             "settings": describe({RATE: each.leader.best.trial.settings[RATE]} | each.leader.best.others),
-            "score": each.leader.mean(each.metric.test),
+            "score": each.leader.mean(each.metric.judged),
             "may cost": each.verdict.cost,
             "shown worse": ", ".join(each.verdict.beaten) or None,
         }

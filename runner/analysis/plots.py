@@ -138,6 +138,7 @@ def run_figure(points: Points, title: str, metric: str) -> Figure:
     others = [name for name in points.names() if name.startswith("train/")][:4]
     curves = {name: points.curve(name) for name in ("lr", "momentum", "train/loss", *others, metric)}
     curves = {name: curve for name, curve in curves.items() if len(curve[0])}
+    curves = curves or {name: points.curve(name) for name in points.names()[:4]}  # a trial that failed may have no more
     figure, all_axes = panels(len(curves), columns=1, height=2.1, sharex=True)
     for axes, (name, curve) in zip(all_axes, curves.items(), strict=True):
         axes.set_ylabel(name)

@@ -54,7 +54,7 @@ class Result(Report):
 
     def files(self) -> dict[str, bytes]:
         """What the folder and MLflow get beside the report."""
-        return schedule_file(self.schedule) if self.leading_runs else {}
+        return schedule_file(self.schedule) if self._has_rates else {}
 
     @property
     def leader(self) -> str | None:
@@ -127,6 +127,8 @@ class Result(Report):
     def schedule(self) -> Rates:
         """The rates that the leader trained at."""
         run = self._leading_run("schedule")
+        if not self._has_rates:
+            raise InputError(f"{self.folder} holds no schedule: the script follows one of its own")
         _, rates = run.folder.points.curve("lr")
         _, momenta = run.folder.points.curve("momentum")
         constant = np.full(len(rates), float(run.trial.config["optimizer"].get("momentum", 0)))
@@ -172,7 +174,9 @@ class Result(Report):
 
     @property
     def handover(self) -> list[Section]:
-        return [handover(run.trial, self.schedule, str(self.study.shown)) for run in self.leading_runs[:1]]
+        if not self._has_rates:
+            return []
+        return [handover(self.leading_runs[0].trial, self.schedule, str(self.study.shown))]
 
     def summary(self, files: Sequence[str]) -> Summary:
         attached = [name for name in files if name not in ("report.html", FILE) or "report.html" in self.opening]
@@ -187,6 +191,10 @@ class Result(Report):
             ranked_by=self.ranked_by,
             curves=list(map(self._folder_name, self.comparable_runs)),
         )
+
+    @property
+    def _has_rates(self) -> bool:
+        return bool(self.leading_runs) and "lr" in self.leading_runs[0].folder.points.names()
 
     def _folder_name(self, run: Run) -> str:
         return str(run.folder.path.relative_to(self.folder))
@@ -225,7 +233,9 @@ def mean_scores(runs: Sequence[Run]) -> dict[str, float]:
 
 
 def _means(scores: Sequence[dict[str, float]]) -> dict[str, float]:
-    return {name: float(np.mean([each[name] for each in scores])) for name in scores[0]} if scores else {}
+    """Of the names that all have: a user's code may give some in one trial and not in another."""
+    names = [name for name in scores[0] if all(name in each for each in scores)] if scores else []
+    return {name: float(np.mean([each[name] for each in scores])) for name in names}
 
 
 def _number(run: Run, result: Result) -> int:

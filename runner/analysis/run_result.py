@@ -9,6 +9,7 @@ from runner.analysis.result import Result
 from runner.analysis.tables import DataFrame
 from runner.machine import usable_cores
 from runner.training.run import Run
+from runner.training.trainers import trainer_of
 
 LONG_SECONDS = 10
 
@@ -35,7 +36,8 @@ class RunResult(Result):
     def text(self) -> str:
         (run,) = self.runs
         lines = [self._ending(), *(f"  {line}" for line in self._score_lines()), *self.baseline_lines]
-        if run.outcome.seconds > LONG_SECONDS and run.trial.config["backend"].get("threads") == 1 < usable_cores():
+        has_one_thread = trainer_of(run.trial).stacks and run.trial.config["backend"].get("threads") == 1
+        if run.outcome.seconds > LONG_SECONDS and has_one_thread and usable_cores() > 1:
             lines.append("A long run may be faster with more backend.threads, which change its last bits.")
         return "\n".join(lines)
 
@@ -65,6 +67,8 @@ class RunResult(Result):
             return f"{outcome.error}The run failed at step {outcome.step}"
         if outcome.state == "interrupted":
             return f"Interrupted at step {outcome.step}. To finish: {self.study.resume_command}"
+        if outcome.seconds and not outcome.step:  # a script need not say how many it took
+            return f"Completed in {outcome.seconds:.1f} s"
         if outcome.seconds:
             return f"Completed {outcome.step + 1:,} steps in {outcome.seconds:.1f} s"
         return f"Completed {outcome.step + 1:,} steps"

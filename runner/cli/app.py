@@ -33,7 +33,7 @@ def run(arguments: Sequence[str], writer: Writer) -> int:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # hand exceptions to us
     with contextlib.ExitStack() as stack, borrowed(), as_input_error():
         app = App(sys.argv[1:], writer, terminal, stack)
-        if any(re.match(r"(-c|-i|--cfg|--info)(=|$)", argument) for argument in arguments):
+        if any(re.match(r"(-c|-i|--cfg|--info)(=|$)", argument) for argument in app.arguments):
             printed = io.StringIO()
             stack.callback(lambda: print(conceal_yaml(printed.getvalue()), end=""))
             stack.enter_context(contextlib.redirect_stdout(printed))

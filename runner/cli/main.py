@@ -78,7 +78,9 @@ def _parsers() -> dict[str, argparse.ArgumentParser]:
     extend.add_argument("overrides", nargs="*", metavar="task.KEY=VALUE", help="with none, the replicates double")
     for parser in (resume, extend):
         parser.add_argument("--experiment", metavar="NAME", help="deliver to this MLflow experiment, from now on")
-        parser.add_argument("--keep-scores", action="store_true", help="go on though model.fn's source has changed")
+        parser.add_argument(
+            "--keep-scores", action="store_true", help="go on without checking that your code still gives its scores"
+        )
     predict = add("predict", "predict.predict", "Predict a file's rows with a run's model, or a study's leader.")
     predict.add_argument("file", type=Path)
     predict.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.csv")

@@ -1,6 +1,7 @@
 """Reads arguments as people type them, before Hydra's stricter grammar does."""
 
 import functools
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -13,7 +14,7 @@ from runner.config.loader import Loader
 from runner.config.names import kept_as_text
 from runner.config.secret import conceal_argument
 from runner.config.sizes import check_argument
-from runner.overrides import USERS_KEYS, key_of
+from runner.overrides import USERS_KEYS, as_text, key_of, literal
 from runner.settings import InputError
 
 
@@ -24,6 +25,7 @@ def parse(override: str) -> Override:
 
 def tidy(arguments: Sequence[str]) -> list[str]:
     """Put flags first, wherever they stood, quote text that Hydra would stumble on, and take out a password."""
+    arguments = _with_command(arguments)
     is_sweep = not {"-m", "--multirun"}.isdisjoint(arguments)
     arguments = [kept_as_text(argument, is_sweep=is_sweep) for argument in arguments]
     for argument in arguments:
@@ -41,7 +43,19 @@ def tidy(arguments: Sequence[str]) -> list[str]:
     flags_first = [arguments[at] for at in sorted(range(len(arguments)), key=lambda at: at not in places | valued)]
     tidied = [_quoted(conceal_argument(re.sub(r"^\+(?=tracking=[^{])", "", argument))) for argument in flags_first]
     implied = _implying(_implying(tidied, "data.path", "data=file"), "model.fn", "model=function")
+    implied = _implying(implied, "model.command", "model=command")
+    if "model=command" in implied and "data" not in map(key_of, implied):
+        implied.append("data=none")
     return _past_swept_groups([f"++{text}" if text.startswith(USERS_KEYS) else text for text in implied])
+
+
+def _with_command(arguments: Sequence[str]) -> list[str]:
+    """What follows -- is the user's command, which reaches it as it was typed."""
+    ours = list(itertools.takewhile(lambda text: text != "--", arguments))
+    if len(ours) == len(arguments):
+        return ours
+    choice = [] if "model" in map(key_of, ours) else ["model=command"]
+    return [*choice, *ours, f"model.command={as_text(literal(list(arguments[len(ours) + 1 :])))}"]
 
 
 def _implying(arguments: list[str], setting: str, choice: str) -> list[str]:

@@ -13,20 +13,23 @@ from runner.data.base import Source
 from runner.definitions import path_of
 from runner.models.base import Model
 from runner.optimizers import Optimizer
-from runner.overrides import as_text, flatten, literal
+from runner.overrides import USERS_KEYS, as_text, flatten, literal
 from runner.schedules import Momentum, Schedule
 from runner.settings import InputError, as_plain
 from runner.study.holding import Holding
 from runner.study.study import shown_path
+from runner.training.command import Command
 from runner.training.executors import Executor
 from runner.training.trial import PARTS
 
 KEYS = (*PARTS, "executor", "tracking", "experiment", "seed", "metric", "hydra")  # any other is a key of the task
+CLASS_RATE = 0.003  # for an optimizer class that names none. A comparison's search only starts there
 _GROUPS: dict[type, str] = {
     Schedule: "schedule",
     Optimizer: "optimizer",
     Momentum: "momentum",
     Model: "model",
+    Command: "model",
     Source: "data",
     Frame: "data",
     Backend: "backend",
@@ -81,18 +84,29 @@ class Objects:
             if isinstance(value, Frame):
                 node = literal(as_plain({"path": shown_path(_copy(value, holding)), **value.settings}))
                 overrides = ["data=file", *(f"data.{key}={as_text(item)}" for key, item in node.items())]
+            elif isinstance(value, Command):
+                overrides = _command_overrides(value)
             elif _group(value) is None:
                 overrides = ["model=function", f"model.fn={as_text(path_of(value))}"]
             else:
                 node = _class_node(value) if isinstance(value, type) else as_plain(value)
                 if group == "data":
                     node = literal(node)
+                if group == "optimizer":
+                    node.setdefault("lr", CLASS_RATE)
                 if group == "schedule":
                     _tie_to_peak(node)
                     node |= {"max_lr": "${optimizer.lr}"} if follows or isinstance(value, type) else {}
                 overrides = [f"~{group}", *(f"++{group}.{key}={as_text(item)}" for key, item in node.items())]
             choices[f"{group}={as_text(name)}"] = overrides
         return choices
+
+
+def _command_overrides(command: Command) -> list[str]:
+    node, usual = literal(as_plain(command)), _class_node(Command)
+    given = {key: value for key, value in node.items() if key != "settings" and value != usual[key]}
+    own = [f"++{key}={as_text(value)}" for key, value in flatten(node["settings"], USERS_KEYS).items()]
+    return ["model=command", "data=none", *(f"model.{key}={as_text(value)}" for key, value in given.items()), *own]
 
 
 def _copy(frame: Frame, holding: Holding) -> Path:

@@ -36,7 +36,9 @@ def make_plan(config: DictConfig, hydra: Any, arguments: Sequence[str], *, is_sw
         flags.append(f"--config-name={hydra.job.config_name}")
     flags += [f"--config-dir={folder}" for folder in folders]
     flags += [text for text in hydra.overrides.hydra if key_of(text) == "hydra.searchpath"]
-    return Plan(shared | {"tracking": shared["tracking"] | {"uri": uri}}, is_sweep, flags, [*arguments])
+    shared["tracking"] |= {"uri": uri}
+    variables = {str(name): str(value) for name, value in hydra.job.env_set.items() if name not in hydra.job.env_copy}
+    return Plan(shared, is_sweep, flags, [*arguments], variables=variables)
 
 
 class Session:

@@ -8,8 +8,9 @@ from pathlib import Path
 from types import TracebackType
 from typing import Literal, Self
 
+from runner.machine import environment
 from runner.records import ledger, summary
-from runner.records.folder import Folder, scratch_folders, trial_folders
+from runner.records.folder import Folder, Outcome, scratch_folders, trial_folders
 from runner.records.made import Made
 from runner.records.summary import Summary
 from runner.settings import InputError, TrialFailed, build
@@ -18,6 +19,7 @@ from runner.study.holding import Holding
 from runner.study.mending import diagnose
 from runner.study.observer import Observer
 from runner.study.plan import Plan
+from runner.study.probes import Probes
 from runner.study.progress import duration, watch
 from runner.study.study import Study
 from runner.tracking import writer as writers
@@ -30,10 +32,13 @@ from runner.training.executors import Executor, Submit
 from runner.training.jobs import FolderJob, Job
 from runner.training.provenance import provenance
 from runner.training.run import Run
+from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
+from runner.training.workers import TOO_LONG
 
 # A new study cannot do without these names, and so finds out before it trains whether they are free.
 _NEEDED = (summary.NAME, ledger.NAME, NOTE, "report.html", "results.csv", "verdict.json", "schedule.csv")
+PROBE = "probe"  # the scratch folder of a trial that checks the user's code
 
 
 class ActiveStudy(Study):
@@ -58,6 +63,7 @@ class ActiveStudy(Study):
         self.executor = build("executor", plan.shared["executor"], Executor)
         self.tracking = build("tracking", plan.shared["tracking"], Tracking)
         self.delivery: Delivery | None = None  # what MLflow got, once the study is closed
+        self.probes = Probes(plan, observer, self._probe)
         self.is_claimed = False
         self.is_plan_saved = earlier == "resumed"
         self._said: set[str] = set()
@@ -68,6 +74,7 @@ class ActiveStudy(Study):
         self._has_trained = False
         self._as_it_was: dict[Path, bytes] = {}  # the plan and summary of a finished study that is being reopened
         self._workers, self._loans = contextlib.ExitStack(), contextlib.ExitStack()
+        self._environment = contextlib.ExitStack()
         if earlier == "refused" and (self.root / plans.NAME).exists():
             raise self._taken()
 
@@ -84,25 +91,21 @@ class ActiveStudy(Study):
                 raise InputError(f"{error}\nin the job {trial.name}" if len(trials) > 1 else error) from None
             self._announce([trial])
             self.is_plan_saved = False
+        for trainer in {trainer_of(trial) for trial in trials}:
+            trainer.check_together([trial for trial in [*self.plan.trials, *trials] if trainer_of(trial) is trainer])
         self.plan.trials += trials
 
     def follow_code(self, *, keep_scores: bool) -> None:
-        """Take a user's function as it is now, unless that would mix its scores with those of an earlier one."""
-        trials = {repr(trial.config["model"]): trial for trial in self.plan.trials if trial.code}
-        now = {model: trial.program.digest() for model, trial in trials.items() if trial.program}
-        changed = [trial for trial in self.plan.trials if trial.code != now.get(repr(trial.config["model"]), "")]
-        if not changed:
-            return
-        folders = [*trial_folders(self.made), *scratch_folders(self.made)]
-        has_scores = self.ledger or any(each.outcome().state in ("completed", "diverged") for each in folders)
-        if has_scores and not keep_scores:
-            raise InputError(
-                f"the source of {changed[0].config['model']['fn']} has changed since {self.root} began, so new scores "
-                "would be mixed with old ones. Start anew, or if the change moves no score, add --keep-scores"
-            )
-        for trial in changed:
-            vars(trial)["code"] = now[repr(trial.config["model"])]
-        self.is_plan_saved = False
+        """Take the user's code as it is now. Unless `keep_scores`, it must give the old scores before it adds any."""
+        self.probes.follow_code(self.plan.trials)
+        self.probes.is_vouched_for = keep_scores
+        if self.probes.has_changed:
+            self.is_plan_saved = False
+
+    def vouch(self) -> None:
+        """Check stored scores that were only read, if they are to stand for code that may not be what gave them."""
+        if self.earlier == "same" or self.probes.has_changed:
+            self._require_same_scores()
 
     def claim(self) -> None:
         """Hold the folder. A new study saves its plan at once, and `resume` can start from there."""
@@ -144,23 +147,31 @@ class ActiveStudy(Study):
         """The run of each trial, trained now unless the folder has it."""
         self.start()
         runs = super().run(trials)
+        self._note_runs(runs)
         if missing := self._unfinished(runs):
+            self._require_same_scores()
             self._reopen([run.trial for run in missing])
             for run in missing:
                 self.scratch.promote(run.trial, run.folder)
             self._claim_notes([run.folder for run in missing])
             self._train(self._folder_jobs(missing), label)
+            self._note_runs(missing)
+            self._check_comparison()
         return runs
 
     def scores(self, trials: Sequence[Trial], label: str = "Tuning") -> list[Mapping[str, float] | Run]:
         self.start()
+        self._note_tuning(trials)
         if new := [trial for trial in trials if trial.key not in self.ledger]:
+            self._require_same_scores()
             self._reopen(new)
             self._tune(
                 [trial for trial in new if self.scratch.outcome(trial).state in ("interrupted", "failed")], label
             )
             outcomes = {trial.key: self.scratch.outcome(trial) for trial in new}
             ended = {key: outcome for key, outcome in outcomes.items() if outcome.state in ("completed", "diverged")}
+            self._note_tuning(new)
+            self._review_tuning(new, list(outcomes.values()))
             self.ledger.add({key: _validation_scores(outcome.scores) for key, outcome in ended.items()})
             if seconds := [outcome.seconds for outcome in ended.values() if outcome.state == "completed"]:
                 self._pace = sum(seconds) / len(seconds) / self.executor.slots(new[0])
@@ -197,12 +208,13 @@ class ActiveStudy(Study):
         return [f"{lack}.\nThe folder has everything. To deliver the rest: {remedy}"]
 
     def __enter__(self) -> Self:
+        self._environment.enter_context(environment(self.plan.variables))
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        with self.holding:
+        with self._environment, self.holding:
             with self._loans:
                 self._workers.__exit__(kind, error, traceback)
             if isinstance(error, Exception):
@@ -258,6 +270,59 @@ class ActiveStudy(Study):
                 for path, content in self._as_it_was.items():
                     self.made.write(path, content)
                     self.is_plan_saved = False
+
+    def _note_runs(self, runs: Sequence[Run]) -> None:
+        for run in runs:
+            if trainer_of(run.trial).runs_users_code and not self._unfinished([run]):
+                self._note(run.trial, run.folder.outcome())
+
+    def _note_tuning(self, trials: Sequence[Trial]) -> None:
+        for trial in trials:
+            if trial.key in self.ledger:
+                self.probes.note(trial, self.ledger[trial.key])
+            elif trainer_of(trial).runs_users_code:
+                self._note(trial, self.scratch.outcome(trial))
+
+    def _note(self, trial: Trial, outcome: Outcome) -> None:
+        if outcome.state in ("completed", "diverged"):
+            self.probes.note(trial, outcome.scores)
+
+    def _require_same_scores(self) -> None:
+        self.probes.require_same_scores(f"add --keep-scores to `resume` or `extend` on {self.shown}")
+
+    def _review_tuning(self, trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> None:
+        """Learn what the user's code does from a batch of its trials, before their scores go on record."""
+        if not trainer_of(trials[0]).runs_users_code:
+            return
+        if not self.ledger and all(TOO_LONG in outcome.error for outcome in outcomes):  # so would every other rate
+            raise TrialFailed(f"{outcomes[0].error}{trials[0].name} failed, as did all the first trials")
+        completed = [outcome for outcome in outcomes if outcome.state == "completed"]
+        if completed and not any(self.ledger.values()):
+            self.plan.validation_only = not any(trials[0].metrics[0].test in each.scores for each in completed)
+            self.is_plan_saved = False
+        self._check_comparison()
+
+    def _check_comparison(self) -> None:
+        passed = len(self.plan.passed)
+        self.probes.check_comparison(reuses_processes=self.executor.reuses_processes)
+        if len(self.plan.passed) > passed:
+            self.is_plan_saved = False
+        self.save_plan()
+
+    def _probe(self, trial: Trial, needs_new_process: bool) -> Outcome:
+        """Train a trial for its outcome alone."""
+        folder = Folder(self.scratch.path / PROBE)
+        job = FolderJob([Run(trial, folder)])
+        job.needs_new_process = needs_new_process
+        self.holding.record()
+        self.made.remove_folder(folder.path)  # a command that was killed may have left it
+        has_trained = self._has_trained
+        self._train([job], "Checking")
+        self._has_trained = has_trained  # the study is as it was
+        outcome = folder.outcome()
+        self.made.remove_folder(folder.path)
+        self.made.remove([self.scratch.path])  # if that leaves it empty
+        return outcome
 
     def _claim_notes(self, folders: Sequence[Folder]) -> None:
         """The writer notes in a trial's folder how much of it MLflow has."""
@@ -326,6 +391,8 @@ class ActiveStudy(Study):
         if self.earlier == "refused" or not self.plan.repeats(earlier) or (is_finished and self.plan.has_users_code):
             raise self._taken()
         self.plan.id, self.plan.began = earlier.id, earlier.began
+        self.plan.validation_only, self.plan.passed = earlier.validation_only, earlier.passed
+        self.probes.follow_code(earlier.trials)
 
     def _taken(self) -> InputError:
         return InputError(f"{self.root} already holds a run: choose another folder, or {self.resume_command}")

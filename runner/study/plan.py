@@ -10,8 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-import cloudpickle
-
 from runner import definitions
 from runner.records import format_1
 from runner.records.files import FORMAT, Damaged, as_json, read_json
@@ -36,6 +34,9 @@ class Plan:
     objects: dict[str, list[str]] = field(default_factory=dict)  # see `Composer`
     trials: list[Trial] = field(default_factory=list)
     stages: list[dict[str, Any]] = field(default_factory=list)  # of a comparison, as it stood before each `extend`
+    variables: dict[str, str] = field(default_factory=dict)  # of the environment, from hydra.job.env_set
+    validation_only: bool = False  # found out in tuning: the user's code gives no test score
+    passed: list[str] = field(default_factory=list)  # the checks of that code which need not be paid for again
     directory: str = field(default_factory=lambda: str(Path.cwd()))
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
     began: float = field(default_factory=time.time)
@@ -52,19 +53,19 @@ class Plan:
 
     @property
     def has_users_code(self) -> bool:
-        """Apart from a function that is the model, which has a digest."""
+        """Apart from a function that is the model, which is checked by training it again."""
         configs = json.dumps([trial.config | ({"model": None} if trial.code else {}) for trial in self.trials])
         return bool(re.search(r'"(_target_|fn|scale_fn)": "(?!runner\.)', configs))
 
     def repeats(self, other: "Plan") -> bool:
-        mine, theirs = ([(t.identity, t.name, t.code) for t in plan.trials] for plan in (self, other))
+        mine, theirs = ([(t.identity, t.name) for t in plan.trials] for plan in (self, other))
         return mine == theirs and self.shared["task"] == other.shared["task"]
 
     def save(self, made: Made) -> None:
         nodes = {id(node): node for trial in self.trials for node in trial.config.values()}  # most are shared
         if needed := definitions.needed_by(list(nodes.values())):
             with contextlib.suppress(pickle.PicklingError, TypeError):  # `resume` then says what it lacks
-                made.write(made.root / DEFINITIONS, cloudpickle.dumps({"format": FORMAT, "definitions": needed}))
+                made.write(made.root / DEFINITIONS, definitions.dumps({"format": FORMAT, "definitions": needed}))
         trials = [trial.as_data() for trial in self.trials]
         made.write(made.root / NAME, as_json(vars(self) | {"trials": trials, "root": str(made.root)}))
 

@@ -37,6 +37,7 @@ def complete(study: ActiveStudy) -> Result:
     """Run the study's task, and store its result."""
     study.claim()
     result = task_of(study).run(study)
+    study.vouch()
     study.save_plan()
     files = save_files(result, study.made, study.observer)
     result.summary(files).save(study.made)

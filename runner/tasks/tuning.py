@@ -1,9 +1,8 @@
 """Tuning inside each replicate, on its validation rows alone."""
 
-import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -75,6 +74,7 @@ class Arm:
     metric: Metric
     runs: list[Run] = field(default_factory=list)  # the chosen trial of each replicate so far
     failures: list[Run] = field(default_factory=list)
+    pilots: range = range(0)  # the replicates that chose its setting, where that is chosen only once
 
     @property
     def usual(self) -> Trial:
@@ -85,13 +85,18 @@ class Arm:
     def trainer(self) -> Trainer:
         return trainer_of(self.usual)
 
+    def add(self, run: Run) -> None:
+        if run.completed and self.metric.judged not in run.outcome.scores:
+            raise InputError(f"{run.trial.name} gave no {self.metric.judged}, though other trials did")
+        self.runs.append(run)
+
     def choice(self, replicate: int) -> "Point":
         bests = [Point(self, ladder, replicate, ladder.best([replicate])) for ladder in self.ladders]
         return min(bests, key=lambda point: point.loss)
 
     def candidate(self) -> Candidate:
         """Its best setting is the one that fell least short of each replicate's choice, among those that most tried."""
-        replicates = range(len(self.runs))
+        replicates = self.pilots or range(len(self.runs))
         least = [self.choice(replicate).loss for replicate in replicates]
         stand_in = self._worst_loss()
         tried, standings = [], []
@@ -153,12 +158,14 @@ class Tuner:
     def place(self, arms: Sequence[Arm], replicates: range) -> None:
         """Centre each window on the best rate in the first replicates, however far that lies from its own."""
         self._try([point for replicate in replicates for arm in arms for point in self._windows(arm, replicate)])
-        ladders = [ladder for arm in arms for ladder in arm.ladders]
-        _require_effect([ladder.losses[0].values() for ladder in ladders], arms[0], _SAME_AT_EVERY_RATE)
         while further := [point for arm in arms for point in _past_edges(arm, arm.ladders, replicates)]:
             self._try(sorted(further, key=lambda point: point.replicate))
-        for ladder in ladders:
-            ladder.centre_on_best(replicates, self.width)
+        for arm in arms:
+            for ladder in arm.ladders:
+                ladder.centre_on_best(replicates, self.width)
+            if self.study.plan.validation_only:
+                arm.metric = replace(arm.metric, tested=False)
+                arm.pilots = replicates
 
     def advance(self, arms: Sequence[Arm], count: int) -> None:
         """Tune and train each of `arms` until it has `count` replicates."""
@@ -166,8 +173,11 @@ class Tuner:
             first = min(len(arm.runs) for arm in behind)
             last = min(first + self._replicates_at_once(behind, first), count)
             wanted = [(arm, r) for r in range(first, last) for arm in behind if len(arm.runs) <= r]
-            self._tune(wanted)
-            self._keep([arm.choice(replicate) for arm, replicate in wanted])
+            if self.study.plan.validation_only:
+                self._retrain(wanted)
+            else:
+                self._tune(wanted)
+                self._keep([arm.choice(replicate) for arm, replicate in wanted])
 
     def _replicates_at_once(self, arms: Sequence[Arm], first: int) -> int:
         trainer = arms[0].trainer
@@ -181,20 +191,25 @@ class Tuner:
         self._try([point for arm, replicate in wanted for point in self._windows(arm, replicate)])
         while self.climbs and (further := self._climb(wanted)):
             self._try(further)
-        ladders = [ladder for arm, replicate in wanted if replicate == 1 for ladder in arm.ladders]
-        at_two_seeds = [(each.losses[0][each.centre], each.losses[1][each.centre]) for each in ladders]
-        _require_effect(at_two_seeds, wanted[0][0], _SAME_AT_EVERY_SEED)
 
     def _keep(self, choices: Sequence[Point]) -> None:
         """Give each choice its test scores and its folder, and throw away its rivals."""
         for choice in choices:
-            failed = [run for run in choice.arm.failures if run.trial.tags["replicate"] == str(choice.replicate)]
-            if failed and math.isinf(choice.loss):
-                raise TrialFailed(f"{failed[0].outcome.error}{failed[0].trial.name} failed, so there is no answer")
+            _require_trained(choice)
         for choice, run in zip(choices, self.study.require([choice.trial() for choice in choices]), strict=True):
-            choice.arm.runs.append(run)
+            choice.arm.add(run)
         decided = [point for point in self._undecided if point.replicate < len(point.arm.runs)]
         self.study.discard([self._undecided.pop(point) for point in decided])
+
+    def _retrain(self, wanted: Sequence[tuple[Arm, int]]) -> None:
+        """With no test score, the run that chose a rate would flatter it. So each is judged on further seeds."""
+        for arm, _ in wanted:
+            _require_trained(arm.choice(0))
+        self.study.discard([self._undecided.pop(point) for point in list(self._undecided)])
+        best = {arm: arm.candidate().best.trial for arm, _ in wanted}
+        trials = [best[arm].replicated(len(arm.pilots) + number, phase="final") for arm, number in wanted]
+        for (arm, _), run in zip(wanted, self.study.require(trials), strict=True):
+            arm.add(run)
 
     def _windows(self, arm: Arm, replicate: int) -> list[Point]:
         return [Point(arm, ladder, replicate, rung) for ladder in arm.ladders for rung in ladder.window(self.width)]
@@ -225,6 +240,12 @@ class Tuner:
             point.ladder.losses.setdefault(point.replicate, {})[point.rung] = loss
 
 
+def _require_trained(choice: Point) -> None:
+    failed = [run for run in choice.arm.failures if run.trial.tags["replicate"] == str(choice.replicate)]
+    if failed and math.isinf(choice.loss):
+        raise TrialFailed(f"{failed[0].outcome.error}{failed[0].trial.name} failed, so there is no answer")
+
+
 def _past_edges(arm: Arm, ladders: Sequence[Ladder], replicates: Sequence[int]) -> list[Point]:
     """For each ladder whose best rung in these replicates lies at an edge, the next one in each of them."""
     points = []
@@ -233,21 +254,3 @@ def _past_edges(arm: Arm, ladders: Sequence[Ladder], replicates: Sequence[int]) 
         if rung is not None:
             points += [Point(arm, ladder, replicate, rung) for replicate in replicates]
     return points
-
-
-_SAME_AT_EVERY_RATE = (
-    "does not change with the rate. Give your optimizer trial.schedule's rates; "
-    "if it has them, start the search at an optimizer.lr at which the model learns"
-)
-_SAME_AT_EVERY_SEED = (
-    "does not change with the seed, so replicates would show nothing. "
-    "Seed the weights and the batch order with trial.seed, and use the split in trial.data"
-)
-
-
-def _require_effect(groups: Iterable[Iterable[float]], arm: Arm, mistake: str) -> None:
-    """Refuse a user's code whose score is the same throughout each of `groups`."""
-    finite = [[loss for loss in group if loss < math.inf] for group in groups]
-    differs = [one != other for group in finite for one, other in itertools.pairwise(group)]
-    if arm.trainer.runs_users_code and differs and not any(differs):
-        raise InputError(f"your function's {arm.metric.val} {mistake}")

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Annotated, ClassVar, Protocol, TypeAlias, TypeVar
 
 from runner.machine import cards, share, usable_cores
-from runner.settings import Settings, up_to
+from runner.settings import InputError, Limit, SettingError, Settings, Whole, seconds_of, up_to
 from runner.training.jobs import Job
 from runner.training.stop import Stop
 from runner.training.trainers import trainer_of
@@ -45,8 +45,21 @@ Say: TypeAlias = Callable[[str], None]
 class Executor(Settings, ABC):
     workers: Annotated[int, up_to(10_000)] | None = None
     fail_fast: bool = False
+    timeout: float | str | None = None
 
     logs: ClassVar[str | None] = None  # a folder in the study's, in which it writes files of its own
+
+    def check(self) -> None:
+        _ = self.timeout_seconds
+
+    @property
+    def timeout_seconds(self) -> float | None:
+        return None if self.timeout is None else seconds_of("timeout", self.timeout)
+
+    @property
+    def reuses_processes(self) -> bool:
+        """Whether one trial may follow another in the same process."""
+        return False
 
     @abstractmethod
     def slots(self, trial: Trial) -> int:
@@ -79,54 +92,81 @@ class Executor(Settings, ABC):
 class Local(Executor):
     """A process for each core; a lone cohort, or a GPU's, runs in a thread of this process.
 
-    A user's function gets a process even then, so that its crash ends nothing else. Unasked, no two share a GPU.
+    A user's code gets a process even then, so that its crash ends nothing else. Unasked, no two share a GPU.
     """
 
+    workers: Annotated[int, Limit("a whole number from 0 to 10,000", lambda n: 0 <= n <= 10_000)] | None = None
+    gpus: Whole | None = None
+
+    def check(self) -> None:
+        super().check()
+        if self.workers == 0 and (self.timeout or self.gpus is not None):
+            raise SettingError("workers", 0, "1 or more with executor.timeout or executor.gpus, which need a process")
+
+    @property
+    def reuses_processes(self) -> bool:
+        return True
+
     def slots(self, trial: Trial) -> int:
+        if self.workers == 0:
+            return 1
         most = max(usable_cores() // trial.backend.threads, 1)
-        if trainer_of(trial).runs_users_code:
-            return self.workers or min(len(cards()) or most, most)
-        return 1 if trial.backend.exclusive else self.workers or most
+        if not trainer_of(trial).runs_users_code:
+            return 1 if trial.backend.exclusive else self.workers or most
+        if cards() and self.gpus != 0:
+            most = min(most, len(cards()) // (self.gpus or 1))
+        return self.workers or most
 
     def capacity(self, trial: Trial) -> int:
+        if self.gpus and self.gpus * (self.workers or 1) > len(cards()):
+            each = f" for each of {self.workers} workers" if self.workers else ""
+            raise InputError(f"executor.gpus asks for {self.gpus}{each}, and this machine shows {len(cards())} in all")
         return trainer_of(trial).capacity(trial, trial.backend.memory(), self.slots(trial))
 
     @contextlib.contextmanager
     def open(self, root: Path, say: Say) -> Iterator[Submit]:
-        workers, pools = Workers(Stop()), dict[int, ThreadPoolExecutor]()
-
-        def train_here(job: Job) -> None:
-            if not _TRAINING_HERE.acquire(blocking=False):
-                return workers.train(job)
-            try:
-                return job.train(workers.stop)
-            finally:
-                _TRAINING_HERE.release()
-
-        def call(job: Job) -> None:
-            slots = self.slots(job.trial)
-            try:
-                workers.train(job, lambda place: share(place, slots))
-            except Unsendable:
-                if slots > 1:
-                    raise
-                job.train(workers.stop)
+        workers, pools = Workers(Stop(), self.timeout_seconds), dict[int, ThreadPoolExecutor]()
 
         def submit(jobs: Sequence[Job]) -> Sequence[Handle]:
             slots = min(map(self._at_once, jobs))
             pool = pools.setdefault(slots, ThreadPoolExecutor(slots))
-            ours = train_here if min(slots, len(jobs)) == 1 else workers.train
-            return [pool.submit(call if job.trainer.runs_users_code else ours, job) for job in jobs]
+            is_alone = min(slots, len(jobs)) == 1
+            return [pool.submit(self._train, job, workers, is_alone) for job in jobs]
 
         try:
             yield submit
         except BaseException:
-            workers.interrupt()
+            workers.stop.set()
             raise
         finally:
             for pool in pools.values():
                 pool.shutdown()
             workers.close()
+
+    def _train(self, job: Job, workers: Workers, is_alone: bool) -> None:
+        if job.trainer.runs_users_code:
+            try:
+                self._train_users_code(job, workers)
+            except InputError:
+                workers.stop.set()  # the command is about to end, so the next job in the queue must not start
+                raise
+        elif is_alone and not self.timeout and _TRAINING_HERE.acquire(blocking=False):
+            try:
+                job.train(workers.stop)
+            finally:
+                _TRAINING_HERE.release()
+        else:
+            workers.train(job)
+
+    def _train_users_code(self, job: Job, workers: Workers) -> None:
+        slots = self.slots(job.trial)
+        try:
+            if self.workers != 0:
+                return workers.train(job, lambda place: share(place, slots, self.gpus))
+        except Unsendable:
+            if slots > 1 or self.timeout:
+                raise
+        return job.train(workers.stop)
 
     def _at_once(self, job: Job) -> int:
         slots = self.slots(job.trial)

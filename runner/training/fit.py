@@ -1,12 +1,12 @@
 """The trainer that calls a user's function, and checks what it returns."""
 
 import contextlib
-import functools
+import sys
 import time
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,20 +14,23 @@ from runner import definitions
 from runner.models import MLP
 from runner.records.files import StorageError
 from runner.records.folder import Outcome
-from runner.schedules import Momentum
+from runner.schedules.rates import Rates
 from runner.settings import Array, InputError
-from runner.training.digest import digest
-from runner.training.handed import Handed, Watched, is_name
-from runner.training.recorder import Recorder
+from runner.training import outcomes, source
+from runner.training.curves import CurveWriter, is_name
+from runner.training.function import Function
+from runner.training.function_trial import FunctionTrial
 from runner.training.run import Run
 from runner.training.stop import Interrupted, Stop
 from runner.training.trainer import Trainer
 from runner.training.trial import Trial
 
-_REMEDY = "step trial.schedule.torch(optimizer) after each update, give optax trial.schedule.optax(), or call it"
+LENGTH_TOLERANCE = 0.1  # the share of its schedule by which a loop may be off, as by dropping each epoch's last batch
 
 
 class FunctionTrainer(Trainer):
+    keeps_state: ClassVar[bool] = True
+
     def check(self, trial: Trial) -> None:
         if trial.schedule.reads_scores:
             raise InputError(
@@ -38,105 +41,142 @@ class FunctionTrainer(Trainer):
             raise InputError("train.keep cannot reach a function's weights: keep the best ones within the function")
 
     def train(self, runs: Sequence[Run], stop: Stop) -> None:
-        for run in runs:
-            if not run.folder.is_finished:
-                fit(run, stop)
+        """A function has no checkpoint, so a signal ends it at once, and it starts anew."""
+        with contextlib.suppress(Interrupted):
+            for run in runs:
+                if not run.folder.is_finished:
+                    run.folder.finish(_fit(run, stop))
+
+    def remedy(self, setting: str) -> str:
+        return _REMEDIES[setting]
 
 
-def fit(run: Run, stop: Stop) -> None:
-    """A function has no checkpoint, so a signal ends it at once, and it starts anew."""
-    trial, folder = run.trial, run.folder
-    path = trial.config["model"]["fn"]
-    function = definitions.find(path)
-    if not _first_digest(path).startswith(trial.code.partition("-")[0]):
-        raise InputError("your function changed after this command began: put it back, and resume")
-    folder.points.cut(0)
-    began, last = time.monotonic(), trial.horizon.total_steps - 1
-    with contextlib.suppress(Interrupted):
-        try:
-            handed = Handed(run, stop)
-            with stop.at_once():
-                returned = function(handed)
-        except (StorageError, InputError):
-            raise
-        except (Exception, SystemExit):
-            return folder.finish(Outcome("failed", folder.outcome().step, error=traceback.format_exc()))
-        handed._flush()
-        rows, doubts = _checked(returned, trial), _unread(handed.schedule, trial)
+_REMEDIES = {
+    "rate": "Give your optimizer the rates of trial.schedule",
+    "seed": "Seed the weights and the batch order with trial.seed, and use the split in trial.data",
+    "schedule": "Step trial.schedule.torch(optimizer) after each update, or give optax trial.schedule.optax()",
+    "optimizer": "Build it with trial.optimizer.torch(parameters) or trial.optimizer.optax()",
+    "other": "Read what sets them apart from trial.config",
+}
+
+
+def _fit(run: Run, stop: Stop) -> Outcome:
+    program = run.trial.program
+    assert isinstance(program, Function)
+    function = _load(program, run.trial.code)
+    began, curves = time.monotonic(), CurveWriter(run.folder.points)
+    try:
+        trial = FunctionTrial(run, curves, stop)
+        schedule = trial.schedule
+        with contextlib.chdir(program.directory), stop.at_once():
+            returned = function(trial)
+    except (StorageError, InputError):
+        raise
+    except (Exception, SystemExit):
+        curves.flush()
+        return Outcome("failed", run.folder.outcome().step, error=traceback.format_exc())
+    curves.flush()
+
+    rows = _as_arrays(returned, run.trial)
+    with np.errstate(all="ignore"):
         scores = {name: float(values.mean()) for name, values in rows.items()}
-        _record(run, scores)
-        if not np.isfinite(list(scores.values())).all():
-            return folder.finish(Outcome("diverged", last))
-        _save_rows(run, rows)
-        outcome = Outcome("completed", last, scores, "", doubts, time.monotonic() - began)
-        return folder.finish(replace(outcome, baseline=_baseline(trial, scores)))
+    followed = _followed(schedule)
+    last_step = (followed.usage.steps or len(followed)) - 1
+    outcomes.record_ending(run, followed, last_step, scores)
+    if outcomes.has_diverged(run.trial, scores):
+        return Outcome("diverged", last_step)
+    if run.trial.metrics[0].val not in scores:
+        raise InputError(
+            f"your function returned no {run.trial.metrics[0].val}, only {', '.join(scores) or 'an empty mapping'}. "
+            f"Return it, {_example(run.trial)}, or set metric=val/NAME to rank by another score"
+        )
+    mistakes = _wrong_length(followed, program)
+    if mistakes and "candidate" in run.trial.tags:
+        raise InputError(mistakes[0])
+    _save_rows(run, rows)
+    outcome = outcomes.completed(last_step, scores, mistakes, time.monotonic() - began)
+    return replace(outcome, baseline=_baseline(run.trial, scores))
 
 
-@functools.cache
-def _first_digest(path: str) -> str:
-    return digest(definitions.find(path))
+def _load(program: Function, planned: str) -> Callable[..., Any]:
+    """A worker that starts late imports the function's file as it is by then."""
+    loaded_before = set(sys.modules)
+    function = program.load()
+    is_new = getattr(function, "__module__", None) in sys.modules.keys() - loaded_before
+    if is_new and source.has_changed(planned, program.digest()):
+        raise source.changed_meanwhile(program.kind)
+    definitions.publish(function)
+    return function
 
 
-def _checked(returned: Any, trial: Trial) -> dict[str, Array]:
+def _example(trial: Trial) -> str:
+    metric = trial.metrics[0]
+    return f'as in {{"{metric.val}": a number, "{metric.test}": a value for each test row}}'
+
+
+def _as_arrays(returned: Any, trial: Trial) -> dict[str, Array]:
     """Each score as a number, or as a value for each row."""
-    metric, data = trial.metrics[0], trial.data.load()
-    example = f'as in {{"{metric.val}": a number, "{metric.test}": a value for each test row}}'
     if not isinstance(returned, Mapping):
-        raise InputError(f"your function returned {type(returned).__name__}. It must return its scores, {example}")
+        kind = type(returned).__name__
+        raise InputError(f"your function returned {kind}. It must return its scores, {_example(trial)}")
     scores = {}
     for name, value in returned.items():
         if not is_name(name):
-            raise InputError(f"your function returned the name {name!r}: use letters, digits and _-./: {example}")
+            raise InputError(f"your function returned the name {name!r}: use letters, digits and _-./:")
+        mistake = InputError(f"your function's {name} is a {type(value).__name__}. Return numbers, {_example(trial)}")
+        if value is None:
+            raise mistake
         try:
-            scores[name] = values = np.array(value.tolist() if hasattr(value, "tolist") else value, float).squeeze()
+            scores[name] = np.array(value.tolist() if hasattr(value, "tolist") else value, float).squeeze()
         except (TypeError, ValueError):
-            raise InputError(f"your function's {name} is a {type(value).__name__}. Return numbers, {example}") from None
-        split = name.partition("/")[0]
-        wanted = len(getattr(data.rows, split)) if split in ("val", "test") else 0
-        if value is None or values.ndim > 1 or not values.size or (values.ndim and wanted not in (0, len(values))):
-            raise InputError(
-                f"your function's {name} {'is None' if value is None else f'has the shape {values.shape}'}. Return one "
-                f"number, or one for each of the {f'{wanted:,} ' * bool(wanted)}{split} rows in order, not each batch"
-            )
-    is_finite = all(np.isfinite(values).all() for values in scores.values())
-    for name in [name for name in (metric.val, metric.test) if name not in scores and is_finite]:
-        raise InputError(
-            f"your function returned no {name}, only {', '.join(scores) or 'an empty mapping'}. "
-            f"Return it, {example}, or set metric=val/NAME to rank by another score"
-        )
+            raise mistake from None
+        _check_shape(name, scores[name], trial)
     return scores
 
 
-def _unread(schedule: Watched, trial: Trial) -> list[str]:
-    asked, moves = set(schedule.asked), np.ptp(trial.rates()) > 0
-    if "torch" in asked and moves and schedule.furthest < len(schedule) // 2:
-        return [f"your function used only {schedule.furthest + 1:,} of its {len(schedule):,} rates: {_REMEDY}"]
-    if "values" in asked or ("peak" in asked and not moves):
+def _check_shape(name: str, values: Array, trial: Trial) -> None:
+    split = name.partition("/")[0]
+    count = len(getattr(trial.data.load().rows, split)) if split in ("val", "test") else 0  # 0: any number will do
+    if values.ndim == 0 or (values.ndim == 1 and len(values) and count in (0, len(values))):
+        return
+    rows = f"{count:,} {split} rows" if count else f"{split} rows"
+    raise InputError(
+        f"your function's {name} has the shape {values.shape}. Return one number, or one for each of the {rows} in "
+        "order, not each batch"
+    )
+
+
+def _followed(schedule: Rates) -> Rates:
+    """The rates that the function trained at: what `over` last gave it, unless it stepped through others."""
+    options = [*reversed(schedule.usage.resized.values()), schedule]
+    return next((each for each in options if each.usage.steps is not None), options[0])
+
+
+def _wrong_length(rates: Rates, program: Function) -> list[str]:
+    taken, planned = rates.usage.steps, len(rates)
+    if taken is None or not np.ptp(rates.values) or abs(taken - planned) <= LENGTH_TOLERANCE * planned + 1:
         return []
-    if "peak" in asked:
-        return [f"your function read only the peak of its schedule, and so did not follow it: {_REMEDY}"]
-    mistake = f"your function never read the rates of trial.schedule: {_REMEDY}"
-    if "candidate" in trial.tags:
-        raise InputError(mistake)
-    return [mistake]
-
-
-def _record(run: Run, scores: Mapping[str, float]) -> None:
-    """The rates, and each score unless the function has logged it at the last step or later."""
-    trial, points, recorder = run.trial, run.folder.points, Recorder(replays=False)
-    curves = {"lr": trial.rates()} | ({} if type(trial.momentum) is Momentum else {"momentum": trial.momenta()})
-    logged, last = points.names(), trial.horizon.total_steps - 1
-    recorder.add(0, {name: values[:, None] for name, values in curves.items() if name not in logged})
-    new = [name for name in scores if name not in logged or points.curve(name)[0].max() < last]
-    recorder.add(last, {name: np.array([scores[name]]) for name in new})
-    recorder.flush([points]).wait()
+    if taken < planned and program.stops_early:
+        return []
+    text = (
+        f"your function took {taken:,} steps of a schedule that has {planned:,}, so it did not follow that schedule. "
+        "Step the scheduler once after each update, and if the number of updates is your trainer's own, as with "
+        "gradient accumulation, use trial.schedule.over(that number)"
+    )
+    if taken < planned:
+        text += ". If it stops early on purpose, set model.stops_early=true"
+    return [text]
 
 
 def _save_rows(run: Run, scores: Mapping[str, Array]) -> None:
-    data, ranking = run.trial.data.load(), scores[run.trial.metrics[0].test]
-    if run.trial.data.replicate is not None and ranking.ndim:
-        rows, units = (data.rows.test, data.units) if len(data.units) else [np.arange(len(ranking))] * 2
-        run.folder.save_rows(rows, units, {run.trial.metrics[0].test: ranking})
+    name, data = run.trial.metrics[0].test, run.trial.data.load()
+    if run.trial.data.replicate is None or name not in scores or not scores[name].ndim:
+        return
+    if len(data.units):
+        run.folder.save_rows(data.rows.test, data.units, {name: scores[name]})
+    else:
+        numbers = np.arange(len(scores[name]))
+        run.folder.save_rows(numbers, numbers, {name: scores[name]})
 
 
 def _baseline(trial: Trial, scores: Mapping[str, float]) -> dict[str, float]:

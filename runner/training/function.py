@@ -1,34 +1,49 @@
 """The settings of a model that is a user's function."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
-from runner.metrics import Metric
-from runner.settings import SettingError, imported_function
-from runner.training.digest import digest
+from runner.settings import InputError, SettingError, imported_function
+from runner.training import source
 from runner.training.program import Program
+
+_DIRECTORIES: dict[str, Path] = {}  # where a function's module went as it was imported, if it called os.chdir
 
 
 @dataclass(frozen=True, kw_only=True)
 class Function(Program):
     fn: str | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    maximize: tuple[str, ...] = ("accuracy", "balanced_accuracy", "auc", "r2")
+    stops_early: bool = False
 
     kind: ClassVar[str] = "function"
 
     def check(self) -> None:
         if self.fn is None:
             raise SettingError("fn", None, "the import path of a function, as in model.fn=my_module.fit")
-        imported_function("fn", self.fn)
+        self.load()
+
+    def load(self) -> Callable[..., Any]:
+        """Import it. Our working directory stays as it was, since the user's relative paths start there."""
+        path, before = str(self.fn), Path.cwd()
+        try:
+            with contextlib.chdir(before):
+                function = imported_function("fn", path)
+                if Path.cwd() != before:
+                    _DIRECTORIES[path] = Path.cwd()
+        except SystemExit:
+            raise InputError(
+                f"the module of {path} exits as it is imported, as a script that reads its arguments does. Put that "
+                'part under if __name__ == "__main__", or run the script as it stands: python -m runner -- python ...'
+            ) from None
+        return function
+
+    @property
+    def directory(self) -> Path:
+        """The one to call it in."""
+        return _DIRECTORIES.get(str(self.fn), Path.cwd())
 
     def digest(self) -> str:
-        return digest(imported_function("fn", str(self.fn)))
-
-    def metrics(self, wanted: object) -> tuple[Metric, ...]:
-        """The one that ranks, and then those whose direction is known. The function may return any others."""
-        if not isinstance(wanted := wanted or "val/loss", str) or not wanted.startswith("val/"):
-            raise SettingError("metric", wanted, "val/NAME, for a score that your function returns")
-        more = [name.removeprefix("val/").removeprefix("test/") for name in self.maximize]
-        return tuple(Metric(name, name in more) for name in dict.fromkeys([wanted.removeprefix("val/"), *more, "loss"]))
+        return source.of_function(self.load())

@@ -23,6 +23,7 @@ from runner.training.trial import Trial
 
 class Job(ABC):
     trials: Sequence[Trial]
+    needs_new_process = False  # one in which no other trial has run
 
     @property
     def trial(self) -> Trial:
@@ -118,7 +119,8 @@ class FolderJob(Job):
         unfinished = [run.folder for run in self.runs if not run.folder.is_finished]
         if not (self.trainer.runs_users_code and self.has_begun and unfinished):
             return False
-        unfinished[0].finish(Outcome("failed", unfinished[0].outcome().step, error=f"{error}\n"))
+        folder = unfinished[0]
+        folder.finish(Outcome("failed", folder.outcome().step, error=f"{self.trainer.last_words(folder)}{error}\n"))
         return True
 
 

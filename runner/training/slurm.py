@@ -5,6 +5,7 @@ import hashlib
 import importlib.util
 import io
 import os
+import pickle
 import re
 import shutil
 import signal
@@ -12,23 +13,28 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from runner.machine import THREADS
+from runner import definitions
+from runner.machine import threads
 from runner.settings import Count, InputError, Limit, SettingError, Whole
 from runner.training.executors import Executor, Say, Submit
 from runner.training.jobs import Job
 from runner.training.stop import Stop
 from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
+from runner.training.workers import TOO_LONG, Workers
 
 if TYPE_CHECKING:
     import submitit
 
 LOGS = "slurm"
-ARRAY_TASKS = 1000  # Slurm's default MaxArraySize allows no more
+ARRAY_TASKS = 1000  # Slurm's default MaxArraySize allows no more, and a cluster may allow fewer
 WARNING_SECONDS = 60  # before the time limit; Slurm may signal up to a minute earlier still
+BRIEF_WARNING_SECONDS = 10  # for code that has no checkpoint to write
+LAST_SECONDS = 180  # a signal that comes with less time left than this is that warning
 CANCEL_SECONDS = 60  # Slurm kills a cancelled task after KillWait, which is 30 s by default
 PYTHON_GB = 0.5  # a task's memory before it loads any data
 _CHATTER = re.compile(r"$|submitit [A-Z]|srun: (?!error)|srun: .*exit code")  # log lines that name no cause
@@ -39,20 +45,22 @@ class Queue:
 
     programs: ClassVar[tuple[str, ...]] = ("sbatch", "srun", "squeue", "scancel")
 
-    def __init__(self, root: Path, say: Say) -> None:
+    def __init__(self, root: Path, say: Say, prefix: str = "runner") -> None:
         self.say = say
-        self.logs, self.name = root / LOGS, f"runner-{hashlib.sha256(bytes(root)).hexdigest()[:12]}"
+        self.logs = root / LOGS
+        self.name = f"{prefix}-{hashlib.sha256(bytes(root)).hexdigest()[:12]}"
         self._tasks: set[str] = set()
         self._changed = self._asked = time.monotonic()
 
-    def submit(self, cohorts: Sequence[Job], max_timeouts: int, **options: Any) -> list["SlurmTask"]:
+    def submit(self, work: "Work", cohorts: Sequence[Job], max_timeouts: int, **options: Any) -> list["SlurmTask"]:
         from submitit.core.utils import FailedJobError
 
         executor, jobs = self.executor(max_timeouts, options), []
-        for first in range(0, len(cohorts), ARRAY_TASKS):
+        size = min(ARRAY_TASKS, self.array_limit)
+        for first in range(0, len(cohorts), size):
             try:
                 with contextlib.redirect_stderr(io.StringIO()):  # submitit prints the refusal that it also raises
-                    jobs += executor.map_array(_Work(), cohorts[first : first + ARRAY_TASKS])
+                    jobs += executor.map_array(work, list(map(pack, cohorts[first : first + size])))
             except FailedJobError as error:
                 raise InputError(f"Slurm refused the job. {error}") from None
             array = jobs[-1].job_id.partition("_")[0]
@@ -68,6 +76,16 @@ class Queue:
         executor = submitit.SlurmExecutor(self.logs, max_timeouts)
         executor.update_parameters(job_name=self.name, **options)
         return executor
+
+    @cached_property
+    def array_limit(self) -> int:
+        """The most tasks that this cluster takes in one array."""
+        try:
+            settings = " ".join(_run("scontrol", "show", "config"))
+        except (ChildProcessError, FileNotFoundError):
+            return ARRAY_TASKS
+        limits = re.findall(r"(?:MaxArraySize = |max_array_tasks=)(\d+)", settings)
+        return max(min(map(int, limits), default=ARRAY_TASKS), 1)
 
     def ask(self) -> set[str]:
         """The tasks that are queued or running. submitit would ask sacct, which many clusters lack."""
@@ -115,7 +133,16 @@ class SlurmTask:
             with contextlib.suppress(FileNotFoundError), os.scandir(folder):
                 pass  # opening a folder makes an NFS client forget which files it has found missing
         if not self.cohort.is_finished:
+            if refusal := self._refusal():
+                raise refusal
             raise ChildProcessError(f"Slurm task {self.job.job_id} ended before its trials did: {self._cause()}")
+
+    def _refusal(self) -> InputError | None:
+        """A mistake that the user's code showed, such as a missing score. It ends the command, as it would here."""
+        _, found, message = (self.job.stderr() or "").rpartition(f"{InputError.__module__}.{InputError.__name__}: ")
+        if not (found and self.cohort.trainer.runs_users_code):
+            return None
+        return InputError("\n".join(line for line in message.splitlines() if not _CHATTER.match(line)))
 
     def _cause(self) -> str:
         lines = [line for line in (self.job.stderr() or "").splitlines() if not _CHATTER.match(line)]
@@ -152,10 +179,11 @@ class Slurm(Executor):
 
     @contextlib.contextmanager
     def open(self, root: Path, say: Say) -> Iterator[Submit]:
-        queue = self.queue(root, say)
+        queue = self.queue(root, say, str(self._sbatch.get("job_name") or "runner"))
         queue.wait_for_earlier()
+        work = Work(self.minutes, self.timeout_seconds)
         try:
-            yield lambda cohorts: queue.submit(cohorts, self.max_timeouts, **self.options(cohorts))
+            yield lambda cohorts: queue.submit(work, cohorts, self.max_timeouts, **self.options(cohorts))
         except BaseException:
             queue.clear()
             raise
@@ -163,20 +191,28 @@ class Slurm(Executor):
     def options(self, cohorts: Sequence[Job]) -> dict[str, Any]:
         """What each task asks of Slurm, in submitit's words."""
         backends = [cohort.trial.backend for cohort in cohorts]
-        cpus = self.cpus or max(backend.threads for backend in backends)
+        cpus = int(self._sbatch.get("cpus_per_task") or 0) or self.cpus or max(backend.threads for backend in backends)
         gpus = int(any(backend.exclusive for backend in backends)) if self.gpus is None else self.gpus
-        return {
+        has_own_memory = not self._sbatch.keys().isdisjoint({"mem", "mem_per_cpu", "mem_per_gpu"})
+        options = {
             "partition": self.partition,
             "time": self.minutes,
             "cpus_per_task": cpus,
             "srun_args": [f"--cpus-per-task={cpus}"],  # Slurm 22.05 does not pass this on from sbatch
-            "setup": [f"export {name}={cpus}" for name in THREADS],  # a cluster may not bind a task to its cores
+            "setup": [f"export {name}={count}" for name, count in threads(cpus).items()],  # it may not be bound to them
             "gres": f"gpu:{gpus}" if gpus else None,
-            "mem": f"{int(self.memory_gb * 1024)}M",
+            "mem": None if has_own_memory else f"{int(self.memory_gb * 1024)}M",
             "array_parallelism": self.workers or ARRAY_TASKS,
-            "signal_delay_s": WARNING_SECONDS,
-            "additional_parameters": {"requeue": True, "ntasks": 1, **(self.sbatch or {})},
+            "signal_delay_s": WARNING_SECONDS if cohorts[0].trainer.checkpoints else BRIEF_WARNING_SECONDS,
         }
+        given = {"requeue": True, "ntasks": 1, **self._sbatch, "job_name": None}
+        unset = {key for key, value in given.items() if value is None or value is False}
+        options |= dict.fromkeys(unset & {"partition", "gres"})
+        return options | {"additional_parameters": {key: value for key, value in given.items() if key not in unset}}
+
+    @property
+    def _sbatch(self) -> dict[str, Any]:
+        return {key.lstrip("-").replace("-", "_"): value for key, value in (self.sbatch or {}).items()}
 
     def _check_installed(self) -> None:
         if importlib.util.find_spec("submitit") is None:
@@ -186,38 +222,81 @@ class Slurm(Executor):
                 raise InputError(f"executor=slurm found no {program} on the PATH: run it on a cluster's login node")
 
 
-class _Work:
+@dataclass(frozen=True)
+class Work:
     """What a task runs."""
 
-    def __call__(self, cohort: Job) -> None:
-        most = cohort.trainer.capacity(cohort.trial, cohort.trial.backend.memory())  # only here is the card known
-        with deferred_signals() as stop:
-            cohort.train(stop, most)
+    minutes: int
+    timeout: float | None
 
-    def checkpoint(self, cohort: Job) -> "submitit.helpers.DelayedSubmission":
+    def __call__(self, packed: bytes) -> None:
+        job: Job = pickle.loads(packed)
+        with deferred_signals() as stop:
+            if job.trainer.runs_users_code or self.timeout:
+                self._train_in_worker(job, stop)
+            else:
+                most = job.trainer.capacity(job.trial, job.trial.backend.memory())  # only here is the card known
+                job.train(stop, most)
+
+    def checkpoint(self, packed: bytes) -> "submitit.helpers.DelayedSubmission":
         """submitit requeues only what has this method. By the time it is called, the files hold the state."""
         from submitit.helpers import DelayedSubmission
 
-        return DelayedSubmission(self, cohort)
+        return DelayedSubmission(self, packed)
+
+    def _train_in_worker(self, job: Job, stop: Stop) -> None:
+        """A trial that has no checkpoint would only reach the time limit again, so it fails there."""
+        error = None
+        try:
+            with contextlib.closing(Workers(stop, self.timeout)) as workers:
+                workers.train(job)
+        except ChildProcessError as raised:
+            time.sleep(1)  # Slurm signals every process of a task, and the worker may have had its signal first
+            error = None if stop else raised
+        if stop.signal == _requeue_signal() and not job.trainer.checkpoints and _is_out_of_time():
+            error = ChildProcessError(f"{TOO_LONG} executor.minutes allows, {self.minutes}: raise that")
+            stop.signal = None
+        if error and not (job.is_finished or job.take_blame(error)):
+            raise error
+
+
+def pack(job: Job) -> bytes:
+    try:
+        return definitions.dumps(job)
+    except (pickle.PicklingError, TypeError) as reason:
+        raise InputError(f"your code cannot be sent to Slurm ({reason}): move it to a module of its own") from None
 
 
 @contextlib.contextmanager
 def deferred_signals() -> Iterator[Stop]:
     """Hold a signal back until the loop has checkpointed, then pass it on. submitit's handler would act in mid-step."""
-    requeue = signal.Signals["SIG" + os.environ.get("SUBMITIT_PREEMPT_SIGNAL", "USR2")]
-    with Stop().on(signal.SIGINT, signal.SIGTERM, requeue) as stop:
+    with Stop().on(signal.SIGINT, signal.SIGTERM, _requeue_signal()) as stop:
         yield stop
-    if stop.signal:
-        signal.raise_signal(requeue if stop.signal == signal.SIGTERM and _is_only_warned() else stop.signal)
+    if stop.signal == signal.SIGTERM and _about_task("%T") == "RUNNING":
+        signal.raise_signal(_requeue_signal())  # this is a pre-emption's grace time, and to exit would end the task
+    elif stop.signal:
+        signal.raise_signal(stop.signal)
 
 
-def _is_only_warned() -> bool:
-    """Whether Slurm still counts this task as running, as in a pre-emption's grace time. To exit would end it."""
+def _requeue_signal() -> signal.Signals:
+    return signal.Signals["SIG" + os.environ.get("SUBMITIT_PREEMPT_SIGNAL", "USR2")]
+
+
+def _is_out_of_time() -> bool:
+    """A cluster may send the same signal before it pre-empts a task. Slurm gives the time left as [[D-]H:]M:S."""
+    left = _about_task("%L")
+    if match := re.fullmatch(r"(\d+):(\d+)", left):
+        return 60 * int(match[1]) + int(match[2]) < LAST_SECONDS
+    return left in ("", "INVALID")  # the second is a limit that has passed
+
+
+def _about_task(field: str) -> str:
+    """What squeue says of the task that this process belongs to. Nothing, outside Slurm."""
     if os.environ.get("SUBMITIT_EXECUTOR") != "slurm":
-        return False
+        return ""
     import submitit
 
-    return _run("squeue", f"--jobs={submitit.JobEnvironment().job_id}", "--noheader", "--format=%T") == ["RUNNING"]
+    return " ".join(_run("squeue", f"--jobs={submitit.JobEnvironment().job_id}", "--noheader", f"--format={field}"))
 
 
 def _run(*command: str) -> list[str]:

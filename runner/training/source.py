@@ -1,12 +1,15 @@
 """Tells whether the text of a user's code has changed. Whether that matters, only training it again can tell."""
 
 import ast
+import functools
 import hashlib
 import inspect
 import linecache
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+from runner.settings import InputError
 
 _PREFIX = "source:"  # format 2 stored a hash of bytecode in this place
 _SUFFIXES = (".py", ".sh", ".yaml", ".yml", ".toml")  # any other file among the arguments may be data, or an output
@@ -38,6 +41,13 @@ def has_changed(stored: str, now: str) -> bool:
     return stored.startswith(_PREFIX) and stored != now
 
 
+def changed_meanwhile(kind: str) -> InputError:
+    return InputError(
+        f"your {kind}'s files were edited while its trials trained. `python -m runner resume` on its folder finds out "
+        "whether that moves the scores, and goes on if it does not"
+    )
+
+
 def _hash(texts: Iterable[str]) -> str:
     return _PREFIX + hashlib.sha256(repr(sorted(texts)).encode()).hexdigest()[:16]
 
@@ -45,15 +55,18 @@ def _hash(texts: Iterable[str]) -> str:
 def _texts(paths: Iterable[Path]) -> Iterator[str]:
     waiting, seen = [path.resolve() for path in paths], set[Path]()
     while waiting:
-        if (path := waiting.pop()) not in seen:
-            seen.add(path)
-            text = path.read_text("utf-8-sig", errors="replace")
-            if path.suffix == ".py":
-                waiting += _imported_by(path, text)
-                text = _without_layout(text)
-            yield text
+        path = waiting.pop()
+        if path in seen:
+            continue
+        seen.add(path)
+        text = path.read_text("utf-8-sig", errors="replace")
+        if path.suffix == ".py":
+            waiting += _imported_by(path, text)
+            text = _without_layout(text)
+        yield text
 
 
+@functools.lru_cache(maxsize=1000)
 def _without_layout(code: str) -> str:
     """Comments and spacing play no part."""
     return ast.unparse(tree) if (tree := _parsed(code)) else code
@@ -61,14 +74,21 @@ def _without_layout(code: str) -> str:
 
 def _imported_by(path: Path, code: str) -> Iterator[Path]:
     top = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+    for dots, name in _imports(code):
+        home = path.parents[min(dots, len(path.parents)) - 1] if dots else top
+        yield from _module_files(home, name)
+
+
+@functools.lru_cache(maxsize=1000)
+def _imports(code: str) -> set[tuple[int, str]]:
+    """Each name that may be a module's, with the number of dots before it."""
+    found = set()
     for node in ast.walk(_parsed(code) or ast.Pass()):
         if isinstance(node, ast.Import):
-            for alias in node.names:
-                yield from _module_files(top, alias.name)
+            found |= {(0, alias.name) for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
-            home = path.parents[min(node.level, len(path.parents)) - 1] if node.level else top
-            for alias in node.names:
-                yield from _module_files(home, f"{node.module or ''}.{alias.name}")
+            found |= {(node.level, f"{node.module or ''}.{alias.name}") for alias in node.names}
+    return found
 
 
 def _module_files(home: Path, name: str) -> Iterator[Path]:

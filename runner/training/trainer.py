@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from typing import ClassVar
 
+from runner.records.folder import Folder
 from runner.training.run import Run
 from runner.training.stop import Stop
 from runner.training.trial import Trial
@@ -16,6 +17,7 @@ class Trainer(ABC):
     checkpoints: ClassVar[bool] = False  # goes on after an interruption, where others start the trial anew
     saves_weights: ClassVar[bool] = False  # leaves a model that `runner.load` opens
     runs_users_code: ClassVar[bool] = True  # which may crash, write files of its own, or ignore the rate and the seed
+    keeps_state: ClassVar[bool] = False  # what one trial leaves in a process's memory, the next one there may meet
     files: ClassVar[tuple[str, ...]] = ()  # that it writes in a trial's folder, beside those of every trial
 
     @abstractmethod
@@ -25,6 +27,17 @@ class Trainer(ABC):
     @abstractmethod
     def train(self, runs: Sequence[Run], stop: Stop) -> None:
         """Train one cohort, whose folders have been begun, until each run has a result or `stop` is set."""
+
+    def check_together(self, trials: Sequence[Trial]) -> None:  # noqa: B027
+        """Raise `InputError` if a study's trials differ in something that cannot reach their training."""
+
+    def last_words(self, folder: Folder) -> str:
+        """What a trial put out before it was ended, to be shown with the error."""
+        return ""
+
+    def remedy(self, setting: str) -> str:
+        """For a user whose code takes no notice of the rate, the seed, the schedule, the optimizer or some other."""
+        return ""
 
     def shortens(self, trial: Trial) -> bool:
         """Whether a smaller `train.steps` gives a shorter run that finishes its own schedule."""

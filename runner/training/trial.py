@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -19,21 +20,24 @@ from runner.models.base import Model
 from runner.optimizers import Optimizer
 from runner.overrides import as_text, describe, with_values
 from runner.schedules import Horizon, Momentum, Schedule
-from runner.schedules.rates import checked_rates
+from runner.schedules.rates import MAX_STEPS, checked_rates
 from runner.schedules.review import review
 from runner.settings import Array, Count, InputError, Positive, SettingError, Settings, Whole, build, checked, imported
 from runner.training.program import Program
 
 SHARED = ("task", "executor", "tracking")  # config nodes that belong to the command, not to a trial
 PARTS = ("model", "data", "optimizer", "schedule", "momentum", "backend", "train")
-MAX_STEPS = 10_000_000
 BYTES_PER_STEP = 500  # in the run folder and MLflow together
 Part = TypeVar("Part", bound=Settings)
 
 # What takes the data or the user's code to find out. It is stored, so that a result opens without either.
 _FACTS = ("fingerprint", "kind", "offered", "notes", "warnings", "code")
 # Where the data lies, for which its fingerprint speaks, and what has no bearing on the numbers.
-_INCIDENTAL = {"data": ("path", "test_path", "dir"), "train": ("checkpoint_seconds",)}
+_INCIDENTAL = {
+    "data": ("path", "test_path", "dir"),
+    "train": ("checkpoint_seconds",),
+    "model": ("minimize", "stops_early"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -221,6 +225,8 @@ class Trial:
     @cached_property
     def warnings(self) -> list[str]:
         found = [*self.data.load().warnings, *review(self.schedule, self.horizon)]
+        if self.program:
+            found += self.program.warnings(self.metrics[0], self.overrides)
         with contextlib.suppress(Exception, SystemExit):  # as in `review`
             if type(self.momentum) is not Momentum and not np.ptp(self.momenta()) and self.horizon.total_steps > 1:
                 name = self.choices.get("momentum", "this")
@@ -250,8 +256,9 @@ class Trial:
 
     @cached_property
     def horizon(self) -> Horizon:
-        per_epoch = -(-self.train_rows // self.train.batch_size) or self.train.steps or 0
-        if not (total := self.train.steps or (self.train.epochs or 0) * per_epoch):
+        steps = self.train.steps or (self.program.default_steps if self.program else None)
+        per_epoch = math.ceil(self.train_rows / self.train.batch_size) or steps or 0
+        if not (total := steps or (self.train.epochs or 0) * per_epoch):
             raise InputError("with data=none an epoch has no length: set train.steps")
         if total > MAX_STEPS:
             raise InputError(

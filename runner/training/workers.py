@@ -1,26 +1,32 @@
-"""Worker processes that train cohorts.
+"""Worker processes that train jobs, from the caller's side. `serve.py` is what they run.
 
 `multiprocessing` will not do: it runs the caller's script again in each worker, cannot send it a notebook's classes,
 and leaves a tracker process behind.
 """
 
-import contextlib
+import itertools
+import math
 import multiprocessing.connection
 import os
 import pickle
-import signal
-import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Hashable, Mapping
 
-import cloudpickle
-
+from runner import definitions
 from runner.settings import InputError
 from runner.training.jobs import Job
+from runner.training.process import Process, ending
+from runner.training.serve import Reply
 from runner.training.stop import Stop
 
-_PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from runner.training.workers import serve; serve(int(sys.argv[1]))"
+POLL_SECONDS = 0.05
+GRACE_SECONDS = 3.0  # between SIGTERM and SIGKILL, for code that has no checkpoint to write
+EXIT_SECONDS = 5.0  # for a worker to run its exit handlers, and to wait for its threads
+TOO_LONG = "the trial took longer than"
+
+_PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from runner.training.serve import serve; serve(int(sys.argv[1]))"
 
 
 class Unsendable(InputError):
@@ -29,90 +35,106 @@ class Unsendable(InputError):
 
 class Worker:
     def __init__(self, variables: Mapping[str, str]) -> None:
+        self.variables = variables
+        self.is_spent = False  # whether it is to get no further job
+        self._has_data: set[Hashable] = set()
         self.connection, theirs = multiprocessing.connection.Pipe()
         command = [sys.executable, "-c", _PROGRAM, str(theirs.fileno()), *map(str, sys.path)]
         with theirs:
-            self.process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()], env={**os.environ, **variables}
-            )
-        self._has_data: set[Hashable] = set()
+            self.process = Process(command, {**os.environ, **variables}, descriptors=[theirs.fileno()])
 
-    def train(self, job: Job) -> None:
-        contents = job.trial.data.contents()
+    def train(self, job: Job, stop: Stop, timeout: float | None) -> None:
+        """Raises what the job raised, or `ChildProcessError` if the process died or ran out of time."""
+        self.is_spent = True  # unless it says otherwise
         try:
-            message = cloudpickle.dumps((job, None if contents.version in self._has_data else contents))
-        except (pickle.PicklingError, TypeError) as reason:
-            raise Unsendable(f"your code cannot be sent to a worker ({reason}): set executor.workers=1") from None
-        try:
-            self.connection.send_bytes(message)
-            del message  # which may hold a copy of the data
-            self._has_data.add(contents.version)
-            error = self.connection.recv()
+            self._send(job)
+            reply = self._receive(stop, math.inf)  # the clock starts once the worker has loaded the job
+            if reply and reply.has_begun:
+                reply = self._receive(stop, len(job.trials) * (timeout or math.inf))
         except (EOFError, ConnectionError):
+            if stop or job.is_finished:
+                return
             raise ChildProcessError(
-                f"a worker process died with status {self.process.wait()}, perhaps for want of memory; "
+                f"a worker process died with {ending(self.process.wait() or 0)}; "
                 "executor.workers sets how many run at once"
             ) from None
-        if error:
-            raise error
+        if reply is None:
+            self._end(job)
+            if not (stop or job.is_finished):
+                raise ChildProcessError(f"{TOO_LONG} executor.timeout allows, {timeout:,.4g} s")
+            return
+        self.is_spent = reply.is_spent
+        if reply.error:
+            raise reply.error
 
     def close(self) -> None:
         self.connection.close()
-        self.process.communicate()
+        self.process.close(EXIT_SECONDS)
+
+    def _send(self, job: Job) -> None:
+        contents = job.trial.data.contents()
+        try:
+            message = definitions.dumps((job, None if contents.version in self._has_data else contents))
+        except (pickle.PicklingError, TypeError) as reason:
+            self.is_spent = False
+            raise Unsendable(
+                f"your code cannot be sent to a worker ({reason}). Move it to a module that can be imported, or run it "
+                "in this process, with executor.workers=0 and no executor.timeout"
+            ) from None
+        self.connection.send_bytes(message)
+        self._has_data.add(contents.version)
+
+    def _receive(self, stop: Stop, seconds: float) -> Reply | None:
+        """None if `stop` is set, or the time runs out, first."""
+        deadline = time.monotonic() + seconds
+        while not self.connection.poll(POLL_SECONDS):
+            if stop or time.monotonic() > deadline:
+                return None
+        reply: Reply = self.connection.recv()
+        return reply
+
+    def _end(self, job: Job) -> None:
+        self.process.terminate()
+        self.connection.close()
+        self.process.close(None if job.trainer.checkpoints else GRACE_SECONDS)
 
 
 class Workers:
-    """As many processes as there are threads in `train` at once. Each has a place, which one that dies gives up."""
+    """As many processes as there are threads in `train` at once. Each has a place, with its cores and cards.
 
-    def __init__(self, stop: Stop) -> None:
-        self.stop, self._lock = stop, threading.Lock()
+    Setting `stop` has those at work checkpoint and end.
+    """
+
+    def __init__(self, stop: Stop, timeout: float | None = None) -> None:
+        self.stop = stop
+        self.timeout = timeout
+        self._lock = threading.Lock()
         self._all: dict[int, Worker] = {}
         self._busy: set[int] = set()
 
     def train(self, job: Job, variables: Callable[[int], Mapping[str, str]] = lambda place: {}) -> None:
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # workers inherit this; `interrupt` passes Ctrl-C on
+        if self.stop:
+            return
         with self._lock:
-            if self.stop:
-                return
-            self._busy.add(place := min(set(range(len(self._busy) + 1)) - self._busy))
-            if (worker := self._all.get(place)) is None or worker.process.poll() is not None:
-                if worker:
-                    worker.close()
-                worker = self._all[place] = Worker(variables(place))
+            place = next(place for place in itertools.count() if place not in self._busy)
+            self._busy.add(place)
         try:
-            worker.train(job)
+            self._worker(place, variables(place), job).train(job, self.stop, self.timeout)
         finally:
+            if place in self._all and self._all[place].is_spent:
+                self._all.pop(place).close()
             self._busy.discard(place)
-
-    def interrupt(self) -> None:
-        """Have those at work checkpoint and end."""
-        with self._lock:
-            self.stop.set()
-            for worker in self._all.values():
-                worker.process.terminate()
 
     def close(self) -> None:
         for worker in self._all.values():
+            worker.connection.close()  # so that they all end at once
+        for worker in self._all.values():
             worker.close()
 
-
-def serve(descriptor: int) -> None:
-    """A worker's life. It ends when its input closes, as that does when the caller is killed."""
-    threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
-    connection, stop = multiprocessing.connection.Connection(descriptor), Stop()
-    with contextlib.suppress(EOFError, ConnectionError):
-        while not stop:
-            message, error = connection.recv_bytes(), None
-            try:
-                with stop.on(signal.SIGTERM):
-                    job, contents = cloudpickle.loads(message)
-                    del message
-                    if contents:
-                        job.trial.data.adopt(contents)
-                    job.train(stop)
-            except Exception as raised:
-                error = raised
-            sys.stdout.flush()
-            if not stop:
-                connection.send(error)
-    os._exit(0)
+    def _worker(self, place: int, variables: Mapping[str, str], job: Job) -> Worker:
+        worker = self._all.get(place)
+        if worker and (job.needs_new_process or worker.variables != variables or worker.process.wait(0) is not None):
+            self._all.pop(place).close()
+        if place not in self._all:
+            self._all[place] = Worker(variables)
+        return self._all[place]

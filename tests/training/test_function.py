@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from runner.training.digest import digest
 from sklearn.datasets import load_digits
 
 import runner
@@ -19,7 +20,6 @@ from runner.backends.noise import permutation
 from runner.models import MLP
 from runner.records.folder import Folder
 from runner.training.checks import check
-from runner.training.digest import digest
 from runner.training.function import Function
 from runner.training.jobs import FolderJob
 from runner.training.run import Run

@@ -1,0 +1,201 @@
+"""Checks a user's code by what it does: that it still gives its scores, keeps no state, and uses its optimizer.
+
+Each check trains a *probe*, which is the shortest finished trial once more, as it was or with another optimizer.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from runner.records.folder import Outcome
+from runner.settings import InputError
+from runner.study.effects import TIES, Scored, no_difference, optimizer_of, require_effects
+from runner.study.observer import Observer
+from runner.study.plan import Plan
+from runner.training import source
+from runner.training.trainers import trainer_of
+from runner.training.trial import Trial
+
+TOLERANCE = 1e-4  # the share by which the score of one training may move, as on another CPU
+REPEATS = 3  # the most that it takes to tell noise from a change
+NOISE_FACTOR = 20  # a score is no noise if it lies so many times the repeats' range away from them
+_STATE = "state"  # in `Plan.passed`, beside the names of candidates whose optimizer has been seen to matter
+
+
+class Probes:
+    def __init__(self, plan: Plan, observer: Observer, train: Callable[[Trial, bool], Outcome]) -> None:
+        """`train` takes a trial, and whether it needs a process in which no other has run. It keeps nothing."""
+        self.plan = plan
+        self.observer = observer
+        self.train = train
+        self.has_changed = False  # whether the text of the code has, since the stored trials were trained
+        self.is_vouched_for = False  # whether new scores may join the stored ones
+        self._finished: dict[str, Scored] = {}
+
+    def follow_code(self, stored: Sequence[Trial]) -> None:
+        """Take the code as it is now. `stored` are the trials of the plan on disk."""
+        programs = {repr(trial.config["model"]): trial for trial in self.plan.trials if trial.code}
+        now = {model: trial.program.digest() for model, trial in programs.items() if trial.program}
+        pairs = [(trial.code, now[repr(trial.config["model"])]) for trial in stored if trial.code]
+        self.has_changed = any(source.has_changed(*pair) for pair in pairs)
+        if self.has_changed:
+            self.plan.passed = []
+        for trial in self.plan.trials:
+            if trial.code:
+                vars(trial)["code"] = now[repr(trial.config["model"])]
+
+    def note(self, trial: Trial, scores: Mapping[str, float]) -> None:
+        """A trial that has completed, or with no scores one that has diverged."""
+        if trainer_of(trial).runs_users_code and trial.tags.get("phase") != "leader":
+            known = self._finished.get(trial.key, Scored(trial, {}))
+            self._finished[trial.key] = Scored(trial, {**known.scores, **scores})
+
+    def require_same_scores(self, remedy: str) -> None:
+        """Refuse code that no longer gives the scores noted so far. Only the first call of a command looks."""
+        if self.is_vouched_for:
+            return
+        groups: dict[str, list[Scored]] = {}
+        for each in self._finished.values():  # an edit may touch one candidate alone
+            groups.setdefault(each.candidate if self.has_changed else "", []).append(each)
+        for stored in map(_shortest, groups.values()):
+            trainer = trainer_of(stored.trial)
+            if not (self.has_changed or trainer.keeps_state or trainer.shortens(stored.trial)):
+                continue  # its files are all that it has, and it would cost a full training
+            self.observer.say(f"Training {stored.trial.name} again, to see that your code still gives its score")
+            if again := self._contradiction(stored, 1 if self.has_changed else REPEATS):
+                cause = "its files have been edited" if self.has_changed else "something that it reads has changed"
+                raise InputError(
+                    f"your {stored.trial.kind} gave {stored.trial.name} {_shown(stored)}, and now gives "
+                    f"{_shown(again)}: {cause}. New scores would be mixed with old ones. Start anew, or if that is "
+                    f"only noise, {remedy}"
+                )
+        self.is_vouched_for = True
+
+    def check_comparison(self, *, reuses_processes: bool) -> None:
+        """Refuse code on which a verdict would be false, as far as the scores so far can show."""
+        completed = [each for each in self._finished.values() if each.candidate and each.scores]
+        if not completed:
+            return
+        if trainer_of(completed[0].trial).keeps_state and reuses_processes and _STATE not in self.plan.passed:
+            self._require_no_state(_shortest(completed))
+            self.plan.passed.append(_STATE)
+        full_steps: dict[str, int] = {}
+        for trial in _usual(self.plan.trials):
+            name, steps = trial.tags["candidate"], trial.horizon.total_steps
+            full_steps[name] = min(steps, full_steps.get(name, steps))
+        require_effects(completed, full_steps)
+        self._require_optimizers_differ(completed)
+
+    def _require_no_state(self, first: Scored) -> None:
+        """In a process that has trained before, a trial must give what it gives in a new one."""
+        used = self._probe(first.trial, is_new=False)
+        if used is None or not _differ(used, first):
+            return
+        kind, name = first.trial.kind, first.trial.name
+        if new := self._contradiction(used, REPEATS):
+            raise InputError(
+                f"your {kind} keeps something from one call to the next: {name} gives {_shown(new)} in a new process, "
+                f"but {_shown(used)} after other trials. Make the model, the optimizer and the random generators "
+                f"inside the {kind}, and seed them with trial.seed"
+            )
+        self.observer.warn(
+            f"your {kind} gave {name} {_shown(first)}, and then {_shown(used)}. That is usual on a GPU, and the "
+            "intervals allow for it. But runner cannot then see whether the code really uses each candidate's settings"
+        )
+
+    def _contradiction(self, earlier: Scored, repeats: int) -> Scored | None:
+        """The trial in a new process, if it gives another score there, and by more than its noise."""
+        found: list[Scored] = []
+        for _ in range(repeats):
+            outcome = self.train(earlier.trial, True)
+            if outcome.state == "failed":
+                raise InputError(f"{outcome.error}{earlier.trial.name} ran before, and now it fails")
+            found.append(Scored(earlier.trial, outcome.scores))
+            if not _differ(found[-1], earlier) or _is_noise(earlier.score, [each.score for each in found]):
+                return None
+        return found[-1]
+
+    def _require_optimizers_differ(self, completed: Sequence[Scored]) -> None:
+        """Each optimizer starts at a rate of its own, so tuning may never give two of them the same."""
+        rivals = _one_for_each_optimizer(self.plan.trials)
+        names = [trial.tags["candidate"] for trial in rivals]
+        references = _references([each for each in completed if each.candidate in names])
+        if len(rivals) < 2 or set(names) <= set(self.plan.passed) or not references:
+            return
+        known = {each.trial.identity: each for each in self._finished.values()}
+        groups = [rivals]  # of those that have tied so far
+        for reference in references:
+            by_score: dict[tuple[int, float], list[Trial]] = {}
+            for number, group in enumerate(groups):
+                for rival in group:
+                    trial = _with_optimizer(reference.trial, rival)
+                    found = known.get(trial.identity) or self._probe(trial, is_new=False)
+                    if found and found.scores:
+                        by_score.setdefault((number, found.score), []).append(rival)
+            groups = [group for group in by_score.values() if len(group) > 1]
+        if groups:
+            raise no_difference(groups[0][0], groups[0][1], "optimizer")
+        self.plan.passed += names
+
+    def _probe(self, trial: Trial, *, is_new: bool) -> Scored | None:
+        outcome = self.train(trial, is_new)
+        return None if outcome.state == "failed" else Scored(trial, outcome.scores)
+
+
+def _shortest(scored: Sequence[Scored]) -> Scored:
+    """Best, one that completed and has a test score too. Of equals the latest, which had the most trials before it."""
+    return min(reversed(scored), key=lambda each: (not each.scores, each.steps, -len(each.scores)))
+
+
+def _differ(one: Scored, other: Scored) -> bool:
+    test = one.trial.metrics[0].test
+    pairs = [(one.score, other.score)]
+    if test in one.scores and test in other.scores:
+        pairs.append((one.scores[test], other.scores[test]))
+    return not all(math.isclose(*pair, rel_tol=TOLERANCE) for pair in pairs)
+
+
+def _is_noise(earlier: float, repeats: Sequence[float]) -> bool:
+    spread = max(repeats) - min(repeats)
+    return spread > 0 and abs(earlier - repeats[0]) <= NOISE_FACTOR * spread
+
+
+def _shown(scored: Scored) -> str:
+    metric = scored.trial.metrics[0]
+    parts = [f"{name} {scored.scores[name]:.6g}" for name in (metric.val, metric.test) if name in scored.scores]
+    return " and ".join(parts) or "a divergence"
+
+
+def _usual(trials: Iterable[Trial]) -> list[Trial]:
+    """A comparison's planned trials at their own rates."""
+    return [trial for trial in trials if trial.tags.get("rung") == "0"]
+
+
+def _one_for_each_optimizer(trials: Iterable[Trial]) -> list[Trial]:
+    """From each candidate's first trial, so that what is only tuned or varied across conditions plays no part."""
+    candidates: dict[str, Trial] = {}
+    for trial in _usual(trials):
+        candidates.setdefault(trial.tags["candidate"], trial)
+    optimizers: dict[str, Trial] = {}
+    for trial in candidates.values():
+        optimizers.setdefault(repr(optimizer_of(trial)), trial)
+    return list(optimizers.values())
+
+
+def _references(scored: Sequence[Scored]) -> list[Scored]:
+    """Short trials with different scores, if there are enough. At a low rate, no optimizer should diverge."""
+    distinct: dict[float, Scored] = {}
+    for each in sorted(scored, key=lambda each: (each.steps, each.rate)):
+        distinct.setdefault(each.score, each)
+    return list(distinct.values())[:TIES] if len(distinct) >= TIES else []
+
+
+def _with_optimizer(trial: Trial, rival: Trial) -> Trial:
+    """The trial with its rival's optimizer, and with the rival's own settings, in which that may be named."""
+    if trial.tags["candidate"] == rival.tags["candidate"]:
+        return trial
+    optimizer = rival.config["optimizer"] | {"lr": trial.optimizer.lr}
+    config = trial.config | {"optimizer": optimizer, "model": rival.config["model"]}
+    choices = trial.choices | {"optimizer": rival.choices.get("optimizer", "")}
+    swapped = trial.but(config=config, choices=choices)
+    vars(swapped)["code"] = rival.code
+    return swapped
