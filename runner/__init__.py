@@ -11,7 +11,19 @@ if TYPE_CHECKING:
     from runner.settings import InputError
     from runner.training.command import Command
 
-__all__ = ["Command", "InputError", "compare", "judge", "load", "range_test", "read_runs", "results", "schedule", "sweep", "train"]
+__all__ = [
+    "Command",
+    "InputError",
+    "compare",
+    "judge",
+    "load",
+    "range_test",
+    "read_runs",
+    "results",
+    "schedule",
+    "sweep",
+    "train",
+]
 
 _HOMES = {
     "Command": "training.command",

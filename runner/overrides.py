@@ -9,6 +9,7 @@ from typing import Any
 
 PEAK_KEYS = ("optimizer.lr", "schedule.max_lr")  # two names for the peak rate
 USERS_KEYS = "model.settings."  # no file lists the keys under this, so Hydra needs ++ before them
+CODE_FROM = "--code-from"  # a flag that takes in the classes and functions of the script that made a folder
 
 
 @functools.lru_cache(maxsize=4096)
@@ -70,6 +71,11 @@ def builds_node(text: str, overrides: Sequence[str]) -> bool:
 
 def command(arguments: Sequence[str]) -> str:
     return shlex.join(["python", "-m", "runner", *arguments])
+
+
+def command_override(arguments: Sequence[str]) -> str:
+    """What a user's command, after --, stands for."""
+    return f"model.command={as_text(literal(list(arguments)))}"
 
 
 def flatten(node: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

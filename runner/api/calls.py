@@ -2,6 +2,7 @@
 
 import os
 import reprlib
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -54,6 +55,7 @@ def _call(
     with as_input_error():
         call = Call([*implied, *overrides], settings, None if folder is None else Path(folder).expanduser())
         call.plan.call = _as_typed(name, overrides, {**settings, "folder": folder and os.fspath(folder)})
+        call.plan.script_folder = _script_folder()
         with ActiveStudy(Holding(call.root), call.plan, notebook, Writer(), "same") as study:
             call.start(study)
             result = complete(study)
@@ -64,6 +66,13 @@ def _call(
     for text in [*notebook.warnings, *result.doubts, *summed, *study.undelivered]:
         warnings.warn(text, stacklevel=3)
     return result
+
+
+def _script_folder() -> str:
+    """Python puts it first on the path, unless it was started with -m, or as a notebook."""
+    main = sys.modules["__main__"]
+    is_script = getattr(main, "__spec__", None) is None and hasattr(main, "__file__")
+    return str(Path(str(main.__file__)).resolve().parent) if is_script else ""
 
 
 def _as_typed(name: str, overrides: Sequence[str], settings: Mapping[str, Any]) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from runner.cli.terminal import Terminal
 from runner.study.active import ActiveStudy
 from runner.study.holding import Holding
+from runner.study.ownership import record_of
 from runner.study.plan import Plan, adopt_definitions
 from runner.tasks.base import save_files
 from runner.tasks.stored import read_result
@@ -43,6 +44,12 @@ def report(folder: Path) -> int:
     return 0
 
 
+def take_code_from(folder: Path) -> None:
+    """Let a new command name what the script or notebook that made this folder had defined."""
+    root = folder.resolve()
+    adopt_definitions(record_of(root), Plan.load(root))
+
+
 @contextlib.contextmanager
 def reopened(
     folder: Path, tracking_uri: str | None, experiment: str | None, keep_scores: bool, terminal: Terminal
@@ -62,7 +69,7 @@ def reopened(
         with contextlib.chdir(directory if directory.is_dir() else "."):
             if study.tracking.enabled:
                 check_store(settle(study.tracking.uri))
-            adopt_definitions(holding.made)
+            adopt_definitions(holding.made, plan)
             with terminal.holding(study):
                 if experiment is not None:  # the earlier one is of no more use
                     study.is_plan_saved = False

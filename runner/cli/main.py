@@ -4,6 +4,7 @@ import argparse
 import gc
 import importlib
 import io
+import itertools
 import os
 import re
 import signal
@@ -12,6 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runner.cli.errors import exit_status
+from runner.overrides import CODE_FROM
 from runner.settings import InputError, suggest
 from runner.tracking.address import UI_PORT, VARIABLE, conceal, settle
 from runner.tracking.writer import Writer
@@ -58,6 +60,10 @@ def _dispatch(arguments: Sequence[str], writer: Writer) -> int:
         writer.start(settle(None))  # first of all, and so the imports below wait: MLflow takes longest to load
     from runner.cli import app
 
+    ours = itertools.takewhile(lambda text: text != "--", arguments)
+    for flag in [text for text in ours if text.startswith(f"{CODE_FROM}=")]:
+        importlib.import_module("runner.cli.again").take_code_from(Path(flag.partition("=")[2]))
+        arguments = [text for text in arguments if text != flag]
     return app.run(arguments, writer)
 
 

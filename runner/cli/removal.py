@@ -58,14 +58,16 @@ def _hold(root: Path, stack: contextlib.ExitStack) -> Target:
     holding = stack.enter_context(Holding(root))
     holding.take()
     holding.lock(writer.LOCK)
-    queue = Queue(root, print)
-    is_queued = queue.logs.exists() and shutil.which("squeue") and queue.ask()
-    if is_queued or holding.busy_trial():
-        raise InputError(f"trials of {root} are still training, or are in Slurm's queue as {queue.name}")
+    plan = None
     if (root / plans.NAME).exists():
         with contextlib.suppress(Damaged):
             plan = Plan.load(root)
-            return Target(holding, plan.call or command(plan.arguments), plan.id, plan.shared["tracking"])
+    queue = Queue(root, print, plan.shared["executor"].get("sbatch") if plan else None)
+    is_queued = queue.logs.exists() and shutil.which("squeue") and queue.ask()
+    if is_queued or holding.busy_trial():
+        raise InputError(f"trials of {root} are still training, or are in Slurm's queue as {queue.name}")
+    if plan:
+        return Target(holding, plan.call or command(plan.arguments), plan.id, plan.shared["tracking"])
     return Target(holding, "its plan cannot be read", made.about.get("id"), made.about.get("tracking", {}))
 
 

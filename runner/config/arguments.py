@@ -14,7 +14,7 @@ from runner.config.loader import Loader
 from runner.config.names import kept_as_text
 from runner.config.secret import conceal_argument
 from runner.config.sizes import check_argument
-from runner.overrides import USERS_KEYS, as_text, key_of, literal
+from runner.overrides import USERS_KEYS, command_override, key_of
 from runner.settings import InputError
 
 
@@ -55,7 +55,7 @@ def _with_command(arguments: Sequence[str]) -> list[str]:
     if len(ours) == len(arguments):
         return ours
     choice = [] if "model" in map(key_of, ours) else ["model=command"]
-    return [*choice, *ours, f"model.command={as_text(literal(list(arguments[len(ours) + 1 :])))}"]
+    return [*choice, *ours, command_override(arguments[len(ours) + 1 :])]
 
 
 def _implying(arguments: list[str], setting: str, choice: str) -> list[str]:

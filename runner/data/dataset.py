@@ -195,7 +195,7 @@ class Dataset:
         train, val, test = map(len, self.rows)
         rows = f"{train:,} train, {val:,} validation and {test:,} test rows"
         if not self.encoding.features:
-            return f"{rows}, which your function loads" if len(self.raw.x) else "your function's own"
+            return f"{rows}, which your function loads" if len(self.raw.x) else "whatever your code loads"
         classes = self.encoding.classes
         if classes:
             task = f"classification ({len(classes)} classes)"

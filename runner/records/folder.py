@@ -17,6 +17,7 @@ from runner.settings import Array
 
 # Waiting for the disk takes longer than a cheap trial does, and `resume` trains one that a power cut damaged again.
 COSTLY_SECONDS = 1.0
+OUTPUT = "output.log"  # of a command
 FILES = (
     "config.yaml",
     "run.json",

@@ -315,6 +315,7 @@ class ActiveStudy(Study):
         job = FolderJob([Run(trial, folder)])
         job.needs_new_process = needs_new_process
         self.holding.record()
+        self.made.make_folder(self.scratch.path)
         self.made.remove_folder(folder.path)  # a command that was killed may have left it
         has_trained = self._has_trained
         self._train([job], "Checking")

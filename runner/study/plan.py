@@ -4,6 +4,7 @@ import contextlib
 import json
 import pickle
 import re
+import sys
 import time
 import uuid
 from dataclasses import dataclass, field
@@ -31,6 +32,7 @@ class Plan:
     flags: list[str]  # the arguments that lead Hydra to the user's own config files
     arguments: list[str]  # all of them, as typed
     call: str = ""  # the Python call, if it was one
+    script_folder: str = ""  # that of the script which made the call, where its imports start
     objects: dict[str, list[str]] = field(default_factory=dict)  # see `Composer`
     trials: list[Trial] = field(default_factory=list)
     stages: list[dict[str, Any]] = field(default_factory=list)  # of a comparison, as it stood before each `extend`
@@ -56,6 +58,12 @@ class Plan:
         """Apart from a function that is the model, which is checked by training it again."""
         configs = json.dumps([trial.config | ({"model": None} if trial.code else {}) for trial in self.trials])
         return bool(re.search(r'"(_target_|fn|scale_fn)": "(?!runner\.)', configs))
+
+    @property
+    def needs_script_folder(self) -> bool:
+        """Whether the user's code may be found only beside the script."""
+        has_function = any("fn" in trial.config["model"] for trial in self.trials)
+        return self.script_folder not in ("", self.directory) and (has_function or self.has_users_code)
 
     def repeats(self, other: "Plan") -> bool:
         mine, theirs = ([(t.identity, t.name) for t in plan.trials] for plan in (self, other))
@@ -91,8 +99,10 @@ def require_plan(root: Path) -> None:
         raise InputError(f"{root} holds no {NAME}, so it is not the folder of a command{hint}")
 
 
-def adopt_definitions(made: Made) -> None:
+def adopt_definitions(made: Made, plan: Plan) -> None:
     """Take in the classes of the notebook or script that began this study. That runs its code, as training will."""
+    if plan.script_folder:
+        sys.path.append(plan.script_folder)
     path = made.root / DEFINITIONS
     if made.owns(path) and path.exists():
         definitions.adopt(pickle.loads(path.read_bytes())["definitions"])
@@ -123,4 +133,6 @@ def _follow_move(content: dict[str, Any], old: Path, new: Path) -> None:
         data |= {key: moved(data[key]) for key in ("path", "test_path", "dir") if data.get(key)}
     if database := sqlite_path((tracking := content["shared"]["tracking"])["uri"] or ""):
         tracking["uri"] = sqlite_uri(Path(moved(str(database)))) + "".join(tracking["uri"].partition("?")[1:])
+    if content.get("script_folder"):
+        content["script_folder"] = moved(content["script_folder"])
     content["directory"] = moved(str(directory))

@@ -5,14 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
 
-from runner.overrides import command
+from runner.overrides import CODE_FROM, command, command_override
 from runner.records.folder import Outcome
 from runner.records.ledger import Ledger
 from runner.records.made import Made
 from runner.settings import InputError, TrialFailed
 from runner.study.folders import TrialFolders
 from runner.study.ownership import record_of
-from runner.study.plan import Plan
+from runner.study.plan import DEFINITIONS, Plan
 from runner.study.scratch import Scratch
 from runner.training.run import Run
 from runner.training.trainers import trainer_of
@@ -87,8 +87,15 @@ class Study:
         raise Unfinished(f"{self.root} is unfinished. To finish: {self.resume_command}")
 
     def command(self, overrides: Sequence[str]) -> str:
-        """The command line with these overrides, and this study's config files."""
-        return command([*self.plan.flags, *overrides])
+        """The command line with these overrides, and this study's config files and code."""
+        flags = list(self.plan.flags)
+        if (self.root / DEFINITIONS).exists() or self.plan.needs_script_folder:
+            flags.append(f"{CODE_FROM}={self.shown}")
+        for arguments in {tuple(trial.config["model"].get("command", ())) for trial in self.plan.trials}:
+            if (spelled := command_override(arguments)) in overrides:
+                others = [text for text in overrides if text not in (spelled, "model=command", "data=none")]
+                return command([*flags, *others, "--", *arguments])
+        return command([*flags, *overrides])
 
     @property
     def resume_command(self) -> str:
@@ -96,5 +103,6 @@ class Study:
 
 
 def shown_path(path: Path) -> Path:
-    """Relative, if it lies under the working directory."""
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    """Relative, if it lies under the working directory and would not then be taken for a flag."""
+    relative = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    return path if str(relative).startswith("-") else relative

@@ -108,6 +108,8 @@ class Compare(Task):
                 if not any(arm.runs[0].completed for arm in new) and stage is stages[0]:
                     raise TrialFailed("nothing trained: every candidate diverged at every rate. Lower optimizer.lr")
                 left = each * (most - len(pilots))
+                if study.plan.validation_only:  # the rates are chosen by now
+                    left = len(new) * (most - 1)
                 study.foretell(f"The first replicate is done. Up to about {left:,} trainings are left", left)
             if is_planned and stage is stages[0]:
                 looks.run_planned(tuner, contests, names)

@@ -3,13 +3,15 @@
 import contextlib
 import time
 
+from runner.records import mlruns
 from runner.records.files import Damaged, as_json, read_json
-from runner.records.folder import About, Folder
+from runner.records.folder import OUTPUT, About, Folder
 from runner.records.made import InTheWay, Made
 from runner.tracking import labels
 from runner.tracking.store import Known, Update
 
 LIVE_SECONDS = 3.0  # between updates of a trial that is still training
+MOST_OUTPUT_BYTES = 10**7  # a longer log stays in the folder alone
 NOTE = "mlflow.json"
 _ARTIFACTS = ("config.yaml", "run.json", "weights.npz")
 
@@ -71,9 +73,19 @@ class Mirror:
             update.tags |= self.place | labels.fitted(ending)
             paths = [self.folder.path / name for name in _ARTIFACTS]
             update.artifacts = {path.name: path for path in paths if path.exists()}
+            if self.folder.is_finished and "command" in self.trial["config"]["model"]:
+                self._add_scripts_own(update)
             update.status = labels.STATUS[outcome.state]
             update.ended = max(points.read(-1)["time"].tolist(), default=now())
         return update
+
+    def _add_scripts_own(self, update: Update) -> None:
+        """Its output, and what it logged by its own calls to MLflow. Its metrics are among the points already."""
+        update.params |= labels.as_params({f"script.{key}": x for key, x in mlruns.params(self.folder.path).items()})
+        update.artifacts = mlruns.artifacts(self.folder.path) | update.artifacts
+        output = self.folder.path / OUTPUT
+        if output.exists() and output.stat().st_size <= MOST_OUTPUT_BYTES:
+            update.artifacts[OUTPUT] = output
 
     def blank(self) -> Update:
         return Update(run_id=self.run_id, name=labels.name_of(self.trial), began=now(), first_tags=self.first_tags)

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import ClassVar
 
 from runner.data import NoData
+from runner.records import mlruns
 from runner.records.files import Damaged, storing, write_bytes
-from runner.records.folder import Folder, Outcome
+from runner.records.folder import OUTPUT, Folder, Outcome
 from runner.schedules.rates import Rates
 from runner.settings import InputError
 from runner.training import logged, outcomes, placeholders, source
@@ -25,7 +26,6 @@ from runner.training.stop import Stop
 from runner.training.trainer import Trainer
 from runner.training.trial import Trial
 
-OUTPUT = "output.log"
 POLL_SECONDS = 0.02
 GRACE_SECONDS = 2.0  # between SIGTERM and SIGKILL
 NAMES_SHOWN = 40
@@ -125,7 +125,7 @@ def _write_rates(run: Run) -> Rates:
 
 def _run(arguments: Sequence[str], folder: Folder, readings: Readings, stop: Stop) -> int | None:
     """The script writes straight to its log, so it never waits for us, however much it prints."""
-    variables = {**os.environ, "PYTHONUNBUFFERED": "1", **logged.mlflow_variables(folder.path)}
+    variables = {**os.environ, "PYTHONUNBUFFERED": "1", **mlruns.variables(folder.path)}
     environment = {name: value for name, value in variables.items() if value is not None}
     with storing(folder.path / OUTPUT):
         log = (folder.path / OUTPUT).open("wb")

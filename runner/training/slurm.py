@@ -45,7 +45,8 @@ class Queue:
 
     programs: ClassVar[tuple[str, ...]] = ("sbatch", "srun", "squeue", "scancel")
 
-    def __init__(self, root: Path, say: Say, prefix: str = "runner") -> None:
+    def __init__(self, root: Path, say: Say, sbatch: Mapping[str, Any] | None = None) -> None:
+        prefix = _normalized(sbatch).get("job_name") or "runner"
         self.say = say
         self.logs = root / LOGS
         self.name = f"{prefix}-{hashlib.sha256(bytes(root)).hexdigest()[:12]}"
@@ -179,7 +180,7 @@ class Slurm(Executor):
 
     @contextlib.contextmanager
     def open(self, root: Path, say: Say) -> Iterator[Submit]:
-        queue = self.queue(root, say, str(self._sbatch.get("job_name") or "runner"))
+        queue = self.queue(root, say, self.sbatch)
         queue.wait_for_earlier()
         work = Work(self.minutes, self.timeout_seconds)
         try:
@@ -212,7 +213,7 @@ class Slurm(Executor):
 
     @property
     def _sbatch(self) -> dict[str, Any]:
-        return {key.lstrip("-").replace("-", "_"): value for key, value in (self.sbatch or {}).items()}
+        return _normalized(self.sbatch)
 
     def _check_installed(self) -> None:
         if importlib.util.find_spec("submitit") is None:
@@ -258,6 +259,11 @@ class Work:
             stop.signal = None
         if error and not (job.is_finished or job.take_blame(error)):
             raise error
+
+
+def _normalized(sbatch: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Options of sbatch as submitit spells them."""
+    return {key.lstrip("-").replace("-", "_"): value for key, value in (sbatch or {}).items()}
 
 
 def pack(job: Job) -> bytes:

@@ -191,7 +191,7 @@ def test_a_users_function_that_crashes_fails_alone(project):
     assert [folder.outcome().state for folder in trial_folders(project.latest)] == ["completed", "failed", "completed"]
     (project.path / "crash-1").unlink()
     project.run("resume", project.latest)
-    assert sorted(line[0] for line in (project.path / "calls.txt").read_text().splitlines()) == list("0112")
+    assert sorted(line[0] for line in (project.path / "calls.txt").read_text().splitlines()) == list("01122")
     assert {folder.outcome().state for folder in trial_folders(project.latest)} == {"completed"}
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from runner.training.digest import digest
 from sklearn.datasets import load_digits
 
 import runner
@@ -47,7 +46,7 @@ def outcome_of(function, tmp_path, **settings):
     return run.outcome
 
 
-def test_a_comparison_climbs_tunes_the_users_settings_and_extends_without_running_anything_twice(project):
+def test_a_comparison_climbs_tunes_the_users_settings_and_extends_with_one_probe(project):
     compare = "task=compare", "task.schedules=[linear,constant]", "task.tune={model.settings.width:[1,2]}"
     output = project.run(*FUNCTION, *compare, "task.seeds=2", "data=rows", "data.count=100")
     assert "about 24 trainings" in output
@@ -55,8 +54,9 @@ def test_a_comparison_climbs_tunes_the_users_settings_and_extends_without_runnin
     project.run("extend", root := project.latest, "task.seeds=3")
     leader = json.loads((root / "verdict.json").read_text())["candidates"][0]
     assert (leader["name"], leader["lr"], leader["settings"]) == ("linear", 0.2, {"model.settings.width": "2"})
-    assert len(calls(project)) == 4 * (3 * 3 + 2) + 1, "three rates a replicate, two to climb, and the leader's run"
-    assert len(set(calls(project))) == len(calls(project)) - 1
+    once = 4 * (3 * 3 + 2)  # three rates a replicate, and two to climb
+    assert len(set(calls(project))) == once
+    assert len(calls(project)) == once + 3, "the leader's run, and a probe in each command"
     assert all((folder.path / "mine.txt").exists() for folder in trial_folders(root))
     run = assert_mirrored(project, root)[0]
     assert project.history(run, "train/loss") == [(1, 1), (2, 0.5), (3, 1 / 3)]
@@ -65,7 +65,7 @@ def test_a_comparison_climbs_tunes_the_users_settings_and_extends_without_runnin
     project.write("mine.py", MINE.replace("import os\n", "import os  # a comment changes nothing\n\n"))
     project.run("resume", root)
     project.write("mine.py", MINE.replace("BEST = 0.2", "BEST = 0.25"))
-    assert "the source of mine.fit has changed" in project.run("extend", root, status=2)
+    assert "its files have been edited" in project.run("extend", root, status=2)
     project.run("resume", root, "--keep-scores")
 
 
@@ -86,7 +86,7 @@ def test_an_exception_or_a_crash_fails_that_trial_alone_and_resume_tries_it_agai
     for name in ("raise-1", "crash-2"):
         (project.path / name).unlink()
     project.run("resume", project.latest)
-    assert sorted(line[0] for line in calls(project)) == list("01122345")
+    assert sorted(line[0] for line in calls(project)) == list("011223455")
 
 
 @pytest.mark.slow
@@ -130,7 +130,6 @@ def test_the_data_is_the_trials_split(tmp_path):
     [
         (None, "returned NoneType"),
         ({"loss": 1}, "returned no val/loss, only loss"),
-        ({"val/loss": 1}, "returned no test/loss"),
         ({"val/loss": 1, "test/loss": [1, 2, 3]}, r"has the shape \(3,\).*each of the 41 test rows"),
         ({"val/loss": "low", "test/loss": 1}, "Return numbers"),
     ],
@@ -140,33 +139,12 @@ def test_a_mistake_in_what_is_returned_is_named(tmp_path, returned, message):
         outcome_of(lambda trial: returned, tmp_path)
 
 
-@pytest.mark.parametrize(("reads", "message"), [(len, "never read"), (lambda rates: rates.peak, "only the peak")])
-def test_a_schedule_that_is_not_followed_is_named(tmp_path, reads, message):
-    def function(trial):
-        return {"val/loss": reads(trial.schedule), "test/loss": 1}
-
-    assert message in outcome_of(function, tmp_path, schedule=runner.schedules.Decay(max_lr=0.05)).warnings[0]
-
-
-@pytest.mark.slow
-def test_a_scheduler_that_is_never_stepped_is_named(tmp_path):
-    torch = pytest.importorskip("torch")
-
-    def function(trial):
-        trial.schedule.torch(torch.optim.SGD([torch.zeros(1, requires_grad=True)]))
-        return {"val/loss": 1, "test/loss": 1}
-
-    assert (
-        "used only 1 of its 30" in outcome_of(function, tmp_path, schedule=runner.schedules.Decay(max_lr=1)).warnings[0]
-    )
-
-
 @pytest.mark.parametrize(
     ("score", "message"),
     [
-        (lambda trial: trial.seed, "never read"),
+        (lambda trial: trial.seed + abs(trial.schedule.peak - 0.05), "constant and linear do not differ"),
         (lambda trial: trial.seed + 0 * trial.schedule(0), "does not change with the rate"),
-        (lambda trial: abs(trial.schedule(0) - 0.05), "does not change with the seed"),
+        (lambda trial: abs(trial.schedule(0) - 0.05) + trial.schedule(9), "does not change with the seed"),
     ],
 )
 def test_a_comparison_stops_early_on_scores_that_show_nothing(tmp_path, score, message):
@@ -195,18 +173,6 @@ def test_a_comparison_stops_early_on_scores_that_show_nothing(tmp_path, score, m
 )
 def test_refusals(project, overrides, message):
     assert message in project.quick(*overrides, status=2)
-
-
-def test_the_digest_follows_helpers_and_constants():
-    def made(helper="x", constant=1):
-        exec(
-            f"K = {constant}\ndef helper(x): return {helper}\ndef fit(t): return helper(K)",
-            scope := {"__name__": "mine"},
-        )
-        return digest(scope["fit"])
-
-    assert made() == made("(x)")
-    assert len({made(), made("x + 1"), made(constant=2)}) == 3
 
 
 @pytest.mark.slow
