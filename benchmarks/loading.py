@@ -65,9 +65,8 @@ def loading(folder: Path, rows: int, checkouts: list[Path]) -> bool:
 
 def predicting(folder: Path, rows: int, checkouts: list[Path]) -> bool:
     """The whole of `predict --proba`, for ten classes, from a CSV file of ten numbers."""
-    labelled = (
-        f"SELECT *, 'class' || floor(c0 / 10.001)::INT AS label FROM (SELECT {random_numbers(10)} FROM range(2000))"
-    )
+    label = "'class' || floor((c0 + c1) / 20.001)::INT AS label"
+    labelled = f"SELECT *, {label} FROM (SELECT {random_numbers(10)} FROM range(2000))"
     duckdb.sql(labelled).to_csv(str(folder / "train.csv"))
     duckdb.sql(f"SELECT {random_numbers(10)} FROM range({rows})").to_csv(str(folder / "new.csv"))
     training = ["data.path=train.csv", "data.target=label", "train.epochs=5", "tracking=none", "hydra.run.dir=model"]

@@ -35,7 +35,7 @@ def test_csv_is_written_as_the_csv_module_writes_it(names, rows):
     columns = {
         "text": ["007", 'say "hi"', "", "é\r"],
         "a,b": np.array([0.1, -2.5, 1 / 3, 1e-12], np.float32),
-        "whole": [1.0, -0.0, 1e15, float("inf")],
+        "whole": [1.0, -0.0, 1e15, -float("inf")],
         "count": [1, 2, 3, 2**62],
         "label": pd.Categorical(["x,y", "z", "x,y", "z"]),
         "flag": [True, False, True, False],
@@ -49,6 +49,7 @@ def test_csv_is_written_as_the_csv_module_writes_it(names, rows):
 def test_numbers_in_csv_keep_every_digit():
     values = np.exp(np.random.default_rng(0).uniform(-50, 50, CSV_BLOCK_ROWS + 9))
     assert list(map(float, as_csv(frame({"x": values})).split()[1:])) == values.tolist()
+    assert as_csv(frame({"x": [np.nan], "y": [np.inf]})) == b"x,y\r\n,inf\r\n"
 
 
 def test_a_report_and_a_plot_take_markup_for_text():
