@@ -13,7 +13,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,16 @@ from runner.training.stop import Stop
 
 LARGE = 2**26  # weights in the bandwidth test: far more than any cache holds
 DEVICE = "cuda"  # as PyTorch and JAX name it
+
+
+class Speeds(NamedTuple):
+    """Trial-steps a second."""
+
+    ours: float
+    torch_eager: float
+    torch_vmap: float
+    jax_scan: float
+    whole_loop: float
 
 
 def disagreement(dtype: Any) -> float:
@@ -57,21 +67,24 @@ def bandwidths(launches: int = 20) -> tuple[float, float]:
     return update, rate(2, lambda: backend.xp.copyto(w, g))
 
 
-def compare(workloads: list[str], cohorts: list[int]) -> dict[tuple[str, int], tuple[float, ...]]:
+def compare(workloads: list[str], cohorts: list[int]) -> dict[tuple[str, int], Speeds]:
     """Print each row of speeds as it is measured."""
     columns = "ours", "PyTorch eager", "PyTorch vmap", "JAX scan", "our whole loop"
     print(f"{'Trial-steps a second':<20}", *(f"{column:>14}" for column in columns), f"{'ours / JAX':>11}")
-    table: dict[tuple[str, int], tuple[float, ...]] = {}
+    table = {}
     for name in workloads:
         workload = WORKLOADS[name]
         eager = speed(torch_eager(workload, DEVICE))
         for size in cohorts:
-            own = speed(ours(workload, CuPyBackend(), size))
-            vmap, scan = (speed(peer(workload, DEVICE, size)) for peer in (torch_vmap, jax_scan))
-            row = table[name, size] = own, eager, vmap, scan, whole_loop(name, size)
-            print(
-                f"{f'{name} × {size}':<20}", *(f"{value:>14,.0f}" for value in row), f"{own / scan:>11.2f}", flush=True
+            row = table[name, size] = Speeds(
+                ours=speed(ours(workload, CuPyBackend(), size)),
+                torch_eager=eager,
+                torch_vmap=speed(torch_vmap(workload, DEVICE, size)),
+                jax_scan=speed(jax_scan(workload, DEVICE, size)),
+                whole_loop=whole_loop(name, size),
             )
+            cells = [f"{value:>14,.0f}" for value in row]
+            print(f"{name} × {size}".ljust(20), *cells, f"{row.ours / row.jax_scan:>11.2f}", flush=True)
     return table
 
 
@@ -117,12 +130,13 @@ def main() -> int:
     print()
     table = compare(options.workloads, options.cohorts)
     if ("small", 256) in table:
-        own, eager, _, scan, _ = table["small", 256]
+        row = table["small", 256]
+        of_eager, of_jax = row.ours / row.torch_eager, row.ours / row.jax_scan
         print()
         met.append(
-            report("256 small MLPs against PyTorch eager", f"{own / eager:.0f}×", "required ≥ 100×", own >= 100 * eager)
+            report("256 small MLPs against PyTorch eager", f"{of_eager:.0f}×", "required ≥ 100×", of_eager >= 100)
         )
-        report("256 small MLPs against JAX", f"{own / scan:.2f}×", "aim > 1×", own > scan)
+        report("256 small MLPs against JAX", f"{of_jax:.2f}×", "aim > 1×", of_jax > 1)
     return 0 if all(met) else 1
 
 

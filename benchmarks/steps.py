@@ -57,7 +57,8 @@ def _small() -> Iterator[bool]:
     workload = WORKLOADS["small"]
     contenders = [ours(workload, CPU, SWEEP), jax_scan(workload, "cpu", SWEEP), torch_eager(workload, "cpu")]
     times = seconds(floor(workload, SWEEP), *map(Learner, contenders))
-    least, own, jax, torch = (1e6 * time / CHUNK / size for time, size in zip(times, [SWEEP] * 3 + [1], strict=True))
+    least, own, jax = (1e6 * time / CHUNK / SWEEP for time in times[:3])
+    torch = 1e6 * times[3] / CHUNK  # it trains one trial
     print(
         f"small step, µs for each of {SWEEP} trials: {own:.1f}; floor {least:.1f}, PyTorch {torch:.0f}, JAX {jax:.1f}"
     )

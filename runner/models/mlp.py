@@ -192,7 +192,8 @@ class Network:
 class MLPStack(Stack):
     def __init__(self, model: MLP, data: StackedData, seeds: Sequence[int]) -> None:
         super().__init__(data, seeds)
-        self.network = Network(Workspace(data.backend, seeds), len(model.hidden), model.activation, model.dropout)
+        workspace = Workspace(data.backend, seeds)  # not this stack: a cycle would keep both until a collection
+        self.network = Network(workspace, len(model.hidden), model.activation, model.dropout)
         self.has_classes = bool(data.datasets[0].encoding.classes)
         self.class_weights: Array | None = None  # (K, classes)
         if model.class_weights is not None:
