@@ -96,7 +96,10 @@ def _delete_runs(target: Target, tracking_uri: str | None) -> int:
             "Give the store with --tracking-uri, or leave the runs with --keep-runs"
         ) from None
     if removal.elsewhere:
-        print(f"{removal.elsewhere:,} run(s) stay in MLflow: they were made for a folder of which {root} is a copy.")
+        print(
+            f"{removal.elsewhere:,} run(s) stay in MLflow: they were made for another folder, of which this may be a "
+            f"copy. The search tags.sweep='{target.study_id}' finds its trials."
+        )
     if removal.registered:
         print(f"{removal.registered:,} run(s) stay in MLflow: the model registry needs their files.")
     return removal.deleted

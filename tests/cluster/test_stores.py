@@ -50,7 +50,7 @@ def test_every_point_arrives_once_although_the_server_stops(project, new_databas
             assert run.info.status == "FINISHED"
             copy = project.client.download_artifacts(run.info.run_id, "weights.npz", str(tmp_path))
             assert Path(copy).read_bytes() == Path(run.data.tags["folder"], "weights.npz").read_bytes()
-    assert len(list(tmp_path.glob("mlartifacts/**/weights.npz"))) == 4
+    assert len(list(tmp_path.glob("mlartifacts/**/artifacts/weights.npz"))) == 4
 
 
 def test_a_server_that_wants_a_login(project, new_database, tmp_path):
