@@ -132,7 +132,7 @@ def break_the_making_of_a_store(folder, generator):
     """Kill the writer, and the command, while a new store is being made. Returns whether it was caught at that."""
     project, root = Project(folder), Path(folder, "run")
     with project.start("train.steps=40", f"hydra.run.dir={root}") as process:
-        wait_for(lambda: process.poll() is not None or list(project.path.glob("outputs/.mlflow.db.partial/mlflow.db")))
+        wait_for(lambda: process.poll() is not None or list(project.path.glob("outputs/.mlflow.db.*/mlflow.db")))
         time.sleep(generator.uniform(0, 0.5))
         for each in [*psutil.Process(process.pid).children(), process]:
             each.kill()
