@@ -1,9 +1,7 @@
 """What a command set out to do, as plain data: enough to finish it without the config files."""
 
 import contextlib
-import json
 import pickle
-import re
 import sys
 import time
 import uuid
@@ -56,8 +54,7 @@ class Plan:
     @property
     def has_users_code(self) -> bool:
         """Apart from a function that is the model, which is checked by training it again."""
-        configs = json.dumps([trial.config | ({"model": None} if trial.code else {}) for trial in self.trials])
-        return bool(re.search(r'"(_target_|fn|scale_fn)": "(?!runner\.)', configs))
+        return any(trial.names_users_code for trial in self.trials)
 
     @property
     def needs_script_folder(self) -> bool:

@@ -90,9 +90,9 @@ class Executor(Settings, ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class Local(Executor):
-    """A process for each core; a lone cohort, or a GPU's, runs in a thread of this process.
+    """A process for each core. This one is among them, and alone serves a lone cohort or a GPU.
 
-    A user's code gets a process even then, so that its crash ends nothing else. Unasked, no two share a GPU.
+    A user's code gets another process even then, so that its crash ends nothing else. Unasked, no two share a GPU.
     """
 
     workers: Annotated[int, Limit("a whole number from 0 to 10,000", lambda n: 0 <= n <= 10_000)] | None = None
@@ -150,13 +150,11 @@ class Local(Executor):
             except InputError:
                 workers.stop.set()  # the command is about to end, so the next job in the queue must not start
                 raise
-        elif is_alone and not self.timeout and _TRAINING_HERE.acquire(blocking=False):
-            try:
-                job.train(workers.stop)
-            finally:
-                _TRAINING_HERE.release()
-        else:
+        elif self.timeout or (not is_alone and any(trial.names_users_code for trial in job.trials)):
             workers.train(job)
+        else:
+            while not (workers.stop or _try_to_train_here(job, workers.stop) or workers.try_to_train(job)):
+                pass  # whichever is free first takes it, so a short command never waits for a worker to start
 
     def _train_users_code(self, job: Job, workers: Workers) -> None:
         slots = self.slots(job.trial)
@@ -171,3 +169,13 @@ class Local(Executor):
     def _at_once(self, job: Job) -> int:
         slots = self.slots(job.trial)
         return min(slots, job.trainer.most_at_once(job.trial, job.trial.backend.memory()) or slots)
+
+
+def _try_to_train_here(job: Job, stop: Stop) -> bool:
+    if not _TRAINING_HERE.acquire(blocking=False):
+        return False
+    try:
+        job.train(stop)
+    finally:
+        _TRAINING_HERE.release()
+    return True

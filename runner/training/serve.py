@@ -28,6 +28,7 @@ def serve(descriptor: int) -> None:
     has_run_users_code = False
     _look_like_a_script()
     with contextlib.suppress(EOFError, ConnectionError), stop.on(signal.SIGTERM):
+        connection.send(Reply())  # to say that it has started
         while not stop:
             message = connection.recv_bytes()
             try:

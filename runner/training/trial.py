@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import math
+import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -86,6 +87,12 @@ class Trial:
         """What a study files it under. Twins of different names differ in it, since each is a run of its own."""
         text = json.dumps([self.identity, self.settings, self.tags], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+    @property
+    def names_users_code(self) -> bool:
+        """Whether a class or a function of the user's is among its parts. A program is not counted."""
+        parts = [self.config.get(part) for part in PARTS if part != "model" or not self.code]
+        return bool(re.search(r'"(_target_|fn|scale_fn)": "(?!runner\.)', json.dumps(parts)))
 
     def as_data(self) -> dict[str, Any]:
         facts = {name: getattr(self, name) for name in _FACTS} | {"offered": list(map(vars, self.offered))}

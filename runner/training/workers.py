@@ -4,6 +4,7 @@
 and leaves a tracker process behind.
 """
 
+import contextlib
 import itertools
 import math
 import multiprocessing.connection
@@ -22,6 +23,7 @@ from runner.training.serve import Reply
 from runner.training.stop import Stop
 
 POLL_SECONDS = 0.05
+START_POLL_SECONDS = 0.005
 GRACE_SECONDS = 3.0  # between SIGTERM and SIGKILL, for code that has no checkpoint to write
 EXIT_SECONDS = 5.0  # for a worker to run its exit handlers, and to wait for its threads
 TOO_LONG = "the trial took longer than"
@@ -37,11 +39,26 @@ class Worker:
     def __init__(self, variables: Mapping[str, str]) -> None:
         self.variables = variables
         self.is_spent = False  # whether it is to get no further job
+        self._has_started = False
         self._has_data: set[Hashable] = set()
         self.connection, theirs = multiprocessing.connection.Pipe()
         command = [sys.executable, "-c", _PROGRAM, str(theirs.fileno()), *map(str, sys.path)]
         with theirs:
             self.process = Process(command, {**os.environ, **variables}, descriptors=[theirs.fileno()])
+
+    def suits(self, job: Job, variables: Mapping[str, str]) -> bool:
+        if self.variables != variables:
+            return False
+        is_used = bool(self._has_data)
+        return not is_used or (not job.needs_new_process and self.process.wait(0) is None)
+
+    def has_started(self, seconds: float) -> bool:
+        """Wait so long for its imports. One that has died counts as started, so that `train` says how."""
+        if not self._has_started and self.connection.poll(seconds):
+            self._has_started = True
+            with contextlib.suppress(EOFError, ConnectionError):
+                self.connection.recv()
+        return self._has_started
 
     def train(self, job: Job, stop: Stop, timeout: float | None) -> None:
         """Raises what the job raised, or `ChildProcessError` if the process died or ran out of time."""
@@ -69,7 +86,7 @@ class Worker:
 
     def close(self) -> None:
         self.connection.close()
-        self.process.close(EXIT_SECONDS)
+        self.process.close(EXIT_SECONDS if self._has_started else 0)
 
     def _send(self, job: Job) -> None:
         contents = job.trial.data.contents()
@@ -113,13 +130,20 @@ class Workers:
         self._busy: set[int] = set()
 
     def train(self, job: Job, variables: Callable[[int], Mapping[str, str]] = lambda place: {}) -> None:
-        if self.stop:
-            return
+        while not (self.stop or self.try_to_train(job, variables)):
+            pass
+
+    def try_to_train(self, job: Job, variables: Callable[[int], Mapping[str, str]] = lambda place: {}) -> bool:
+        """False, after a moment, if its worker is still starting."""
         with self._lock:
             place = next(place for place in itertools.count() if place not in self._busy)
             self._busy.add(place)
         try:
-            self._worker(place, variables(place), job).train(job, self.stop, self.timeout)
+            worker = self._worker(place, variables(place), job)
+            if not worker.has_started(START_POLL_SECONDS):
+                return False
+            worker.train(job, self.stop, self.timeout)
+            return True
         finally:
             if place in self._all and self._all[place].is_spent:
                 self._all.pop(place).close()
@@ -133,7 +157,7 @@ class Workers:
 
     def _worker(self, place: int, variables: Mapping[str, str], job: Job) -> Worker:
         worker = self._all.get(place)
-        if worker and (job.needs_new_process or worker.variables != variables or worker.process.wait(0) is not None):
+        if worker and not worker.suits(job, variables):
             self._all.pop(place).close()
         if place not in self._all:
             self._all[place] = Worker(variables)
