@@ -18,7 +18,7 @@ from runner.analysis.sentences import say
 from runner.analysis.standings import rounded_up
 from runner.analysis.sweep_plots import LEADERS, curves_figure
 from runner.analysis.tables import DataFrame, as_plain_text, frame
-from runner.overrides import command, describe
+from runner.overrides import describe
 from runner.records.files import as_json
 from runner.records.summary import Summary
 from runner.study.study import Study
@@ -34,6 +34,14 @@ class ComparisonResult(Result):
         super().__init__(study, [run for each in comparisons for one in each.candidates for run in one.runs])
         self.comparisons, self.comparison, self.climbed = comparisons, comparisons[-1], climbed
         self.failures = failures
+
+    @property
+    def spent(self) -> int:
+        """The trainings that it took. A trial that tuning chose goes on from where it was, and so counts once."""
+        tuned = self.study.ledger
+        kept = [run.trial for run in self.runs] + [each.showcase.trial for each in self.comparisons if each.showcase]
+        others = [trial for trial in kept if trial.key not in tuned and trial.but(tuning=True).key not in tuned]
+        return len(tuned) + len(others) + len(self.failures)
 
     @property
     def title(self) -> str:
@@ -127,7 +135,7 @@ class ComparisonResult(Result):
 
     def files(self) -> dict[str, bytes]:
         verdicts = [each.as_data() | {"command": self._rerun(each)} for each in self.comparisons]
-        content = verdicts[-1] | {"baseline_scores": self.baseline}
+        content = verdicts[-1] | {"baseline_scores": self.baseline, "spent": self.spent}
         if self.comparison.condition:
             content |= {"conditions": verdicts, "summary": changes(self.comparisons)}
         return {"verdict.json": as_json(content)} | super().files() | self.paper_files()
@@ -159,7 +167,7 @@ class ComparisonResult(Result):
         if (data := comparison.showcase.trial.config["data"]).get("all_rows") is False and "count" not in data:
             commands["To train it on all the rows"] = self._rerun(comparison, "data.all_rows=true")
         if seeds := self._next_seeds():
-            commands["To add replicates"] = command(["extend", str(self.study.shown), f"task.seeds={seeds}"])
+            commands["To add replicates"] = self.study.extend_command(f"task.seeds={seeds}")
         return commands
 
     def _next_seeds(self) -> int | None:
@@ -179,7 +187,7 @@ class ComparisonResult(Result):
         found = [
             Section("Verdict", sentences, comparison.table(), name="candidates", code=self._commands(comparison)),
             comparison.standings.differences_section(self.styles),
-            setup_section(comparison),
+            setup_section({each.name: each.best.trial for each in comparison.candidates}, comparison.metric),
             comparison.standings.pairs_section(),
             Section("Score against rate", say("comparison.rates_caption"), figure=rates, name="rates"),
         ]

@@ -1,24 +1,26 @@
 """What a comparison's candidates share, and where they differ."""
 
 import shlex
+from collections.abc import Mapping
 
-from runner.analysis.comparison import Comparison
 from runner.analysis.report import Section
 from runner.analysis.sentences import say
 from runner.analysis.tables import DataFrame, frame
+from runner.metrics import Metric
 from runner.overrides import PEAK_KEYS, as_text, flatten
 from runner.training.trial import PARTS, Trial
 
 
-def setup_section(comparison: Comparison) -> Section:
-    settings = {candidate.name: _settings_of(candidate.best.trial) for candidate in comparison.candidates}
-    trial = comparison.leader.best.trial
+def setup_section(trials: Mapping[str, Trial], metric: Metric) -> Section:
+    """`trials` has each candidate at its best settings, the leader first."""
+    settings = {name: _settings_of(trial) for name, trial in trials.items()}
+    trial = next(iter(trials.values()))
     data = trial.config["data"].get("path") or trial.choices.get("data", "the data")
     node = trial.config["model"]
     model = node.get("fn") or shlex.join(map(str, node.get("command", ()))) or f"an {trial.kind.upper()}"
     if data == "none":
         data = "its own data"
-    sentences = say("comparison.setup", len(settings), model, data, comparison.metric, _shared(settings))
+    sentences = say("comparison.setup", len(settings), model, data, metric, _shared(settings))
     return Section("What was compared", sentences, _differing(settings), name="settings")
 
 

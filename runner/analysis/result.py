@@ -31,7 +31,7 @@ CHARTED_RUNS = 10  # as many as MLflow draws unasked
 class Result(Report):
     """docs/python.md describes the attributes that are public."""
 
-    opening: ClassVar[tuple[str, str]] = "Report", PAGE  # what to look at first
+    opening: ClassVar[tuple[str, str] | None] = "Report", PAGE  # what to look at first; None if nothing is written
 
     def __init__(self, study: Study, runs: Sequence[Run]) -> None:
         self.study, self.runs, self.folder = study, runs, study.root
@@ -179,7 +179,7 @@ class Result(Report):
         return [handover(self.leading_runs[0].trial, self.schedule, str(self.study.shown))]
 
     def summary(self, files: Sequence[str]) -> Summary:
-        attached = [name for name in files if name not in ("report.html", FILE) or "report.html" in self.opening]
+        attached = [name for name in files if name not in (PAGE, FILE) or self.opening == Result.opening]
         return Summary(
             outcome=self.outcome,
             leader=self.leader or "",

@@ -18,7 +18,7 @@ from runner.config.secret import conceal_argument
 from runner.settings import InputError, TrialFailed
 from runner.study.active import ActiveStudy
 from runner.study.holding import Holding
-from runner.tasks.base import complete
+from runner.tasks.base import complete, standings_of
 from runner.tracking.address import conceal
 from runner.tracking.writer import Writer
 
@@ -56,9 +56,15 @@ def _call(
         call = Call([*implied, *overrides], settings, None if folder is None else Path(folder).expanduser())
         call.plan.call = _as_typed(name, overrides, {**settings, "folder": folder and os.fspath(folder)})
         call.plan.script_folder = _script_folder()
-        with ActiveStudy(Holding(call.root), call.plan, notebook, Writer(), "same") as study:
-            call.start(study)
-            result = complete(study)
+        study = ActiveStudy(Holding(call.root), call.plan, notebook, Writer(), "same")
+        try:
+            with study:
+                call.start(study)
+                result = complete(study)
+        except KeyboardInterrupt as interrupt:
+            if so_far := standings_of(study):
+                interrupt.add_note(so_far.text())
+            raise
     if study.plan.is_single and result.outcome == "failed":
         raise TrialFailed(result.text())
     failures = [f"{run.trial.name} {run.outcome}" for run in result.runs if run.outcome.state == "failed"]

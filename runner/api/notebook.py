@@ -17,6 +17,7 @@ class Notebook(Observer):
         self.warnings: list[str] = []
         self._ipython: Any = sys.modules.get("IPython")
         self._has_kernel = hasattr(self._ipython and self._ipython.get_ipython(), "kernel")
+        self.follows_standings = self._has_kernel
         self._display: Any = None
         self._drawn, self._news = time.monotonic(), ""
 

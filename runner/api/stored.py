@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 
 
 def results(folder: str | os.PathLike[str]) -> "Result":
-    """The result of the command that made this folder. Nothing is trained or written."""
+    """The result of the command that made this folder, or a comparison's standings so far. Nothing is written."""
     from runner.tasks.stored import read_result  # a program that only predicts does without Matplotlib
 
-    return read_result(Path(folder).expanduser())
+    return read_result(Path(folder).expanduser(), so_far=True)
 
 
 def load(path: str | os.PathLike[str]) -> Trained:
@@ -27,5 +27,7 @@ def load(path: str | os.PathLike[str]) -> Trained:
     folder = Folder(path)
     is_run = folder.about_path.exists() and folder.weights_path.exists()
     if (path / "plan.json").exists() and not is_run:
-        return results(path).model
+        from runner.tasks.stored import read_result
+
+        return read_result(path).model
     return load_weights(folder.weights_path)

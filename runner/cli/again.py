@@ -5,7 +5,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from runner.analysis.so_far_result import SoFarResult
 from runner.cli.terminal import Terminal
+from runner.records.summary import Summary
 from runner.study.active import ActiveStudy
 from runner.study.holding import Holding
 from runner.study.ownership import record_of
@@ -36,6 +38,9 @@ def extend(
 
 def report(folder: Path) -> int:
     terminal = Terminal()
+    if Summary.load(folder) is None and isinstance(result := read_result(folder, so_far=True), SoFarResult):
+        terminal.show(result)  # which needs no lock, and writes nothing
+        return 0
     with Holding.of_study(folder) as holding:
         result = read_result(holding.root)
         holding.record()

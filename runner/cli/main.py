@@ -20,7 +20,7 @@ from runner.tracking.writer import Writer
 
 # These end without training, or may choose another store or none.
 _NO_EARLY_WRITER = re.compile(
-    r"(-h|--help|--hydra-help|-c|--cfg|-i|--info|--version|task=preview)$|-c[dnp]|--config|\+*(tracking[=.]|hydra\.searchpath)"
+    r"(-h|--help|--hydra-help|-c|--cfg|-i|--info|--version|task=preview|task\.dry_run=true)$|-c[dnp]|--config|\+*(tracking[=.]|hydra\.searchpath)"
 )
 
 
@@ -80,8 +80,12 @@ def _parsers() -> dict[str, argparse.ArgumentParser]:
     ui = add("ui", "ui.serve", "Start the MLflow UI on loopback.", folder=False)
     ui.add_argument("--port", type=int, default=UI_PORT, choices=range(1, 65536), metavar="PORT")
     resume = add("resume", "again.resume", "Finish an interrupted run, sweep or comparison, and retry failed trials.")
-    extend = add("extend", "again.extend", "Add replicates or candidates to a comparison. Nothing is trained twice.")
-    extend.add_argument("overrides", nargs="*", metavar="task.KEY=VALUE", help="with none, the replicates double")
+    extend = add(
+        "extend", "again.extend", "Add replicates, budget or candidates to a comparison. Nothing is trained twice."
+    )
+    extend.add_argument(
+        "overrides", nargs="*", metavar="task.KEY=VALUE", help="with none, the replicates or the budget double"
+    )
     for parser in (resume, extend):
         parser.add_argument("--experiment", metavar="NAME", help="deliver to this MLflow experiment, from now on")
         parser.add_argument(

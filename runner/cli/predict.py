@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from runner.analysis.tables import csv_blocks, frame
-from runner.api.stored import load, results
+from runner.api.stored import load
 from runner.cli.terminal import Terminal
 from runner.data.tables.prediction import read_texts
 from runner.models.trained import Trained, TrainedMLP
@@ -46,7 +46,9 @@ def _model(folder: Path, terminal: Terminal) -> tuple[Trained, str]:
     """Of a sweep or a comparison it is the leader's, and the words say which that is."""
     if not (folder / "plan.json").exists() or Folder(folder).about_path.exists():
         return load(folder), ""
-    result = results(folder)
+    from runner.tasks.stored import read_result  # which imports Matplotlib
+
+    result = read_result(folder)
     model, run = result.model, result.leading_runs[0]
     if left := sum(each.outcome.state == "interrupted" for each in result.runs):
         terminal.warn(

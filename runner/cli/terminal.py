@@ -17,6 +17,8 @@ _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left{postfi
 
 
 class Terminal(Observer):
+    follows_standings = True
+
     def __init__(self) -> None:
         self.status = 0
         self._bar: Any = None
@@ -45,6 +47,12 @@ class Terminal(Observer):
         try:
             with study:
                 yield study
+        except KeyboardInterrupt:
+            from runner.tasks.base import standings_of
+
+            if so_far := standings_of(study):
+                self.say(so_far.text())
+            raise
         finally:
             for text in study.undelivered:
                 self.warn(text)
@@ -62,7 +70,8 @@ class Terminal(Observer):
         self.say(result.text())
         for doubt in result.doubts:
             self.warn(doubt)
-        self.say(f"{result.opening[0]}: {result.study.shown / result.opening[1]}")
+        if result.opening:
+            self.say(f"{result.opening[0]}: {result.study.shown / result.opening[1]}")
 
     def _write(self, text: str, file: Any) -> None:
         with contextlib.nullcontext() if self._bar is None else self._bar.external_write_mode(file):

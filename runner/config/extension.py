@@ -1,10 +1,12 @@
-"""Adds replicates or candidates to a comparison's plan. Running its task again then trains only what is new."""
+"""Adds replicates, budget or candidates to a comparison's plan. Running its task again then trains only what is new."""
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
+from runner.analysis.comparison_result import ComparisonResult
 from runner.config.arguments import parse, tidy
 from runner.config.compose import Composer
 from runner.config.environment import borrowed
@@ -18,17 +20,18 @@ from runner.study.active import ActiveStudy
 from runner.study.study import Study
 from runner.tasks import Compare, planning
 from runner.tasks.base import task_of
+from runner.tasks.budget.limits import Budget, as_time
 from runner.tasks.compare import DEFAULT_SCHEDULES
 from runner.training.trial import Trial
 
-KEYS = ("task.seeds", "task.schedules", "task.optimizers", "task.candidates")
+KEYS = ("task.seeds", "task.budget", "task.schedules", "task.optimizers", "task.candidates")
 
 
 def extend(study: ActiveStudy, overrides: Sequence[str]) -> None:
-    """With no overrides, the replicates double."""
+    """With no overrides, the replicates double, or else the budget."""
     plan, before = study.plan, task_of(study)
     if type(before) is not Compare:
-        older = " that this release made; an older one did not vary the split" * isinstance(before, Compare)
+        older = " that this release made; an older one did not vary the split" if isinstance(before, Compare) else ""
         raise InputError(f"{study.root} cannot be extended: that needs a comparison{older}")
     with as_input_error():
         typed = {key_of(text): parse(text) for text in tidy(overrides)}
@@ -38,11 +41,11 @@ def extend(study: ActiveStudy, overrides: Sequence[str]) -> None:
     changes = _merged(before, {key.removeprefix("task."): override.value() for key, override in typed.items()})
     if typed and build("task", plan.shared["task"] | changes, Compare) == before:
         return  # the same extension again, which is only to finish it
-    reached = max(len(each.leader.runs) for each in before.run(Study(study.root, plan)).comparisons)
-    changes = changes if typed else {"seeds": 2 * reached}
+    if before.budget is None:
+        changes = _with_replicates(study, before, changes)
+    else:
+        changes = _with_budget(before.budget, changes)
     after = build("task", plan.shared["task"] | changes, Compare)
-    if (after.seeds or reached) < reached:
-        raise SettingError("task.seeds", after.seeds, f"at least the {reached} replicates that there are")
     if any(after.named[name] != values for name, values in before.named.items() if name in after.named):
         raise InputError("a candidate cannot be changed: add it under a new name")
     if lost := before.named.keys() - after.named.keys():
@@ -60,9 +63,35 @@ def extend(study: ActiveStudy, overrides: Sequence[str]) -> None:
     study.is_plan_saved = False
 
 
+def _with_replicates(study: Study, before: Compare, changes: dict[str, Any]) -> dict[str, Any]:
+    if "budget" in changes:
+        raise InputError(f"{study.root} began without task.budget, so it cannot take one: give task.seeds")
+    result = cast(ComparisonResult, before.run(Study(study.root, study.plan)))
+    reached = max(len(each.leader.runs) for each in result.comparisons)
+    seeds = build("task", study.plan.shared["task"] | changes, Compare).seeds
+    if changes and (seeds or reached) < reached:
+        raise SettingError("task.seeds", seeds, f"at least the {reached} replicates that there are")
+    return changes or {"seeds": 2 * reached}
+
+
+def _with_budget(earlier: float | str, changes: dict[str, Any]) -> dict[str, Any]:
+    """A budget is the total, of all commands together, and keeps its unit."""
+    before = Budget.of(earlier)
+    if not changes:
+        return {"budget": as_time(2 * before.seconds) if before.seconds else math.floor(2 * float(earlier))}
+    given = changes.get("budget", earlier)
+    try:
+        after = Budget.of(given)
+    except SettingError as error:
+        raise error.within("task") from None
+    if (after.seconds or 0) < (before.seconds or 0) or (after.trainings or 0) < (before.trainings or 0):
+        raise SettingError("task.budget", given, f"the new total, in the same unit and at least {earlier}")
+    return changes
+
+
 def _merged(task: Compare, typed: dict[str, Any]) -> dict[str, Any]:
     """The typed values, with the candidates that there are."""
-    if typed.keys() - {"seeds"} and not (task.schedules or task.optimizers or task.candidates):
+    if typed.keys() - {"seeds", "budget"} and not (task.schedules or task.optimizers or task.candidates):
         task, typed = replace(task, schedules=DEFAULT_SCHEDULES), {"schedules": []} | typed
     for key in ("schedules", "optimizers"):
         if isinstance(typed.get(key), list):

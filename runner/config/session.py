@@ -17,7 +17,7 @@ from runner.overrides import key_of, with_values
 from runner.settings import InputError, build
 from runner.study.active import ActiveStudy
 from runner.study.plan import Plan
-from runner.tasks import Compare, Preview, Train
+from runner.tasks import Compare, Train
 from runner.tasks.base import task_of
 from runner.tracking.address import Tracking, settle
 from runner.tracking.checks import check_store
@@ -45,7 +45,7 @@ class Session:
     def __init__(self, study: ActiveStudy, composer: Composer, typed: Sequence[str]) -> None:
         self.study, self.composer, self.typed = study, composer, typed
         self.task, self.hydra = task_of(study), composer.master.hydra
-        if study.tracking.enabled and not isinstance(self.task, Preview):
+        if study.tracking.enabled and self.task.trains:
             check_store(uri := settle(study.tracking.uri))
             study.writer.start(uri)
 

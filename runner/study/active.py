@@ -1,7 +1,8 @@
 """A study at work: it holds its folder, has an executor fill it, and has the writer mirror it."""
 
 import contextlib
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +23,7 @@ from runner.study.plan import Plan
 from runner.study.probes import Probes
 from runner.study.progress import duration, watch
 from runner.study.study import Study
+from runner.study.ticker import Ticker
 from runner.tracking import writer as writers
 from runner.tracking.address import Tracking, settle
 from runner.tracking.directions import directions
@@ -39,6 +41,10 @@ from runner.training.workers import TOO_LONG
 # A new study cannot do without these names, and so finds out before it trains whether they are free.
 _NEEDED = (summary.NAME, ledger.NAME, NOTE, "report.html", "results.csv", "verdict.json", "schedule.csv")
 PROBE = "probe"  # the scratch folder of a trial that checks the user's code
+
+
+class _Unaffordable(Exception):
+    """The budget has no room for a probe."""
 
 
 class ActiveStudy(Study):
@@ -64,6 +70,9 @@ class ActiveStudy(Study):
         self.tracking = build("tracking", plan.shared["tracking"], Tracking)
         self.delivery: Delivery | None = None  # what MLflow got, once the study is closed
         self.probes = Probes(plan, observer, self._probe)
+        self.pay_for_check: Callable[[Trial], bool] = lambda trial: True  # a budget may have no room for a probe
+        self.ticker = Ticker(observer)
+        self.began = time.time()
         self.is_claimed = False
         self.is_plan_saved = earlier == "resumed"
         self._said: set[str] = set()
@@ -180,6 +189,10 @@ class ActiveStudy(Study):
     def discard(self, trials: Sequence[Trial]) -> None:
         self.scratch.discard([trial for trial in trials if trial.key in self.ledger])
 
+    def show_standings(self) -> None:
+        if self._has_trained:
+            self.ticker.show()
+
     def foretell(self, text: str, trials: int) -> None:
         if not trials:
             self._outlook = text
@@ -288,7 +301,15 @@ class ActiveStudy(Study):
             self.probes.note(trial, outcome.scores)
 
     def _require_same_scores(self) -> None:
-        self.probes.require_same_scores(f"add --keep-scores to `resume` or `extend` on {self.shown}")
+        remedy = f"add --keep-scores to `resume` or `extend` on {self.shown}"
+        try:
+            self.probes.require_same_scores(remedy)
+        except _Unaffordable:
+            problem = "the budget has no room to check that your code still gives its earlier scores"
+            if self.probes.has_changed:
+                raise InputError(f"{problem}, and it has been edited. Raise task.budget, or {remedy}") from None
+            self.observer.warn(problem)
+            self.probes.is_vouched_for = True
 
     def _review_tuning(self, trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> None:
         """Learn what the user's code does from a batch of its trials, before their scores go on record."""
@@ -304,13 +325,16 @@ class ActiveStudy(Study):
 
     def _check_comparison(self) -> None:
         passed = len(self.plan.passed)
-        self.probes.check_comparison(reuses_processes=self.executor.reuses_processes)
+        with contextlib.suppress(_Unaffordable):
+            self.probes.check_comparison(reuses_processes=self.executor.reuses_processes)
         if len(self.plan.passed) > passed:
             self.is_plan_saved = False
         self.save_plan()
 
     def _probe(self, trial: Trial, needs_new_process: bool) -> Outcome:
         """Train a trial for its outcome alone."""
+        if not self.pay_for_check(trial):
+            raise _Unaffordable
         folder = Folder(self.scratch.path / PROBE)
         job = FolderJob([Run(trial, folder)])
         job.needs_new_process = needs_new_process
@@ -363,6 +387,7 @@ class ActiveStudy(Study):
                         f"{failure.outcome.error}{failure.trial.name} failed, and executor.fail_fast is set"
                     )
                 self._hear_writer()
+                self.ticker.tick()
                 if self._is_deleted:
                     raise FileNotFoundError(self.root)
         finally:

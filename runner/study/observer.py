@@ -18,6 +18,8 @@ class Progress(NamedTuple):
 class Observer:
     """This one keeps it all to itself."""
 
+    follows_standings = False  # whether they are worth reading while trials train
+
     def say(self, text: str) -> None: ...
 
     def warn(self, text: str) -> None: ...

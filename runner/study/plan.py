@@ -64,7 +64,7 @@ class Plan:
 
     def repeats(self, other: "Plan") -> bool:
         mine, theirs = ([(t.identity, t.name) for t in plan.trials] for plan in (self, other))
-        return mine == theirs and self.shared["task"] == other.shared["task"]
+        return mine == theirs and _given(self.shared["task"]) == _given(other.shared["task"])
 
     def save(self, made: Made) -> None:
         nodes = {id(node): node for trial in self.trials for node in trial.config.values()}  # most are shared
@@ -88,6 +88,11 @@ class Plan:
             return cls(trials=trials, **content)
         except (KeyError, TypeError) as error:
             raise Damaged(f"{root / NAME} is damaged, or not one of runner's files ({error!r})") from None
+
+
+def _given(node: dict[str, Any]) -> dict[str, Any]:
+    """Without the keys that are off, which the plan of an earlier release may lack."""
+    return {key: value for key, value in node.items() if value is not None and value is not False}
 
 
 def require_plan(root: Path) -> None:

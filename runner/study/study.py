@@ -75,6 +75,24 @@ class Study:
             found.append(Run(trial, self.scratch.folder(trial)))
         return found
 
+    def stored_run(self, trial: Trial) -> Run:
+        """Its run as it is now, even in a study that could train it."""
+        return Run(trial, self.folders.of([trial])[0])
+
+    def stored_outcome(self, trial: Trial) -> Outcome:
+        """How it stands now, whether it has a folder or only its validation scores."""
+        folder = self.folders.find(trial)
+        if folder is not None and folder.is_finished:
+            return folder.outcome()
+        outcome = self.scratch.outcome(trial)
+        if outcome.state == "interrupted" and trial.key in self.ledger:
+            scores = self.ledger[trial.key]
+            return Outcome("completed" if scores else "diverged", 0, scores)
+        return outcome
+
+    def show_standings(self) -> None:
+        """Say how the candidates stand, if that has changed."""
+
     def discard(self, trials: Sequence[Trial]) -> None:
         """Give back the disk of trials whose scores are all that is wanted."""
 
@@ -84,7 +102,10 @@ class Study:
     def _lack(self, trial: Trial, outcome: Outcome) -> NoReturn:
         if outcome.state == "failed":
             raise TrialFailed(f"{outcome.error}{trial.name} failed, so there is no answer")
-        raise Unfinished(f"{self.root} is unfinished. To finish: {self.resume_command}")
+        raise self.unfinished()
+
+    def unfinished(self) -> Unfinished:
+        return Unfinished(f"{self.root} is unfinished. To finish: {self.resume_command}")
 
     def command(self, overrides: Sequence[str]) -> str:
         """The command line with these overrides, and this study's config files and code."""
@@ -96,6 +117,9 @@ class Study:
                 others = [text for text in overrides if text not in (spelled, "model=command", "data=none")]
                 return command([*flags, *others, "--", *arguments])
         return command([*flags, *overrides])
+
+    def extend_command(self, override: str) -> str:
+        return command(["extend", str(self.shown), override])
 
     @property
     def resume_command(self) -> str:

@@ -63,6 +63,8 @@ def run_planned(tuner: Tuner, sequentials: Sequence[SequentialComparison], names
             if is_worth_going_on(verdict, each.stopped, last):
                 unsettled.append(each)
         sequentials = unsettled
+        if unsettled:
+            tuner.study.show_standings()
     run_to(tuner, sequentials, names, last)
 
 

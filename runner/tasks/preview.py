@@ -18,6 +18,10 @@ from runner.training.trial import Trial
 class Preview(Task):
     can_sweep: ClassVar[bool] = True
 
+    @property
+    def trains(self) -> bool:
+        return False
+
     def plan(self, trial: Trial, compose: Compose) -> list[Trial]:
         return [trial]
 

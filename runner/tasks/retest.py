@@ -56,6 +56,9 @@ class Retest(Compare):
         verdict = Verdict([candidate.sample for candidate in candidates], self.margin)
         return ComparisonResult(study, [Comparison({}, candidates, verdict)])
 
+    def standings(self, study: Study) -> None:
+        return None
+
     def _tune(self, study: Study, arms: list[Arm], wanted: list[Sequence[int]], tried: list[dict[int, Tried]]) -> None:
         points = [(e.ladders[0].trials[k], k, own) for e, ks, own in zip(arms, wanted, tried, strict=True) for k in ks]
         offsets = range(self.tuning_seeds)

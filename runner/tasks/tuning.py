@@ -226,10 +226,7 @@ class Tuner:
         if not points:
             return
         for point in points:
-            trial = point.trial()
-            # A costly score that does not rank is left to the chosen trial.
-            is_costly = any(metric.when == "end" for metric in trial.offered) and point.arm.metric.when != "end"
-            self._undecided[point] = trial.but(tuning=True) if is_costly else trial
+            self._undecided[point] = for_tuning(point.trial(), point.arm.metric)
         found = self.study.scores([self._undecided[point] for point in points])
         for point, scores in zip(points, found, strict=True):
             loss = math.inf
@@ -238,6 +235,12 @@ class Tuner:
             elif scores:
                 loss = point.arm.metric.sign * scores[point.arm.metric.val]
             point.ladder.losses.setdefault(point.replicate, {})[point.rung] = loss
+
+
+def for_tuning(trial: Trial, ranking: Metric) -> Trial:
+    """A costly score that does not rank is left to the trials that are chosen."""
+    is_costly = any(metric.when == "end" for metric in trial.offered) and ranking.when != "end"
+    return trial.but(tuning=True) if is_costly else trial
 
 
 def _require_trained(choice: Point) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from runner.analysis.tables import shown
 from runner.overrides import describe
+from runner.study.progress import duration
 
 MOST_NAMES = 8  # in one sentence
 
@@ -49,10 +50,20 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def trainings(count: float) -> str:
+    """
+    >>> trainings(24.444), trainings(8.0)
+    ('24.4', '8')
+    """
+    return f"{count:,.1f}".removesuffix(".0")
+
+
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, ""), undefined=jinja2.StrictUndefined, auto_reload=False, trim_blocks=True
     )
-    environment.filters |= {each.__name__: each for each in (counted, describe, digits, listed, shown)}
+    environment.filters |= {
+        each.__name__: each for each in (counted, describe, digits, duration, listed, shown, trainings)
+    }
     return environment

@@ -57,7 +57,7 @@ class Final:
         verdict = self.verdict
         if verdict is None:
             return True
-        if self.seeds < PLANNED[-1]:
+        if self.seeds < PLANNED[0]:  # too few to trust a forecast
             return bool(verdict.undecided)
         return any(verdict.forecast(pair).replicates for pair in verdict.undecided)
 

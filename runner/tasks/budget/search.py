@@ -46,11 +46,17 @@ class Training(NamedTuple):
     replicate: int = 0
 
 
-def least_budget(settings: Sequence[Setting]) -> int:
-    """The least that is fair: three rates for every setting, one full run for every candidate, and one to climb."""
-    rates = sum(FIRST_RATES * setting.short for setting in settings)
-    screened = {setting.candidate for setting in settings if setting.short < 1}
-    return math.ceil(rates + len(screened) + 1)
+def kept_for_testing(after_screening: int, candidates: int) -> int:
+    """The same number of seeds for each finalist.
+
+    >>> [kept_for_testing(trainings, 8) for trainings in (3, 4, 12, 20)]
+    [0, 4, 8, 12]
+    """
+    if after_screening < TRAININGS_PER_PAIR or candidates < 2:
+        return 0
+    share = max(TESTING_SHARE * after_screening, TRAININGS_PER_PAIR)
+    finalists = finalist_count(math.ceil(share), candidates)
+    return finalists * math.ceil(share / finalists)
 
 
 class Search:
@@ -123,20 +129,39 @@ class Search:
         best = min(losses, key=lambda rung: (losses[rung], abs(rung), rung))
         return min(losses) if losses[best] == math.inf else best
 
-    def _find_rates(self, left: Fraction, workers: int) -> list[Training]:
-        wanted: list[list[Recipe]] = []
-        firsts = [
+    def is_at_edge(self, recipe: Recipe) -> bool:
+        """Whether the search for its rate ended, for want of rungs or of budget, while it still improved."""
+        tried = {*self.short_losses[recipe.setting]}
+        tried |= {other.rung for other in self.full_losses if other.setting == recipe.setting}
+        best_short = self.best_short(recipe.setting)
+        return best_short in (min(tried), max(tried)) and recipe.rung in (min(tried), max(tried))
+
+    def owed(self) -> list[Training]:
+        """What a fair answer still needs: the first rates of every setting, and a full run of every candidate."""
+        screening = []
+        for name in self._unscreened():
+            setting = next(number for number, each in enumerate(self.settings) if each.candidate == name)
+            screening.append(Training("screening", Recipe(setting, 0)))
+        return [*(Training("rates", recipe) for recipe in self._first_rates()), *screening]
+
+    def _first_rates(self) -> list[Recipe]:
+        return [
             Recipe(number, rung)
             for number, setting in enumerate(self.settings)
             for rung in sorted(setting.rungs, key=lambda rung: (abs(rung), rung))[:FIRST_RATES]
             if rung not in self.short_losses[number]
         ]
-        if not firsts:
+
+    def _find_rates(self, left: Fraction, workers: int) -> list[Training]:
+        recipes = self._first_rates()
+        if not recipes:
             by_loss = sorted(range(len(self.settings)), key=lambda number: min(self.short_losses[number].values()))
-            wanted = [self._climb(number) for number in by_loss]
+            names = self._added_late - self.finalists.keys() if self.finalists else self.candidates
+            climbing = [number for number in by_loss if self.settings[number].candidate in names]
+            recipes = _fill(list(map(self._climb, climbing)), workers)
         left -= len(self._unscreened())
         batch = []
-        for recipe in firsts or _fill(wanted, workers):
+        for recipe in recipes:
             left -= self.settings[recipe.setting].short
             if left >= 0:
                 batch.append(Training("rates", recipe))
@@ -192,7 +217,8 @@ class Search:
             room = math.floor(left) - len(names) * self.final.seeds
         else:
             names = list(ranking)
-            room = math.floor(left) - self._kept_for_testing(left)
+            kept = kept_for_testing(math.floor(left + self.spent["tuning"]), len(self.waiting()))
+            room = math.floor(left) - (kept if left >= TRAININGS_PER_PAIR else 0)
         recipes = _fill([self._moves(ranking[name]) for name in names], workers)
         if recipes or self.finalists:
             return [Training("tuning", recipe) for recipe in recipes[: max(room, 0)]]
@@ -201,14 +227,6 @@ class Search:
     def _latecomers(self) -> list[str]:
         """The candidates that were added once testing had begun, and wait for their turn."""
         return [name for name in self.waiting() if name in self._added_late]
-
-    def _kept_for_testing(self, left: Fraction) -> int:
-        after_screening = math.floor(left + self.spent["tuning"])
-        if left < TRAININGS_PER_PAIR or len(self.waiting()) < 2:
-            return 0
-        share = max(TESTING_SHARE * after_screening, TRAININGS_PER_PAIR)
-        finalists = finalist_count(math.ceil(share), len(self.waiting()))
-        return finalists * math.ceil(share / finalists)
 
     def _moves(self, best: Recipe) -> list[Recipe]:
         """The untried rates beside a candidate's best recipe, taking turns with its other settings."""
