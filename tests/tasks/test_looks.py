@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -33,12 +34,15 @@ class Bowl:
     odd_shift: int = 1  # of the best rung, at odd seeds
     noise: float = 0.01
     asked: list = field(default_factory=list)
+    plan = SimpleNamespace(validation_only=False)
 
     def _scores(self, trial):
         name, rung = trial.tags["candidate"], int(trial.tags["rung"])
         luck = np.random.default_rng([trial.seed, ord(name)]).standard_normal() * self.noise
         loss = 1 + self.heights[name] + (rung - self.best_rung - self.odd_shift * (trial.seed % 2)) ** 2 + luck
         return {"val/loss": loss, "test/loss": loss}
+
+    def show_standings(self): ...
 
     def scores(self, trials):
         self.asked += [(trial.tags["candidate"], trial.seed, int(trial.tags["rung"])) for trial in trials]
