@@ -80,8 +80,9 @@ def _csv_column(column: Any) -> Any:
     values = np.ascontiguousarray(column.to_numpy(float, na_value=math.nan))
     listed = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)  # three times as fast as Arrow's cast to text
     cells = pc.split_pattern(pa.array([listed[1:-1]], pa.string()), ",").values
-    is_null = ~np.isfinite(values)  # JSON has no word for these
-    return pc.replace_with_mask(cells, is_null, pa.array(map(_csv_cell, values[is_null].tolist()), pa.string()))
+    if (is_null := ~np.isfinite(values)).any():  # JSON has no word for these
+        return pc.replace_with_mask(cells, is_null, pa.array(map(_csv_cell, values[is_null].tolist())))
+    return cells
 
 
 def _csv_cell(cell: object) -> str:
