@@ -15,7 +15,7 @@ def fit(trial):
     first, second, order = jax.random.split(jax.random.key(trial.seed), 3)
     start = jax.nn.initializers.lecun_normal()
     weights = {"hidden": start(first, (64, 64)), "output": start(second, (64, 10))}
-    optimizer = optax.adamw(trial.schedule.optax())
+    optimizer = trial.optimizer.optax()
     x, y = jax.numpy.asarray(trial.data.train.x), jax.numpy.asarray(trial.data.train.y)
 
     def step(state, batch):

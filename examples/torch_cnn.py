@@ -18,7 +18,7 @@ def fit(trial):
         nn.Flatten(),
         nn.Linear(16 * 4 * 4, 10),
     )
-    optimizer = torch.optim.AdamW(net.parameters(), lr=trial.schedule.peak)
+    optimizer = trial.optimizer.torch(net.parameters())
     scheduler = trial.schedule.torch(optimizer)
     x, y = torch.from_numpy(trial.data.train.x), torch.from_numpy(trial.data.train.y)
 

@@ -1,5 +1,6 @@
 """The docs' commands and examples run as written and print what the pages say, and their links lead somewhere."""
 
+import ast
 import contextlib
 import io
 import re
@@ -76,9 +77,26 @@ def test_python_prints_what_its_comments_say(project, code):
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_an_example_gets_a_verdict(project, example):
     output = subprocess.check_output([sys.executable, example], cwd=project.path, env=project.environment, text=True)
-    assert "leads, with a mean test/loss of 0." in output
-    assert "should hold on new data" in output
+    assert_learnt(output, example)
+    assert "The intervals allow for" in output
     assert len(example.read_text().splitlines()) < 60
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/scripts/*.py")), ids=lambda path: path.name)
+def test_a_script_gets_a_verdict_by_the_command_in_its_docstring(project, script):
+    assert "import runner" not in script.read_text()
+    typed = ast.get_docstring(ast.parse(script.read_text())).partition("python -m runner")[2].replace("\\\n", "")
+    spelled = {"python": sys.executable, str(script.relative_to(ROOT)): script, "task.seeds=5": "task.seeds=2"}
+    output = project.run("tracking=none", *(spelled.get(word, word) for word in shlex.split(typed)))
+    assert_learnt(output, script)
+    assert "Warning" not in output
+
+
+def assert_learnt(output, example):
+    """Guessing gives a loss of 1.1 on the spirals and 2.3 on digits, and the letters' frequencies alone 3.1."""
+    loss = float(re.search(r"leads, with a mean (?:val|test)/loss of ([\d.]+)", output)[1])
+    assert loss < (3.05 if "gpt" in example.name else 0.5)
 
 
 def test_each_schedule_that_is_said_to_warn_does(project):

@@ -1,5 +1,6 @@
 """A process that cannot outlive its caller, and neither can anything that it starts."""
 
+import contextlib
 import signal
 import subprocess
 import sys
@@ -45,7 +46,7 @@ class Process:
     def close(self, seconds: float | None = 0) -> None:
         """Give it `seconds` to end by itself, and then kill whatever is left."""
         assert self._supervisor.stdin
-        with self._supervisor.stdin:
+        with contextlib.closing(self._supervisor.stdin):
             self.wait(seconds)
         self.wait()
 

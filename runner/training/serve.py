@@ -45,6 +45,7 @@ def serve(descriptor: int) -> None:
                 connection.send(reply)
     if not has_run_users_code:
         os._exit(0)  # there is nothing to flush, and Numba is slow to unload
+    gc.unfreeze()  # or the files that the user's modules hold open would never be flushed
 
 
 class _Memory:
@@ -87,6 +88,7 @@ def _unpack(message: bytes) -> Job:
     job, contents = content
     if contents:
         job.trial.data.adopt(contents)
+    job.trial.data.load()  # which is no part of the trial's time
     return job
 
 

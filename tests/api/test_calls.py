@@ -149,3 +149,9 @@ def test_a_real_kernel_trains_a_table_shows_its_report_and_resumes_after_ctrl_c(
     project.run("resume", "cut")
     assert numbers(Folder(project.path / "cut")) == numbers(Folder(project.path / "whole"))
     assert Folder(project.path / "cut").outcome().scores["test/accuracy"] > 0.9
+
+
+def test_an_optimizer_class_that_names_no_rate_is_a_candidate(tmp_path):
+    settings = {"train": {"steps": 20}, "rates": 3, "seeds": 2, "tracking": "none", "executor": {"workers": 1}}
+    result = runner.compare(optimizers=["adamw", runner.optimizers.RMSprop], folder=tmp_path, **settings)
+    assert set(result.table["candidate"]) == {"adamw", "RMSprop"}

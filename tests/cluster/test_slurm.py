@@ -195,6 +195,36 @@ def test_a_users_function_that_crashes_fails_alone(project):
     assert {folder.outcome().state for folder in trial_folders(project.latest)} == {"completed"}
 
 
+SLEEP = "echo {seed} $OMP_NUM_THREADS >> calls.txt; sleep $(({seed} * 1000)); echo val/loss=1"
+
+
+def test_a_command_fails_at_the_time_limit_and_starts_anew_after_a_preemption(project, cluster):
+    options = ["+executor.sbatch.job_name=mine", "+executor.sbatch.mem_per_cpu=1G", "executor.cpus=2"]
+    project.environment["OMP_NUM_THREADS"] = "1"
+    calls = project.path / "calls.txt"
+    with project.start("seed=1", "executor=slurm", "tracking=none", *options, "--", "sh", "-c", SLEEP) as process:
+        wait_for(calls.exists)
+        assert re.fullmatch(r"mine-\w+ 1G\n", cluster("squeue", "--noheader", "--format=%j %m"))
+        cluster("scancel", "--signal=USR2", *cluster.tasks())  # with most of an hour left
+        wait_for(lambda: calls.read_text() == "1 1\n1 1\n", seconds=240)
+        cluster("scontrol", "update", f"JobId={cluster.tasks()[0]}", "TimeLimit=1")
+        assert "took longer than executor.minutes allows" in finish(process, 1)
+    wait_for(lambda: not cluster.tasks())
+    assert calls.read_text() == "1 1\n1 1\n"
+
+
+def test_a_commands_timeout_fails_one_trial_and_a_missing_score_stops_them_all(project):
+    sweep = "-m", "seed=0,1", "executor=slurm", "tracking=none"
+    project.run(*sweep, "executor.timeout=3", "--", "sh", "-c", SLEEP, status=1)
+    assert [folder.outcome().state for folder in trial_folders(project.latest)] == ["completed", "failed"]
+    assert "gave no val/loss. The names that it gave: x" in project.run(*sweep, "--", "echo", "x={seed}", status=2)
+
+
+def test_a_sweep_is_split_to_fit_the_clusters_arrays(project):
+    output = project.run("-m", "seed=range(5)", "executor=slurm", "tracking=none", "--", "echo", "val/loss={seed}")
+    assert re.findall(r"Submitted Slurm job \d+; tasks: (\d+)", output) == ["4", "1"]
+
+
 @pytest.mark.parametrize("sweeper", ["grid", "basic"])
 @pytest.mark.parametrize("launcher", ["basic", "joblib", "submitit_local", "submitit_slurm"])
 def test_stock_launchers_give_the_same_sweep(project, local, launcher, sweeper):

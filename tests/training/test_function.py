@@ -1,7 +1,9 @@
 """A user's own function as the model."""
 
+import copy
 import json
 import signal
+import sys
 import threading
 from pathlib import Path
 
@@ -28,6 +30,7 @@ from tests.support import make_trial
 
 MINE = Path(__file__).with_name("mine.py").read_text()
 FUNCTION = "model.fn=mine.fit", "train.steps=10"
+HERE = {"data": "none", "train": {"steps": 114}, "executor": {"workers": 0}, "tracking": "none"}
 
 
 @pytest.fixture
@@ -46,6 +49,7 @@ def outcome_of(function, tmp_path, **settings):
     return run.outcome
 
 
+@pytest.mark.slow
 def test_a_comparison_climbs_tunes_the_users_settings_and_extends_with_one_probe(project):
     compare = "task=compare", "task.schedules=[linear,constant]", "task.tune={model.settings.width:[1,2]}"
     output = project.run(*FUNCTION, *compare, "task.seeds=2", "data=rows", "data.count=100")
@@ -95,7 +99,7 @@ def test_a_comparison_passes_over_a_rate_that_crashes_and_says_so(project):
     output = project.quick(*FUNCTION, "task=compare", "task.seeds=2", "data=none", status=1)
     assert "linear leads" in output or "cosine leads" in output
     assert "failed and were passed over" in output
-    assert "not that of your split" in output
+    assert "They do not allow for the choice of your split" in output
 
 
 @pytest.mark.slow
@@ -137,6 +141,111 @@ def test_the_data_is_the_trials_split(tmp_path):
 def test_a_mistake_in_what_is_returned_is_named(tmp_path, returned, message):
     with pytest.raises(runner.InputError, match=message):
         outcome_of(lambda trial: returned, tmp_path)
+
+
+def stepping(updates, steps_per_update=1, over=None):
+    """A function whose PyTorch loop takes so many updates."""
+    torch = pytest.importorskip("torch")
+
+    def function(trial):
+        optimizer = trial.optimizer.torch([torch.zeros(1, requires_grad=True)])
+        scheduler = (trial.schedule.over(over) if over else trial.schedule).torch(optimizer)
+        for _ in range(updates):
+            optimizer.step()
+            for _ in range(steps_per_update):
+                scheduler.step()
+        return {"val/loss": 1, "test/loss": 1}
+
+    return function
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("loop", "taken", "is_wrong"),
+    [((0,), 0, True), ((8,), 8, True), ((30, 4), 120, True), ((28,), 28, False), ((8, 1, 8), 8, False)],
+)
+def test_a_scheduler_that_takes_another_number_of_steps_is_named(tmp_path, loop, taken, is_wrong):
+    outcome = outcome_of(stepping(*loop), tmp_path, schedule=runner.schedules.Decay(max_lr=0.05))
+    assert [f"took {taken} steps of a schedule that has 30" in text for text in outcome.warnings] == [True] * is_wrong
+    assert outcome.step + 1 == (taken or 30)
+
+
+def test_a_loop_of_another_length_stops_a_comparison_at_its_first_trial_unless_it_stops_early_on_purpose(tmp_path):
+    seen = []
+
+    def function(trial):
+        seen.append(trial.seed)
+        return {"val/loss": sum(map(trial.schedule, range(30)))}
+
+    with pytest.raises(runner.InputError, match=r"took 30 steps of a schedule that has 114.*trial\.schedule\.over"):
+        runner.compare(model=function, schedules=["linear", "cosine"], folder=tmp_path / "a", **HERE)
+    assert seen == [0]
+    result = runner.train("model.stops_early=true", model=function, folder=tmp_path / "b", **HERE)
+    assert (result.warnings, result.text().split()[:3]) == ([], ["Completed", "30", "steps"])
+
+
+def test_the_rates_on_record_are_those_that_were_followed(tmp_path):
+    def function(trial):
+        return {"val/loss": copy.deepcopy(trial.schedule)(0) + trial.schedule.over(4).values.sum()}
+
+    assert outcome_of(function, tmp_path, schedule=runner.schedules.Decay(max_lr=4)).step == 3
+    assert Folder(tmp_path / "run").points.curve("lr")[1].tolist() == [4, 3, 2, 1]
+
+
+def test_a_score_that_does_not_rank_cannot_diverge(tmp_path):
+    outcome = outcome_of(lambda trial: {"val/loss": 1, "test/loss": 1, "val/precision": np.nan}, tmp_path)
+    assert outcome.state == "completed"
+    assert outcome.warnings[0].startswith("val/precision is not finite")
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "maximize", "warns"),
+    [
+        ("f1", {}, True, False),
+        ("top1_acc", {}, True, False),
+        ("top1_error", {}, False, False),
+        ("score", {}, False, True),
+        ("score", {"minimize": ["score"]}, False, False),
+        ("score", {"maximize": ["val/score"]}, True, False),
+        ("accuracy", {"minimize": ["accuracy"]}, False, False),
+    ],
+)
+def test_usual_names_go_the_right_way_and_others_get_a_warning(name, settings, maximize, warns):
+    trial = make_trial(Function(fn="math.sqrt", **settings), metric=f"val/{name}")
+    assert trial.metrics[0].maximize == maximize
+    assert any("model.maximize" in text for text in trial.warnings) == warns
+
+
+def test_the_users_error_is_shown_whatever_was_logged_before_it(tmp_path):
+    def function(trial):
+        trial.log(0, {"odd": 1})
+        raise KeyError("mine")
+
+    with pytest.raises(RuntimeError, match="KeyError: 'mine'"):
+        runner.train(model=function, folder=tmp_path, **HERE)
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("import not_installed.inner", "needs the module not_installed"),
+        ("raise SystemExit(2)", "exits as it is imported"),
+    ],
+)
+@pytest.mark.parametrize("module", ["broken", "package.broken"])
+def test_a_module_that_cannot_be_imported_says_why(project, module, code, message):
+    project.write(module.replace(".", "/") + ".py", code)
+    assert message in project.quick(f"model.fn={module}.fit", status=2)
+    sys.modules.pop("package", None)
+
+
+def test_a_module_that_changes_directory_keeps_its_own_and_leaves_ours(project):
+    project.write("rows.csv", "\n".join(["x,y", *(f"{n},{n % 2}" for n in range(100))]))
+    project.write("inner/score.txt", "0.25")
+    project.write(
+        "moves.py", "import os\nos.chdir('inner')\nfit = lambda t: {'val/loss': float(open('score.txt').read())}"
+    )
+    assert "0.25" in project.quick("model.fn=moves.fit", "data.path=rows.csv", "data.target=y", "executor.workers=0")
 
 
 @pytest.mark.parametrize(

@@ -120,6 +120,19 @@ def test_resources_follow_the_backend(tmp_path, backend, gpus, wanted):
     assert (options["cpus_per_task"], options["gres"]) == wanted
 
 
+@pytest.mark.parametrize(
+    ("sbatch", "memory", "more"),
+    [
+        ({"mem-per-cpu": "2G", "job_name": "mine"}, None, {"mem_per_cpu": "2G"}),
+        ({"mem": None, "exclusive": False}, None, {}),
+        ({"account": "lab"}, "4096M", {"account": "lab"}),
+    ],
+)
+def test_options_of_sbatch_take_the_place_of_ours(tmp_path, sbatch, memory, more):
+    options = Slurm(sbatch=sbatch).options([FolderJob(make_runs(tmp_path))])
+    assert (options["mem"], options["additional_parameters"]) == (memory, {"requeue": True, "ntasks": 1, **more})
+
+
 def test_what_cannot_run_is_refused_beforehand(monkeypatch):
     with pytest.raises(InputError, match=r"or raise executor\.memory_gb"):
         LocalSlurm(memory_gb=1).capacity(make_trial(MLP(hidden=(8000, 8000))))
