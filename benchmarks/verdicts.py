@@ -1,9 +1,9 @@
 """Whether verdicts hold, against a known truth: whole comparisons on separate samples. Exits 1 if a target is missed.
 
-python -m benchmarks.verdicts [--data-dir FOLDER_OF_FASHION_MNIST] [--runs-dir FOLDER] [--samples 60] [--only PART ...]
+python -m benchmarks.verdicts [--data-dir FASHION_MNIST] [--runs-dir FOLDER] [--samples 60] [--only PART ...]
 
-The truth of a pair is its mean difference over the other samples. The parts "simulated", "studies" and "speed" are those
-of `judge`; "studies" needs the two tables of docs/judging.md in --runs-dir.
+The truth of a pair is its mean difference over the other samples. The parts "simulated", "studies" and "speed" are
+those of `judge`; "studies" needs the two tables of docs/judging.md in --runs-dir.
 """
 
 import argparse

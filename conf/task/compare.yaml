@@ -8,6 +8,7 @@ cross: false # true: each named candidate is tried with each of `schedules` and 
 baseline: null # a candidate's name: judge only the pairs that hold it
 tune: null # settings tuned beside the rate: {optimizer.momentum: [0, 0.9], schedule.warmup_fraction: [0, 0.1]}
 across: null # conditions, each with a verdict of its own: {train.epochs: [2, 8, 32]}
+conditions: null # whole conditions by name, such as data sets: {wine: {data.path: wine.csv, data.target: quality}, ...}
 seeds: null # replicates, each with its own seed and split; null: 10, 20 or 40, until more would not change the advice
 tuning_seeds: 1 # the first so many replicates also search as far as they must, to centre the rates of all
 rates: 7 # tried in each replicate

@@ -43,6 +43,10 @@ class Comparison:
     showcase: Run | None = None  # the leader, trained at its best settings on the plain split
 
     @property
+    def name(self) -> str:
+        return self.leader.best.trial.tags.get("condition", "")
+
+    @property
     def metric(self) -> Metric:
         return self.entrants[0].metric
 

@@ -1,6 +1,6 @@
 """The figures of a comparison."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from runner.analysis.comparison import Comparison
 from runner.analysis.plots import LEGEND, Style, log_scale, panels, plain
 from runner.analysis.sweep_plots import focus
-from runner.analysis.tables import as_number
-from runner.statistics.intervals import mean_interval
+from runner.statistics.pairs import Lead
+from runner.statistics.verdict import Verdict
 
 
 def rates_figure(comparison: Comparison, styles: Mapping[str, Style]) -> Figure:
@@ -37,29 +37,27 @@ def rates_figure(comparison: Comparison, styles: Mapping[str, Style]) -> Figure:
     return figure
 
 
-def conditions_figure(comparisons: Sequence[Comparison], styles: Mapping[str, Style]) -> Figure:
-    """The score under each condition, and each candidate's distance from the leader there."""
+def budgets_figure(budgets: Mapping[float, Comparison], styles: Mapping[str, Style]) -> Figure:
+    """The score against one setting that is a number, and each candidate's distance from the reference."""
     figure, (scores, gaps) = panels(2, columns=2, height=4)
-    labels = [" ".join(each.condition.values()) for each in comparisons]
-    numbers = [number for number in map(as_number, labels) if number is not None and number > 0]
-    is_budget, metric = len(numbers) == len(labels), comparisons[-1].metric
-    places = np.array(numbers if is_budget else range(len(labels)), float)
-    order, names = np.argsort(places), [candidate.name for candidate in comparisons[-1].candidates]
-    for index, name in enumerate(names):
-        own = [next(c for c in each.candidates if c.name == name).scores(each.metric.judged) for each in comparisons]
-        means, halves = np.array([mean_interval(each[~np.isnan(each)]) for each in own])[order].T
-        pairs = [(each.verdict.against.get(name), each.verdict.reference) for each in comparisons]
-        gap, _, high = np.array([pair.lead_of(reference) if pair else (0, 0, 0) for pair, reference in pairs])[order].T
-        nudge = 0.2 * (index / max(len(names) - 1, 1) - 0.5)
-        at = places[order] * np.exp(nudge) if is_budget else places + nudge
-        color, line = styles[name]
-        scores.errorbar(at, means, halves, marker="o", color=color, ls=line if is_budget else "", label=plain(name, 40))
-        gaps.errorbar(at, gap, high - gap, marker="o", color=color, ls=line if is_budget else "")
+    places = np.array(sorted(budgets))
+    all_standings = [budgets[place].standings for place in places]
+    for index, (name, style) in enumerate(styles.items()):
+        nudged = places * np.exp(0.2 * (index / (len(styles) - 1) - 0.5))
+        means, half_widths = np.array([each.mean_interval(each.verdict.by_name[name]) for each in all_standings]).T
+        scores.errorbar(nudged, means, half_widths, marker="o", markersize=4, label=plain(name, 40), **style._asdict())
+        gap, low, high = np.array([_lead_over(name, each.verdict) for each in all_standings]).T
+        gaps.errorbar(nudged, gap, [gap - low, high - gap], marker="o", markersize=4, **style._asdict())
+    (key,) = budgets[places[0]].condition
     for axes in (scores, gaps):
-        axes.set(xscale="log" if is_budget else "linear", xlabel=plain(" ".join(comparisons[0].condition)))
-        axes.set_xticks(places, [plain(label, 24) for label in labels])
+        axes.set(xscale="log", xlabel=plain(key))
+        axes.set_xticks(places, [plain(budgets[place].condition[key], 24) for place in places])
         axes.minorticks_off()
-    scores.set_ylabel(metric.judged)
-    gaps.set_ylabel(f"how far behind the {'baseline' if comparisons[0].verdict.baseline else 'leader'}")
-    figure.legend(loc="outside upper center", ncols=min(len(names), 5), **LEGEND)
+    scores.set_ylabel(all_standings[0].score)
+    gaps.set_ylabel(f"how far behind the {'baseline' if all_standings[0].verdict.baseline else 'leader'}")
+    figure.legend(loc="outside upper center", ncols=min(len(styles), 5), **LEGEND)
     return figure
+
+
+def _lead_over(name: str, verdict: Verdict) -> Lead:
+    return Lead(0, 0, 0) if name == verdict.reference else verdict.against[name].lead_of(verdict.reference)

@@ -1,4 +1,4 @@
-"""The result of a comparison. With several conditions, the last one gives the leader, the model and the schedule."""
+"""The result of a comparison."""
 
 import collections
 from collections.abc import Sequence
@@ -6,11 +6,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from runner.analysis.candidate import RATE, Tried
+from runner.analysis.across import Across
+from runner.analysis.candidate import RATE, Candidate, Tried
 from runner.analysis.comparison import Comparison
-from runner.analysis.comparison_plots import conditions_figure, rates_figure
+from runner.analysis.comparison_plots import rates_figure
 from runner.analysis.comparison_setup import setup_section
-from runner.analysis.conditions import changes, conditions_table
+from runner.analysis.conditions import across_of, changes, conditions_sections
 from runner.analysis.plots import Style, styles_of
 from runner.analysis.report import Section
 from runner.analysis.result import CHARTED_RUNS, Result
@@ -18,7 +19,6 @@ from runner.analysis.sentences import say
 from runner.analysis.standings import rounded_up
 from runner.analysis.sweep_plots import LEADERS, curves_figure
 from runner.analysis.tables import DataFrame, as_plain_text, frame
-from runner.overrides import describe
 from runner.records.files import as_json
 from runner.records.summary import Summary
 from runner.study.study import Study
@@ -28,12 +28,26 @@ _UNNAMED_DATA = (None, "file", "rows", "none", "Frame")
 
 
 class ComparisonResult(Result):
+    """Of several conditions, one gives the model and the schedule: the last.
+
+    With `by_rank`, the leader is the one of the best mean rank, and that condition is the last which it leads.
+    """
+
     def __init__(
-        self, study: Study, comparisons: Sequence[Comparison], failures: Sequence[Run] = (), *, climbed: bool = False
+        self,
+        study: Study,
+        comparisons: Sequence[Comparison],
+        failures: Sequence[Run] = (),
+        *,
+        climbed: bool = False,
+        by_rank: bool = False,
     ) -> None:
         super().__init__(study, [run for each in comparisons for one in each.candidates for run in one.runs])
-        self.comparisons, self.comparison, self.climbed = comparisons, comparisons[-1], climbed
-        self.failures = failures
+        self.comparisons, self.failures, self.climbed = comparisons, failures, climbed
+        self.across: Across | None = across_of(comparisons) if len(comparisons) > 1 else None
+        name = self.across.overall.leader if self.across and by_rank else comparisons[-1].leader.name
+        self.comparison = next((each for each in reversed(comparisons) if each.leader.name == name), comparisons[-1])
+        self._leader: Candidate = next(each for each in self.comparison.candidates if each.name == name)
 
     @property
     def spent(self) -> int:
@@ -45,21 +59,24 @@ class ComparisonResult(Result):
 
     @property
     def title(self) -> str:
-        data = self.runs[0].trial.choices.get("data")
         title = f"Comparison of {len(self.comparison.candidates)} candidates"
+        if self.across:
+            return f"{title} under {len(self.comparisons)} conditions"
+        data = self.runs[0].trial.choices.get("data")
         return title if data in _UNNAMED_DATA else f"{title} on {data}"
 
     @property
     def leader(self) -> str:
-        return self.comparison.leader.name
+        return self._leader.name
 
     @property
     def leading_runs(self) -> Sequence[Run]:
-        return [run for run in [self.comparison.showcase, *self.comparison.leader.runs] if run and run.completed]
+        showcase = self.comparison.showcase if self._leader is self.comparison.leader else None
+        return [run for run in [showcase, *self._leader.runs] if run and run.completed]
 
     @property
     def scored_runs(self) -> Sequence[Run]:
-        return self.comparison.leader.completed
+        return self._leader.completed
 
     @property
     def ranked_by(self) -> str:
@@ -99,7 +116,7 @@ class ComparisonResult(Result):
     @cached_property
     def styles(self) -> dict[str, Style]:
         """Each candidate's, the same in every figure."""
-        return styles_of(candidate.name for candidate in self.comparison.candidates)
+        return styles_of(self.across.overall.names if self.across else self.comparison.verdict.by_name)
 
     @property
     def table(self) -> DataFrame:
@@ -109,40 +126,47 @@ class ComparisonResult(Result):
     def pairs(self) -> DataFrame:
         return frame(each.condition | row for each in self.comparisons for row in each.standings.pair_rows())
 
+    @property
+    def overall(self) -> DataFrame | None:
+        return frame(self.across.rows) if self.across else None
+
     def text(self) -> str:
         lines = []
         for each in self.comparisons:
-            lines += ["", describe(each.condition)] if each.condition else [""]
-            lines += [as_plain_text(each.table()), "", *each.sentences()]
-        if len(self.comparisons) > 1:
-            lines += ["", as_plain_text(conditions_table(self.comparisons)), "", *changes(self.comparisons)]
+            lines += ["", each.name] if each.condition else [""]
+            lines += [as_plain_text(each.table()), "", *self._sentences(each)]
+        if self.across:
+            lines += ["", as_plain_text(self.across.scores_table()), "", as_plain_text(self.overall), ""]
+            lines += [*changes(self.comparisons), *self.across.sentences()]
         commands = [f"{caption}: {text}" for caption, text in self._commands(self.comparison).items()]
-        return "\n".join([*lines, *self.baseline_lines, "", *commands])
+        return "\n".join([*lines, "", *commands])
 
     def findings(self) -> list[Section]:
-        found = []
-        if len(self.comparisons) > 1:
-            table, figure = conditions_table(self.comparisons), conditions_figure(self.comparisons, self.styles)
-            found.append(Section("Across the conditions", changes(self.comparisons), table, figure, "conditions"))
-        for number, each in enumerate(self.comparisons, 1):
-            for section in self._sections(each):
-                if len(self.comparisons) > 1:
-                    heading, name = f"{describe(each.condition)}: {section.heading.lower()}", f"{section.name}_{number}"
-                    section = replace(section, heading=heading, name=name)
-                found.append(section)
-        method = Section("Method", say("comparison.method", self.comparison, len(self.comparisons), self.climbed))
-        return [*found, *self.pictures, *self.handover, method]
+        method = say("comparison.method", self.comparison, len(self.comparisons), self.climbed)
+        if self.across:
+            found = conditions_sections(self.comparisons, self.across, self.styles)
+            for number, each in enumerate(self.comparisons, 1):
+                for section in self._sections(each):
+                    heading = f"{each.name}: {section.heading.lower()}"
+                    found.append(replace(section, heading=heading, name=f"{section.name}_{number}"))
+            method += say("across.method", self.across)
+        else:
+            found = self._sections(self.comparison)
+        return [*found, *self.pictures, *self.handover, Section("Method", method)]
 
     def files(self) -> dict[str, bytes]:
-        verdicts = [each.as_data() | {"command": self._rerun(each)} for each in self.comparisons]
-        content = verdicts[-1] | {"baseline_scores": self.baseline, "spent": self.spent}
+        verdicts = {each.name: each.as_data() | {"command": self._rerun(each)} for each in self.comparisons}
+        content = verdicts[self.comparison.name] | {"leader": self.leader}
+        content |= {"baseline_scores": self.baseline, "spent": self.spent}
         if self.comparison.condition:
-            content |= {"conditions": verdicts, "summary": changes(self.comparisons)}
+            content |= {"conditions": list(verdicts.values()), "summary": changes(self.comparisons)}
+        if self.across:
+            content["overall"] = self.across.rows
         return {"verdict.json": as_json(content)} | super().files() | self.paper_files()
 
     def headline(self) -> str:
-        if len(self.comparisons) > 1:
-            return " ".join(changes(self.comparisons))
+        if self.across:
+            return " ".join([self.across.sentences()[0], *changes(self.comparisons)])
         best = self.comparison.leader.best
         return " ".join(say("verdict.advice", self.comparison.standings, best.trial.settings[RATE], best.others))
 
@@ -179,10 +203,11 @@ class ComparisonResult(Result):
         fewest = min(pair.replicates or 2 * so_far for pair in open_pairs)
         return rounded_up(max(fewest, so_far + 1))
 
+    def _sentences(self, comparison: Comparison) -> list[str]:
+        return comparison.sentences() + (self.baseline_lines if comparison is self.comparison else [])
+
     def _sections(self, comparison: Comparison) -> list[Section]:
-        sentences = comparison.sentences()
-        if comparison is self.comparison:
-            sentences += self.baseline_lines
+        sentences = self._sentences(comparison)
         rates = rates_figure(comparison, self.styles)
         found = [
             Section("Verdict", sentences, comparison.table(), name="candidates", code=self._commands(comparison)),

@@ -1,13 +1,17 @@
 """A comparison's conditions, side by side."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
+from runner.analysis.across import Across
 from runner.analysis.candidate import RATE
 from runner.analysis.comparison import Comparison
+from runner.analysis.comparison_plots import budgets_figure
+from runner.analysis.plots import Style
+from runner.analysis.report import Section
 from runner.analysis.sentences import say
-from runner.analysis.tables import DataFrame, frame
+from runner.analysis.tables import DataFrame, as_number, frame
 from runner.overrides import describe
 
 
@@ -24,7 +28,40 @@ class Change(NamedTuple):
         return {name: other for name, other in elsewhere.items() if name in other.verdict.beaten}
 
 
-def conditions_table(comparisons: Sequence[Comparison]) -> DataFrame:
+def across_of(comparisons: Sequence[Comparison]) -> Across:
+    return Across({each.name: each.standings for each in comparisons}, "condition", list(map(_source, comparisons)))
+
+
+def conditions_sections(
+    comparisons: Sequence[Comparison], across: Across, styles: Mapping[str, Style]
+) -> list[Section]:
+    budgets = _by_number(comparisons)
+    figure = budgets_figure(budgets, styles) if budgets else across.scores_figure(styles)
+    caption = say("across.scores_caption", across)
+    return [
+        across.overall_section(styles),
+        Section("Scores by condition", caption, across.scores_table(), figure, "conditions"),
+        Section("The leader under each", changes(comparisons), _leaders_table(comparisons), name="leaders"),
+    ]
+
+
+def _source(comparison: Comparison) -> Hashable:
+    """Equal for conditions that we know to be tested on the same rows."""
+    if comparison.design.has_row_scores and not comparison.design.has_own_data:
+        return comparison.leader.best.trial.fingerprint
+    return comparison.name
+
+
+def _by_number(comparisons: Sequence[Comparison]) -> dict[float, Comparison]:
+    """Empty, unless they differ in one setting that is a positive number, and their scores may share an axis."""
+    kinds = {(each.leader.best.trial.fingerprint, each.metric) for each in comparisons}
+    if len(kinds) > 1 or len(comparisons[0].condition) > 1 or "condition" in comparisons[0].condition:
+        return {}
+    numbers = {as_number(*each.condition.values()) or 0.0: each for each in comparisons}
+    return numbers if min(numbers) > 0 and len(numbers) == len(comparisons) else {}
+
+
+def _leaders_table(comparisons: Sequence[Comparison]) -> DataFrame:
     return frame(
         {
             **each.condition,

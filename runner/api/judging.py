@@ -73,6 +73,7 @@ def judge(
     baseline = _baseline(baseline, found)
     found, passed_over = _judgeable(found, columns, baseline, notes)
     notes += passed_over
+    notes += checks.near_twins(found)
     notes += checks.unlike_settings(runs, columns, found, origin.params)
     notes += checks.unlike_lengths(runs, found, columns.score)
     lost_pairing = paired is None and columns.seed is not None and not all(each.paired for each in found)

@@ -44,6 +44,18 @@ def unlike_settings(
     ]
 
 
+def near_twins(found: Sequence[DataSet]) -> list[str]:
+    """Candidates, or data sets, whose names differ only as a slip of the hand would make them."""
+    candidates = dict.fromkeys(name for data_set in found for name in data_set.entries)
+    for names in (candidates, [data_set.name for data_set in found]):
+        first_like: dict[str, str] = {}
+        for name in names:
+            first = first_like.setdefault(folded(name).rstrip(".,;"), name)
+            if first != name:
+                return [f"{first!r} and {name!r} were taken to be different. If they are the same, spell them alike"]
+    return []
+
+
 def unlike_lengths(runs: DataFrame, found: Sequence[DataSet], score: str) -> list[str]:
     """Runs of one candidate that ended at different steps, or else candidates that did. Divergences do not count."""
     step = column_like(runs, STEP)

@@ -34,9 +34,10 @@ def read_file(path: Path, wanted: Sequence[str]) -> DataFrame:
 
 def _values(cells: Any) -> Any:
     """Numbers, whole if all are, or else text. "None" is a setting, and no gap."""
-    index, texts = cells.texts
+    _, texts = cells.texts
     if cells.words or "none" in map(str.casefold, texts) or any(len(text) > 15 and text.isdigit() for text in texts):
-        return np.array([text or None for text in texts], object)[index]
+        codes, labels = cells.text_labels(as_written=False)  # so that ADAM is adam
+        return np.array([*labels, None], object)[np.nan_to_num(codes, nan=-1).astype(int)]
     numbers = cells.numbers
     is_whole = np.isfinite(numbers).all() and (numbers == np.rint(numbers)).all() and np.abs(numbers).max() < 2**53
     return numbers.astype(np.int64) if is_whole else numbers

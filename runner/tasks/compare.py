@@ -48,6 +48,7 @@ class Compare(Task):
     baseline: str | int | None = None
     tune: Mapping[str, Any] | None = None
     across: Mapping[str, Any] | None = None
+    conditions: Mapping[str, Any] | None = None
     seeds: Count | None = None
     tuning_seeds: Count = 1
     rates: Count = 7
@@ -66,6 +67,9 @@ class Compare(Task):
             raise SettingError("rate_factor", self.rate_factor, "from 1.05 to 100")
         if self.budget is not None:
             self._check_budget()
+        for name, given in (self.conditions or {}).items():
+            if not isinstance(given, Mapping):
+                raise SettingError(f"conditions.{name}", given, "overrides such as {data.path: a.csv, data.target: y}")
         for name in ("tune", "across"):
             for key, values in flatten(getattr(self, name) or {}).items():
                 if not isinstance(values, list | tuple) or not 0 < len(set(map(repr, values))) == len(values):
@@ -99,10 +103,11 @@ class Compare(Task):
 
     def plan_for(self, names: Sequence[str], compose: Compose) -> list[Trial]:
         """These candidates at every setting that tuning could reach."""
-        named, (across, tune) = self.named, (flatten(options or {}) for options in (self.across, self.tune))
+        named, tune = self.named, flatten(self.tune or {})
         if self.baseline is not None and str(self.baseline) not in named:
             raise InputError(f"task.baseline={self.baseline} is no candidate. {suggest(str(self.baseline), named)}")
-        count = len(named)
+        count = len(named) * max(len(self.conditions or {}), 1)
+        across = flatten(self.across or {})
         for values in (*across.values(), *tune.values()):
             count *= len(values)
         if count > MAX_LADDERS or (count * self.rates * (self.seeds or PLANNED[-1])) > MAX_TRIALS:
@@ -112,7 +117,7 @@ class Compare(Task):
             )
         reach = self.rates // 2 + REACH
         factors = {rung: self.rate_factor**rung for rung in range(-reach, reach + 1)}
-        settings = itertools.product(planning.grid(across), names, planning.grid(tune))
+        settings = itertools.product(planning.conditions(self.conditions, across), names, planning.grid(tune))
         planned = [
             trial
             for condition, name, tuned in settings
@@ -195,7 +200,7 @@ class Compare(Task):
         for comparison, run in zip(comparisons, study.require(leaders, "Training the leader"), strict=True):
             comparison.showcase = run
         failures = [run for contest in contests for arm in contest.arms for run in arm.failures]
-        return ComparisonResult(study, comparisons, failures, climbed=tuner.climbs)
+        return ComparisonResult(study, comparisons, failures, climbed=tuner.climbs, by_rank=bool(self.conditions))
 
     def _tuner(self, study: Study) -> Tuner:
         search = self.search or ("grid" if trainer_of(study.plan.trials[0]).stacks else "climb")
@@ -211,7 +216,8 @@ class Compare(Task):
         ]
 
     def _condition(self, arms: Sequence[Arm]) -> dict[str, str]:
-        return {key: arms[0].usual.settings[key] for key in flatten(self.across or {})}
+        named = [planning.CONDITION] if self.conditions else []
+        return {key: arms[0].usual.settings[key] for key in [*named, *flatten(self.across or {})]}
 
     @property
     def _baseline(self) -> str | None:

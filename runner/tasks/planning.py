@@ -4,23 +4,43 @@ import collections
 import contextlib
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from runner.analysis.ranking import shared_metric
-from runner.overrides import PEAK_KEYS, as_text, describe
+from runner.overrides import PEAK_KEYS, as_text, describe, flatten
 from runner.settings import InputError
 from runner.tasks.base import Compose
 from runner.tasks.tuning import Arm, Ladder
 from runner.training.checks import check
 from runner.training.trial import Trial
 
+CONDITION = "condition"  # the key under which a condition of task.conditions has its name
 _FIXED = {
     "seed": "each replicate gives all candidates one seed, so that they are paired",
     "data.replicate": "the comparison sets it",
     "data.all_rows": "a comparison needs rows that are held out",
 }
+
+
+class Condition(NamedTuple):
+    labels: dict[str, str]  # what tables call it
+    values: dict[str, Any]  # its overrides
+
+    @property
+    def name(self) -> str:
+        return self.labels[CONDITION] if list(self.labels) == [CONDITION] else describe(self.labels)
+
+
+def conditions(named: Mapping[str, Any] | None, across: Mapping[str, Sequence[Any]]) -> list[Condition]:
+    """Each that is named, with every combination of the values in `across`."""
+    wholes = [Condition({CONDITION: str(name)}, flatten(given)) for name, given in (named or {}).items()]
+    return [
+        Condition(whole.labels | _texts(varied), _joined(whole.values, varied))
+        for whole in wholes or [Condition({}, {})]
+        for varied in grid(across)
+    ]
 
 
 def grid(options: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -31,25 +51,28 @@ def ladder(
     compose: Compose,
     name: str,
     values: Mapping[str, Any],
-    condition: Mapping[str, Any],
+    condition: Condition,
     tuned: Mapping[str, Any],
     factors: Mapping[int, float],
 ) -> Iterator[Trial]:
     """One candidate under one condition, with one choice of the tuned settings, at each rate that it can take."""
-    values = _joined(values, condition, tuned)
+    if fixed := [key for key in (*values, *tuned) if key in _FIXED]:
+        raise InputError(f"{fixed[0]} cannot be set in a candidate, tuned or varied: {_FIXED[fixed[0]]}")
+    values = _joined(condition.values, values, tuned)
+    if "data.path" in condition.values and "data" not in values:  # as on the command line
+        values = {"data": "file"} | values
     try:
         own = check(compose(values))
     except InputError as error:
-        setting = f", with {describe(_texts(tuned))}" if tuned else ""
-        raise InputError(f"{error}\nin the candidate {name}{setting}") from None
+        raise InputError(f"{error}\n{_place(name, condition, tuned)}") from None
     if own.data.replicate is not None or own.data.all_rows:
         key = "data.all_rows" if own.data.all_rows else "data.replicate"
         raise InputError(f"{key} cannot be set in a comparison: {_FIXED[key]}")
 
-    settings = {"candidate": name, **_texts(condition), **_texts(tuned)}
+    settings = {"candidate": name, **condition.labels, **_texts(tuned)}
     tags = {"candidate": name}
-    if condition:
-        tags["condition"] = describe(_texts(condition))
+    if condition.labels:
+        tags["condition"] = condition.name
     if tuned:
         tags["tuned"] = " ".join(tuned)
     sample = check(Trial(own.replicated(0).config))  # its notes and warnings are those of a replicate's split
@@ -88,13 +111,25 @@ def arms(trials: Sequence[Trial]) -> list[list[Arm]]:
     return found
 
 
-def _joined(values: Mapping[str, Any], condition: Mapping[str, Any], tuned: Mapping[str, Any]) -> dict[str, Any]:
-    counts = collections.Counter([*values, *condition, *tuned])
+def _joined(*parts: Mapping[str, Any]) -> dict[str, Any]:
+    counts = collections.Counter(key for part in parts for key in part)
     if twice := [key for key, count in counts.items() if count > 1]:
-        raise InputError(f"{twice[0]} is set twice: give it in only one of a candidate, task.tune and task.across")
-    if fixed := [key for key in (*values, *tuned) if key in _FIXED]:
-        raise InputError(f"{fixed[0]} cannot be set in a candidate, tuned or varied: {_FIXED[fixed[0]]}")
-    return {**condition, **values, **tuned}
+        raise InputError(
+            f"{twice[0]} is set twice: give it in only one of a candidate, task.tune, task.across and task.conditions"
+        )
+    return {key: value for part in parts for key, value in part.items()}
+
+
+def _place(name: str, condition: Condition, tuned: Mapping[str, Any]) -> str:
+    """Where in a comparison a config was refused."""
+    place = f"in the candidate {name}"
+    if tuned:
+        place += f", with {describe(_texts(tuned))}"
+    if condition.labels:
+        place += f", under {condition.name}"
+    if len(condition.labels.keys() - {CONDITION}) > 1:
+        place += ". task.across tries every combination of its values; task.conditions names whole conditions"
+    return place
 
 
 def _texts(values: Mapping[str, Any]) -> dict[str, str]:

@@ -90,6 +90,11 @@ def test_other_settings_that_differ_are_named_and_measurements_are_not():
         assert "differ in batch" in repr(runner.judge(runs))
 
 
+def test_names_that_are_nearly_alike_are_pointed_out():
+    with pytest.warns(UserWarning, match="'a' and 'A.' were taken to be different"):
+        runner.judge(TABLE.replace("b", "A."))
+
+
 def test_one_data_set_that_decides_a_mean_is_named_and_does_not_decide_the_ranks():
     runs = grid(lambda t: 0.1 * (t.opt == "b") - 50 * ((t.opt == "b") & (t.data == 3)), opt=[*"ab"], data=range(12))
     as_seeds = runner.judge(runs, candidate="opt", seed="data", score="loss")
@@ -149,6 +154,7 @@ class TestCurves:
         "My runs\r\n\r\nOpt;Seed;Loss\r\n1;0;1,5\r\n1;1;1,25\r\n\r\n2;0;3\r\n2;1;NaN\r\n",
     ],
 )
+@pytest.mark.filterwarnings("ignore:skipped")
 def test_a_file_is_read_however_it_was_saved(tmp_path, text):
     (tmp_path / "runs.csv").write_bytes(text.encode())
     table = runner.judge(tmp_path / "runs.csv", candidate="opt", score="loss").table

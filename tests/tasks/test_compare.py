@@ -6,9 +6,11 @@ import shlex
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import runner
+from runner.data import Frame
 from runner.records.folder import Folder
 from runner.statistics.pairs import judge_pair
 from tests.commands import Project, assert_mirrored, numbers, read_csv, trial_folders
@@ -180,6 +182,9 @@ def test_when_nothing_trains_nothing_leads(project):
         (["task.tune={optimizer.momentum:0.5}"], "a list"),
         (["task.tune={schedule.min_lr:[0]}"], "in the candidate constant"),
         (["task.candidates={a:{optimizer.momentum:0},b:{}}", "task.tune={optimizer.momentum:[0.5]}"], "set twice"),
+        (["task.conditions={a:b}"], "overrides such as"),
+        (["task.conditions={a:{train.steps:9}}", "task.across={train.steps:[5,6]}"], "set twice"),
+        (["task.across={data.path:[a.csv],data.target:[y]}"], "task.conditions names whole"),
         (["task.baseline=lineal"], "Did you mean linear"),
         (["task.seeds=9000"], "the limits are"),
         (
@@ -190,3 +195,45 @@ def test_when_nothing_trains_nothing_leads(project):
 )
 def test_refusals(project, arguments, message):
     assert message in project.quick("task=compare", *arguments, status=2)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.slow
+def test_named_conditions_are_whole_and_unlike_scores_share_no_axis(tmp_path):
+    x = np.random.default_rng(0).standard_normal((2, 120))
+    pd.DataFrame({"x": x[0], "kind": np.where(x[0] + x[1] / 2 > 0, "up", "down")}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    result = runner.compare(
+        candidates={"deep": {}, "flat": {"model.hidden": []}},
+        conditions={
+            "classes": {"data.path": str(tmp_path / "a.csv"), "data.target": "kind"},
+            "parabola": {"data": Frame({"x": x[0], "y": x[0] ** 2}, target="y")},
+            "vee": {"data": Frame({"x": x[1], "z": np.abs(x[1])}, target="z")},
+        },
+        seeds=2,
+        rates=3,
+        train={"steps": 60},
+        tracking="none",
+        executor={"workers": 1},
+        folder=tmp_path / "out",
+    )
+    names = ["classes", "parabola", "vee"]
+    assert result.table["condition"].unique().tolist() == result.pairs["condition"].tolist() == names
+    ranks = result.table.groupby("condition")["test/loss"].rank().groupby(result.table["candidate"]).mean()
+    assert result.overall.set_index("candidate")["mean_rank"].to_dict() == pytest.approx(ranks.to_dict())
+    assert result.leader == verdict_of(result.folder)["overall"][0]["candidate"] == "deep"
+    assert [list(row) for row in read_csv(result.folder / "conditions.csv")] == [["candidate", *names]] * 2
+    assert [axes.get_title() for axes in result.figures["conditions"].axes] == names
+    assert "takes at least 6 data sets, and there are 3" in repr(result)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_rows_in_time_order_are_judged_in_blocks(tmp_path):
+    x = np.random.default_rng(0).standard_normal(1000)
+    data = Frame({"day": np.arange(1000)[::-1], "x": x, "y": x**2}, target="y", order_by="day", exclude=["day"])
+    options = {"train": {"steps": 20}, "tracking": "none", "executor": {"workers": 1}, "folder": tmp_path}
+    result = runner.compare(schedules=["linear", "constant"], data=data, seeds=2, rates=3, **options)
+    assert result.comparison.leader.runs[0].rows["rows"].tolist() == list(range(199, -1, -1))
+    assert result.comparison.leader.sample.rows[0].units.tolist() == np.repeat(range(4), 50).tolist()
+    assert "only if the future behaves as that period did" in repr(result)
