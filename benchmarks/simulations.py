@@ -42,7 +42,7 @@ def across(random: np.random.Generator, candidates: int, data_sets: int, baselin
     """Whether one of some equals wins overall. Each is truly better on some data sets, whose scales differ widely."""
     verdicts = []
     for scale in np.exp(3 * random.standard_normal(data_sets)):
-        gains = scale * (random.normal(0, 3, (candidates, 1)) + random.standard_normal((candidates, 1)))
+        gains = scale * (random.normal(0, 3, (candidates, 1)) + random.standard_normal((candidates, 3)))
         verdicts.append(Verdict([Sample(str(number), own) for number, own in enumerate(gains)], 0, baseline))
     overall = Overall(verdicts)
     return bool(overall.named("better") or overall.named("worse"))

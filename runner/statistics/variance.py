@@ -18,9 +18,11 @@ The rows term is the luck of which units were sampled. The runs term is the luck
 Part of s² comes from each replicate having other test rows. The rows term holds that part, w, so it is taken out.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,19 +44,34 @@ class Variance:
         return np.sqrt(self.floor + self.reducible * self.replicates / replicates)
 
 
+class _Tested(NamedTuple):
+    """The units of one replicate."""
+
+    units: Array  # each once, numbered from 0 to U − 1
+    unit_of_row: Array  # for each row, a place in `units`
+
+
 def paired_variance(means: Array, rows: Sequence[RowScores] = ()) -> Variance:
     """From the d_j and, where they are known, the d_ji. Without those it is s² / J."""
     replicates = len(means)
     between = float(means.var(ddof=1))
-    units = np.unique(np.concatenate([each.units for each in rows])) if rows else np.zeros(0)
-    if len(units) < 2:
+    units, tested = _numbered(tuple(each.units.astype(np.int64).tobytes() for each in rows))
+    if units < 2:
         return Variance(0.0, between / replicates, replicates)
-    rows_term, floor = _rows_term(rows, units)
-    runs_term = max(between - _explained_by_rows(rows), 0) / replicates
-    return Variance(floor, rows_term + runs_term - floor, replicates, len(units))
+    rows_term, floor = _rows_term(rows, tested, units)
+    runs_term = max(between - _explained_by_rows(rows, tested), 0) / replicates
+    return Variance(floor, rows_term + runs_term - floor, replicates, units)
 
 
-def _rows_term(rows: Sequence[RowScores], units: Array) -> tuple[float, float]:
+@functools.lru_cache(maxsize=3)
+def _numbered(replicates: tuple[bytes, ...]) -> tuple[int, list[_Tested]]:
+    """U, and what each replicate tested. Sorting the units is most of a pair's cost, and all pairs have the same."""
+    each = [np.unique(np.frombuffer(units, np.int64), return_inverse=True) for units in replicates]
+    all_units = np.unique(np.concatenate([own for own, _ in each])) if each else np.zeros(0)
+    return len(all_units), [_Tested(np.searchsorted(all_units, own), unit_of_row) for own, unit_of_row in each]
+
+
+def _rows_term(rows: Sequence[RowScores], tested: Sequence[_Tested], units: int) -> tuple[float, float]:
     """The rows term, and the floor: the part of it that no number of replicates removes.
 
     Unit u, in replicate j, moves the overall mean by c_ju = Σ (d_ji − d) / (n_j J), summed over its rows. Units are
@@ -66,18 +83,16 @@ def _rows_term(rows: Sequence[RowScores], units: Array) -> tuple[float, float]:
     replicates hold only what lasts from one to the next. Scaled up to all t_u², they give the floor.
     """
     overall = np.mean([each.values.mean() for each in rows])
-    totals = np.zeros(len(units))  # Σ_j c_ju
-    times_tested = np.zeros(len(units))  # t_u
+    totals = np.zeros(units)  # Σ_j c_ju
+    times_tested = np.zeros(units)  # t_u
     own_squares = 0.0  # Σ_u Σ_j c_ju²
-    for replicate in rows:
-        tested, unit_of_row = np.unique(replicate.units, return_inverse=True)
-        moves = np.bincount(unit_of_row, replicate.values - overall) / len(replicate.values) / len(rows)
-        places = np.searchsorted(units, tested)
-        totals[places] += moves
-        times_tested[places] += 1
+    for replicate, own in zip(rows, tested, strict=True):
+        moves = np.bincount(own.unit_of_row, replicate.values - overall) / len(replicate.values) / len(rows)
+        totals[own.units] += moves
+        times_tested[own.units] += 1
         own_squares += float(moves @ moves)
 
-    bessel = len(units) / (len(units) - 1)
+    bessel = units / (units - 1)
     rows_term = float(totals @ totals * bessel)
     cross_products = totals @ totals - own_squares
     cross_count = max(float(times_tested @ (times_tested - 1)), 1)
@@ -85,7 +100,7 @@ def _rows_term(rows: Sequence[RowScores], units: Array) -> tuple[float, float]:
     return rows_term, float(np.clip(floor, 0, rows_term))
 
 
-def _explained_by_rows(rows: Sequence[RowScores]) -> float:
+def _explained_by_rows(rows: Sequence[RowScores], tested: Sequence[_Tested]) -> float:
     """w: the variance that a replicate's mean gets from its own rows, averaged over the replicates.
 
     Each is the cluster-robust variance of one mean. Where all replicates share one test set, what a row scores in all
@@ -96,9 +111,8 @@ def _explained_by_rows(rows: Sequence[RowScores]) -> float:
     else:
         shared, freedom = 0, len(rows)
     explained = 0.0
-    for replicate in rows:
-        tested, unit_of_row = np.unique(replicate.units, return_inverse=True)
-        own = replicate.values - shared
-        moves = np.bincount(unit_of_row, own - own.mean()) / len(own)
-        explained += float(moves @ moves) * len(tested) / max(len(tested) - 1, 1) / freedom
+    for replicate, own in zip(rows, tested, strict=True):
+        values = replicate.values - shared
+        moves = np.bincount(own.unit_of_row, values - values.mean()) / len(values)
+        explained += float(moves @ moves) * len(own.units) / max(len(own.units) - 1, 1) / freedom
     return explained

@@ -1,12 +1,14 @@
 """False winners and coverage against a known truth. `python -m benchmarks.verdicts` measures more cases, for longer."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from benchmarks.simulations import across, diverging, ordered, share, tuned, unpaired
 from runner.statistics.influence import decider
-from runner.statistics.overall import Overall, Record
+from runner.statistics.overall import Overall, Record, sign_flip_chance
 from runner.statistics.samples import Sample
 from runner.statistics.selection import select
 from runner.statistics.verdict import Verdict
@@ -30,6 +32,12 @@ def test_thirty_tuned_rates_seldom_win_or_lose_against_one_that_is_as_good(slope
 
 def test_equals_seldom_have_a_winner_across_data_sets():
     assert share(across, 3, 10, "0", repeats=300) <= 0.05
+
+
+@pytest.mark.parametrize("sizes", [[2] * 9, range(2, 22, 2)], ids=["signs", "ranks"])
+def test_of_all_the_signs_that_equals_could_have_at_most_5_percent_give_an_overall_verdict(sizes):
+    chances = [sign_flip_chance(np.multiply(sizes, signs)) for signs in itertools.product((1, -1), repeat=len(sizes))]
+    assert 0.03 < np.mean(np.array(chances) <= 0.05) <= 0.05
 
 
 def test_blocks_cover_ordered_rows_where_single_rows_do_not():
