@@ -15,6 +15,8 @@ from runner.training.run import Run
 class ScoreboardResult(Result):
     """With several conditions, the last one gives the leader, the model and the schedule."""
 
+    overall = None  # its conditions may test different candidates
+
     def __init__(self, study: Study, boards: Sequence[Scoreboard], runs: Sequence[Run], spent: float) -> None:
         super().__init__(study, runs)
         self.boards, self.board, self.spent = boards, boards[-1], spent
