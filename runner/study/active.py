@@ -412,6 +412,7 @@ class ActiveStudy(Study):
 
     def _take_over(self, earlier: Plan) -> None:
         """Finished work of the user's own classes is not reused, since their code may have changed."""
+        self.plan.go_back_to(earlier)
         ending = Summary.load(self.root)
         is_finished = ending is not None and ending.outcome != "failed"
         if self.earlier == "refused" or not self.plan.repeats(earlier) or (is_finished and self.plan.has_users_code):

@@ -62,6 +62,11 @@ class Plan:
         has_function = any("fn" in trial.config["model"] for trial in self.trials)
         return self.script_folder not in ("", self.directory) and (has_function or self.has_users_code)
 
+    def go_back_to(self, earlier: "Plan") -> None:
+        """If the same call made `earlier`, do without the settings that its release did not have."""
+        if self.arguments == earlier.arguments and len(self.trials) == len(earlier.trials):
+            self.trials = list(map(_with_settings_of, self.trials, earlier.trials))
+
     def repeats(self, other: "Plan") -> bool:
         mine, theirs = ([(t.identity, t.name) for t in plan.trials] for plan in (self, other))
         return mine == theirs and _given(self.shared["task"]) == _given(other.shared["task"])
@@ -88,6 +93,15 @@ class Plan:
             return cls(trials=trials, **content)
         except (KeyError, TypeError) as error:
             raise Damaged(f"{root / NAME} is damaged, or not one of runner's files ({error!r})") from None
+
+
+def _with_settings_of(trial: Trial, earlier: Trial) -> Trial:
+    config = dict(trial.config)
+    for part in ("model", "data"):
+        config[part] = {key: value for key, value in config[part].items() if key in earlier.config[part]}
+    if "rules" in config["data"]:
+        config["data"]["rules"] = earlier.config["data"]["rules"]
+    return trial if config == trial.config else trial.but(config=config)
 
 
 def _given(node: dict[str, Any]) -> dict[str, Any]:

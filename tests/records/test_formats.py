@@ -5,11 +5,12 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
 import runner
-from runner.data import Digits
+from runner.data import Digits, Frame
 from runner.records.folder import Folder
 from tests.commands import assert_mirrored, trial_folders
 
@@ -108,6 +109,26 @@ def test_a_comparison_of_format_2_is_extended(project, kind):
     after = json.loads((root / "verdict.json").read_text())["candidates"]
     assert {each["name"]: each["scores"][:2] for each in after} == before
     assert [len(each["scores"]) for each in after] == [3, 3]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_call_that_began_a_folder_of_format_2_finishes_it(project):
+    root = stored_copy(project, "frame_interrupted")
+    (copy,) = root.glob("*.parquet")
+    with project.entered():
+        result = runner.compare(
+            schedules=["constant", "linear"],
+            seeds=2,
+            rates=3,
+            data=Frame(pd.read_parquet(copy), target="sold", exclude=["id"]),
+            model={"hidden": [3]},
+            train={"steps": 20, "checkpoint_seconds": 1e-9},
+            executor={"workers": 1},
+            tracking="none",
+            folder=root,
+        )
+    want = json.loads((FORMAT_2 / "frame_finished" / "verdict.json").read_text())
+    assert_same_verdict(json.loads((result.folder / "verdict.json").read_text()), want)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
