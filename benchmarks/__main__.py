@@ -11,6 +11,7 @@ PARTS = {
     "comparison": commands.comparison,
     "memory": commands.memory,
     "function": functions.run,
+    "command": functions.command,
     "scaling": commands.scaling,
     "steps": steps.run,
 }

@@ -8,7 +8,7 @@ from typing import Any
 from runner.overrides import USERS_KEYS, flatten
 from runner.settings import InputError, suggest
 from runner.training.command import BUILT_IN, Command, wanted_for
-from runner.training.trial import Trial
+from runner.training.trial import SHORTENED, Trial
 
 RATES = "schedule.csv"
 _GROUPS = ("optimizer", "schedule", "momentum", "train")  # whose settings a placeholder may name, as {train.batch_size}
@@ -23,6 +23,9 @@ def arguments(trial: Trial, folder: Path) -> list[str]:
     """Raises `InputError` for a placeholder that stands for nothing."""
     command = command_of(trial)
     values = flatten({group: trial.config[group] for group in _GROUPS})
+    if SHORTENED in trial.config and values.get("schedule.warmup_steps"):  # it keeps its share of a short run
+        share = trial.horizon.total_steps / trial.config[SHORTENED]["full_steps"]
+        values["schedule.warmup_steps"] = round(values["schedule.warmup_steps"] * share)
     values |= {**command.settings, **flatten(command.settings)}
     values |= {
         "lr": trial.optimizer.lr,

@@ -95,7 +95,8 @@ def test_each_job_sees_its_own_number(composer):
 
 @pytest.mark.parametrize("group", ["schedule", "optimizer", "momentum", "model"])
 def test_every_choice_builds_as_hydra_would_instantiate_it(composer, group):
-    for path in set((CONF / group).glob("*.yaml")) - {CONF / "model" / "function.yaml"}:  # which needs a function
+    programs = {CONF / "model" / f"{name}.yaml" for name in ("function", "command")}  # which need the user's code
+    for path in set((CONF / group).glob("*.yaml")) - programs:
         job = composer.trial([f"{group}={path.stem}"])
         assert getattr(check(job), group) == instantiate(job.config[group], _convert_="all")
 

@@ -99,8 +99,9 @@ def fit(trial):
     project.write("settings.py", "EXTRA = {1: 0.1, 2: 0.2}")
     candidates = "task.candidates={a:{model.settings.size:1},b:{model.settings.size:2}}"
     project.quick("task=compare", candidates, "task.seeds=2", "model.fn=mine.fit", "train.steps=10", "data=none")
+    root = project.latest
     project.write("settings.py", "EXTRA = {1: 0.15, 2: 0.2}")
-    assert "its files have been edited" in project.run("extend", root := project.latest, status=2)
+    assert "its files have been edited" in project.run("extend", root, status=2)
     project.write("settings.py", "EXTRA = {1: 0.1, 2: 0.2}")
     project.write("offset.json", "1")
     assert "something that it reads has changed" in project.run("extend", root, status=2)
@@ -109,7 +110,7 @@ def fit(trial):
 
 
 def refusals(shift, noise, count=2000):
-    """The share of resumes that are refused, where each training's score has this noise and the code moved by `shift`."""
+    """The share of resumes that are refused, and the trainings that each takes, if the code has moved by `shift`."""
     random, refused, trainings = np.random.default_rng(0), 0, []
     trial = make_trial(Function(fn="math.sqrt"), data=NoData())
 
