@@ -53,7 +53,8 @@ class CommandTrainer(Trainer):
         placeholders.require_carried(trials)
 
     def shortens(self, trial: Trial) -> bool:
-        return Command(trial.config["model"]["command"]).takes_steps  # a stored trial builds no part of its own
+        """With {rates} alone, a script may well have a length of its own."""
+        return "steps" in Command(trial.config["model"]["command"]).placeholders  # a stored trial builds no part
 
     def train(self, runs: Sequence[Run], stop: Stop) -> None:
         """A script's checkpoints are its own affair, so after a signal it starts anew."""

@@ -23,13 +23,12 @@ from runner.overrides import as_text, describe, with_values
 from runner.schedules import Horizon, Momentum, Schedule
 from runner.schedules.rates import MAX_STEPS, checked_rates
 from runner.schedules.review import review
-from runner.schedules.shortened import Shortened
 from runner.settings import Array, Count, InputError, Positive, SettingError, Settings, Whole, build, checked, imported
 from runner.training.program import Program
 
 SHARED = ("task", "executor", "tracking")  # config nodes that belong to the command, not to a trial
 PARTS = ("model", "data", "optimizer", "schedule", "momentum", "backend", "train")
-SHORTENED = "shortened"  # in the config of a short run: the lengths that its schedule was set for
+SHORTENED = "shortened"  # in the config of a short run: its full run's schedule, squeezed, which it follows
 BYTES_PER_STEP = 500  # in the run folder and MLflow together
 Part = TypeVar("Part", bound=Settings)
 
@@ -189,10 +188,7 @@ class Trial:
 
     @cached_property
     def schedule(self) -> Schedule:
-        schedule = self._part("schedule", Schedule)
-        if SHORTENED in self.config:
-            return Shortened(max_lr=schedule.max_lr, full=schedule, **self.config[SHORTENED])
-        return schedule
+        return self._part(SHORTENED if SHORTENED in self.config else "schedule", Schedule)
 
     @cached_property
     def momentum(self) -> Momentum:

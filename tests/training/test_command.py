@@ -200,7 +200,7 @@ def test_settings_that_cannot_matter_and_names_that_mislead_get_a_warning():
     assert unused.startswith("schedule.warmup_steps has no effect")
 
 
-@pytest.mark.parametrize(("argument", "shortens"), [("{steps}", True), ("{rates}", True), ("{lr}", False)])
+@pytest.mark.parametrize(("argument", "shortens"), [("{steps}", True), ("{rates}", False), ("{lr}", False)])
 def test_only_a_command_that_is_told_its_length_can_be_shortened(argument, shortens):
     trial = make_trial(runner.Command([sys.executable, argument]), data=NoData())
     assert trainer_of(trial).shortens(trial) == shortens

@@ -128,7 +128,13 @@ class Final:
 
     def _look(self, level: float) -> None:
         self._looks.append(Look(self.share * level, self._counts))
-        self.verdict = Verdict(
+        self.verdict = self._judge()
+        if self._stopped != (stopped := stopped_after(self.verdict)):
+            self._stopped = stopped
+            self.verdict = self._judge()  # which ranks them among those that stopped before
+
+    def _judge(self) -> Verdict:
+        return Verdict(
             list(self.samples.values()),
             self.margin,
             self.baseline if self.baseline in self.samples else None,
@@ -136,4 +142,3 @@ class Final:
             next_level=self.share * self._end_level,
             stopped=self._stopped,
         )
-        self._stopped = stopped_after(self.verdict)

@@ -1,10 +1,12 @@
 """Short runs, which finish their own schedule. A planned trial has its lengths in a tag, so a reader needs no data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
+from runner import definitions
+from runner.schedules.shortened import Shortened
 from runner.training.trainers import trainer_of
 from runner.training.trial import SHORTENED, Trial
 
@@ -47,19 +49,30 @@ def _short_steps(trial: Trial) -> int:
 
 
 def shortened(trial: Trial) -> Trial:
+    """The config keeps the schedule's own keys, which the user's code may read."""
     lengths, config = Lengths.of(trial), trial.config
-    train, momentum = config["train"], config["momentum"]
-    if train.get("steps") is None and lengths.short % lengths.epoch == 0:
+    if config["train"].get("steps") is None and lengths.short % lengths.epoch == 0:
         length = {"epochs": lengths.short // lengths.epoch}
     else:
         length = {"steps": lengths.short}
-    if momentum.get("ramp_steps"):
-        momentum = momentum | {"ramp_steps": math.ceil(momentum["ramp_steps"] * lengths.share)}
     changes = {
-        "train": train | length,
-        "momentum": momentum,
-        "schedule": dict(config["schedule"]),  # a copy, so that the part is built anew
-        SHORTENED: {"full_steps": lengths.full, "full_epoch": lengths.epoch},
+        "train": config["train"] | length,
+        "schedule": _scaled(config["schedule"], "warmup_steps", lengths.share),
+        "momentum": _scaled(config["momentum"], "ramp_steps", lengths.share),
+        SHORTENED: {
+            "_target_": definitions.path_of(Shortened),
+            "max_lr": config["optimizer"]["lr"],
+            "full": config["schedule"],
+            "full_steps": lengths.full,
+            "full_epoch": lengths.epoch,
+        },
     }
     settings = {f"train.{key}": str(value) for key, value in length.items()}
     return trial.but(config=config | changes, settings=trial.settings | settings)
+
+
+def _scaled(node: Mapping[str, Any], key: str, share: Fraction) -> dict[str, Any]:
+    """Always a copy, so that the trial builds that part anew."""
+    if not node.get(key):
+        return dict(node)
+    return {**node, key: max(math.floor(node[key] * share), 1)}
