@@ -54,7 +54,15 @@ def settle(uri: str | None) -> str:
 
 
 def reveal(uri: str) -> str:
-    """A concealed URI with its password, if this process has been given that, and escaped as drivers need it."""
+    """A concealed URI with its password, if this process has been given that, and escaped as drivers need it.
+
+    SQLAlchemy decodes a file's path only since 2.1, so a % that starts no escape is given to it bare.
+
+    >>> reveal(sqlite_uri(Path("/100%/a%20b.db")))
+    'sqlite:////100%/a%2520b.db'
+    """
+    if uri.startswith(SQLITE):
+        return re.sub("%25(?![0-9A-Fa-f]{2})", "%", uri)
     ambient = os.environ.get(VARIABLE, "")
     whole = _concealed.get(uri) or (ambient if _public(ambient) == uri else uri)
     if (parts := _split(whole)) is None:

@@ -2,10 +2,11 @@
 
 import contextlib
 import os
+from importlib.metadata import entry_points, version
 from pathlib import Path
 
 from runner.settings import InputError
-from runner.tracking.address import is_database, is_served, sqlite_path
+from runner.tracking.address import is_database, is_served, reveal, sqlite_path
 from runner.tracking.schema import has_schema
 
 
@@ -26,6 +27,8 @@ def check_store(uri: str) -> None:
 def _check_file(database: Path, uri: str) -> None:
     if database.is_dir():
         raise InputError(f"the store {database} is a folder: name a file in it, as in {uri}/mlflow.db")
+    if str(database) not in reveal(uri) and version("sqlalchemy").startswith(("1.", "2.0.")):
+        raise InputError(f"the store {database} needs SQLAlchemy 2.1 or later, because of the ? or % in its path")
     folder = next(path for path in database.parents if path.exists())
     is_writable = all(os.access(path, os.W_OK) for path in (folder, database) if path.exists())
     if not (folder.is_dir() and is_writable):
@@ -33,8 +36,6 @@ def _check_file(database: Path, uri: str) -> None:
 
 
 def _check_kind(uri: str) -> None:
-    from importlib.metadata import entry_points
-
     scheme = uri.partition(":")[0]
     if scheme == "file":
         if os.environ.get("MLFLOW_ALLOW_FILE_STORE", "").lower() not in ("true", "1"):

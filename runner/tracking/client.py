@@ -14,7 +14,7 @@ from requests import HTTPError
 
 from runner.settings import InputError
 from runner.tracking import edits, front_page
-from runner.tracking.address import artifact_home, is_database, is_served, sqlite_path, sqlite_uri
+from runner.tracking.address import artifact_home, is_database, is_served, reveal, sqlite_path, sqlite_uri
 from runner.tracking.labels import DESCRIPTION
 from runner.tracking.schema import has_schema, making
 from runner.tracking.store import ExperimentClosed, Known, Update
@@ -35,7 +35,7 @@ def make_store(uri: str) -> None:
         # Aside, and then moved into place: MLflow cannot go on from migrations that were cut short.
         with tempfile.TemporaryDirectory(prefix=f".{database.name}.", dir=database.parent) as aside:
             draft = Path(aside, database.name)
-            MlflowClient(sqlite_uri(draft)).search_experiments(max_results=1)
+            MlflowClient(reveal(sqlite_uri(draft))).search_experiments(max_results=1)
             with draft.open("rb") as file:
                 os.fsync(file.fileno())
             draft.replace(database)
