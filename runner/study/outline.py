@@ -21,7 +21,7 @@ def outline_of(study_id: str, began: float, task: str, trials: Sequence[Trial], 
     if task != "RangeTest":
         search += " and tags.outcome='completed'"
     if "candidate" in first.tags:
-        search += " and tags.phase='final'"
+        search += " and tags.phase!='tuning'"
     metric = first.running_metric if task == "RangeTest" else first.metrics[0]
     return Outline(
         sweep=study_id,

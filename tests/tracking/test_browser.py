@@ -69,8 +69,9 @@ def test_each_link_opens_on_its_answer(project, page, serving):
             assert page.get_by_role("heading", name=name, exact=True).first.bounding_box()["y"] < 600
         page.locator(".scatterlayer .js-line").first.wait_for()
         visit(sweep["every chart"], "4 matching runs")
-        names = page.get_by_role("link", name=re.compile("lr=.*[01]$")).all()
-        best = min(names, key=lambda name: name.bounding_box()["y"])
+        names = page.get_by_role("link", name=re.compile("lr=.*[01]$"))
+        names.nth(3).wait_for()
+        best = min(names.all(), key=lambda name: name.bounding_box()["y"])
         assert "lr=0.1" in best.inner_text()
         best.click()
         follow("The report of its study")
@@ -78,7 +79,8 @@ def test_each_link_opens_on_its_answer(project, page, serving):
         visit(sweep["the result"])
         follow("What diverged (2)", "2 matching runs")
         visit(all_runs_link(base, "1"), "8 matching runs", "triangular2 vs linear, lr: a sweep on digits")
-        assert page.locator(".ag-center-cols-container .ag-row").count() == 2  # the trials are folded under it
+        (rows := page.locator(".ag-center-cols-container .ag-row")).nth(1).wait_for()
+        assert rows.count() == 2  # the trials are folded under it
 
         if serving is tracking_server:
             return

@@ -74,6 +74,8 @@ def test_a_comparisons_curves_are_one_for_each_candidate_on_one_split(project):
     curves = runs_behind(project, links_in(study.data.tags[DESCRIPTION])["Curves on one seed and split"])
     assert sorted(run.data.tags["candidate"] for run in curves) == ["constant", "linear"]
     assert len({run.data.tags["replicate"] for run in curves}) == 1
+    every = runs_behind(project, links_in(study.data.tags[DESCRIPTION])["Every run"])
+    assert sorted(run.data.tags["phase"] for run in every) == ["final"] * 4 + ["leader"]
 
 
 def test_somebody_elses_experiment_keeps_its_empty_description(project, swept):
