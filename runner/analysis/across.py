@@ -44,6 +44,11 @@ class Across:
         return [name for number, name in enumerate(self.standings) if number not in self.overall.ranked]
 
     @property
+    def level_with_leader(self) -> list[str]:
+        best = self.overall.mean_rank(self.overall.leader)
+        return [name for name in self.overall.names[1:] if self.overall.mean_rank(name) == best]
+
+    @property
     def outlier(self) -> Outlier | None:
         all_standings = list(self.standings.values())
         if self.unranked or len({each.score for each in all_standings}) > 1:

@@ -38,7 +38,7 @@ class Race(NamedTuple):
 @dataclass
 class Comparison:
     condition: dict[str, str]
-    entrants: Sequence[Candidate]  # in the order in which they were named
+    unranked: Sequence[Candidate]
     verdict: Verdict
     showcase: Run | None = None  # the leader, trained at its best settings on the plain split
 
@@ -48,7 +48,7 @@ class Comparison:
 
     @property
     def metric(self) -> Metric:
-        return self.entrants[0].metric
+        return self.unranked[0].metric
 
     @cached_property
     def standings(self) -> Standings:
@@ -57,7 +57,7 @@ class Comparison:
     @cached_property
     def candidates(self) -> list[Candidate]:
         """Best first."""
-        by_name = {candidate.name: candidate for candidate in self.entrants}
+        by_name = {candidate.name: candidate for candidate in self.unranked}
         return [by_name[sample.name] for sample in self.verdict.samples]
 
     @property

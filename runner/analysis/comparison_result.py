@@ -138,6 +138,11 @@ class ComparisonResult(Result):
         if self.across:
             lines += ["", as_plain_text(self.across.scores_table()), "", as_plain_text(self.overall), ""]
             lines += [*changes(self.comparisons), *self.across.sentences()]
+        if self._leader is not self.comparison.leader:
+            lines += [
+                "",
+                f"{self.leader} leads no single condition. The commands are for {self.comparison.leader.name}.",
+            ]
         commands = [f"{caption}: {text}" for caption, text in self._commands(self.comparison).items()]
         return "\n".join([*lines, "", *commands])
 

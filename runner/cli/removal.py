@@ -68,7 +68,8 @@ def _hold(root: Path, stack: contextlib.ExitStack) -> Target:
         raise InputError(f"trials of {root} are still training, or are in Slurm's queue as {queue.name}")
     if plan:
         return Target(holding, plan.call or command(plan.arguments), plan.id, plan.shared["tracking"])
-    return Target(holding, "its plan cannot be read", made.about.get("id"), made.about.get("tracking", {}))
+    typed = "a report of judge" if made.about.get("judged") else "its plan cannot be read"
+    return Target(holding, typed, made.about.get("id"), made.about.get("tracking", {}))
 
 
 def _agrees(question: str) -> bool:

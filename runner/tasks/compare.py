@@ -245,6 +245,6 @@ class Compare(Task):
             if not (self.cross and crossed):
                 yield str(name), values
                 continue
-            for group in groups.keys() & values.keys():
-                raise InputError(f"task.cross would replace the {group} that the candidate {name} chooses")
+            if chosen := sorted(groups.keys() & values.keys()):
+                raise InputError(f"task.cross would replace the {chosen[0]} that the candidate {name} chooses")
             yield from ((f"{name}+{label}", choices | values) for label, choices in crossed)

@@ -116,6 +116,8 @@ def test_across_gives_a_verdict_on_each_data_set_and_leaves_a_partial_one_out_of
     assert judged.overall.set_index("candidate").loc["a", ["wins", "ties", "losses"]].tolist() == [2, 0, 1]
     assert judged.pairs.groupby("data").size().to_dict() == {"x": 2, "y": 2, "z": 1}
     assert "The ranks leave out z" in repr(judged)
+    tied = runner.judge(runs[runs.data != "z"], candidate="opt", across="data", score="loss", where={"opt": [*"ab"]})
+    assert "It shares that rank with" in repr(tied)
     assert "takes at least 7 data sets, and there are 2" in repr(judged)
 
 
