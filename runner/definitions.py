@@ -5,6 +5,7 @@ import functools
 import importlib
 import io
 import itertools
+import pickle
 import pkgutil
 import sys
 from collections.abc import Iterator, Mapping
@@ -69,7 +70,7 @@ def publish(function: Any) -> None:
 
 
 def dumps(content: object) -> bytes:
-    """Pickle it with the definitions that it holds. Raises `pickle.PicklingError` or `TypeError` if that cannot be."""
+    """Pickle it with the definitions that it holds. Raises `pickle.PicklingError` if that cannot be."""
     import cloudpickle
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -79,7 +80,11 @@ def dumps(content: object) -> bytes:
                 return _cached, (item.__wrapped__, item.cache_parameters())
             return super().reducer_override(item)
 
-    Pickler(file := io.BytesIO()).dump(content)
+    file = io.BytesIO()
+    try:
+        Pickler(file).dump(content)
+    except Exception as error:  # each thing that cannot be pickled says so in its own way
+        raise pickle.PicklingError(str(error)) from error
     return file.getvalue()
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -43,10 +43,6 @@ _NEEDED = (summary.NAME, ledger.NAME, NOTE, "report.html", "results.csv", "verdi
 PROBE = "probe"  # the scratch folder of a trial that checks the user's code
 
 
-class _Unaffordable(Exception):
-    """The budget has no room for a probe."""
-
-
 class ActiveStudy(Study):
     """Use it in a `with`. Nothing is written until the first trials are asked for.
 
@@ -69,8 +65,7 @@ class ActiveStudy(Study):
         self.executor = build("executor", plan.shared["executor"], Executor)
         self.tracking = build("tracking", plan.shared["tracking"], Tracking)
         self.delivery: Delivery | None = None  # what MLflow got, once the study is closed
-        self.probes = Probes(plan, observer, self._probe)
-        self.pay_for_check: Callable[[Trial], bool] = lambda trial: True  # a budget may have no room for a probe
+        self.probes = Probes(plan, observer, self._probe, self.shown)
         self.ticker = Ticker(observer)
         self.began = time.time()
         self.is_claimed = False
@@ -114,7 +109,7 @@ class ActiveStudy(Study):
     def vouch(self) -> None:
         """Check stored scores that were only read, if they are to stand for code that may not be what gave them."""
         if self.earlier == "same" or self.probes.has_changed:
-            self._require_same_scores()
+            self.probes.require_same_scores()
 
     def claim(self) -> None:
         """Hold the folder. A new study saves its plan at once, and `resume` can start from there."""
@@ -158,21 +153,21 @@ class ActiveStudy(Study):
         runs = super().run(trials)
         self._note_runs(runs)
         if missing := self._unfinished(runs):
-            self._require_same_scores()
+            self.probes.require_same_scores()
             self._reopen([run.trial for run in missing])
             for run in missing:
                 self.scratch.promote(run.trial, run.folder)
             self._claim_notes([run.folder for run in missing])
             self._train(self._folder_jobs(missing), label)
             self._note_runs(missing)
-            self._check_comparison()
+            self._check_code()
         return runs
 
     def scores(self, trials: Sequence[Trial], label: str = "Tuning") -> list[Mapping[str, float] | Run]:
         self.start()
         self._note_tuning(trials)
         if new := [trial for trial in trials if trial.key not in self.ledger]:
-            self._require_same_scores()
+            self.probes.require_same_scores()
             self._reopen(new)
             self._tune(
                 [trial for trial in new if self.scratch.outcome(trial).state in ("interrupted", "failed")], label
@@ -180,7 +175,9 @@ class ActiveStudy(Study):
             outcomes = {trial.key: self.scratch.outcome(trial) for trial in new}
             ended = {key: outcome for key, outcome in outcomes.items() if outcome.state in ("completed", "diverged")}
             self._note_tuning(new)
-            self._review_tuning(new, list(outcomes.values()))
+            if not self.ledger:
+                _require_in_time(new, list(outcomes.values()))
+            self._check_code()  # before the scores go on record
             self.ledger.add({key: _validation_scores(outcome.scores) for key, outcome in ended.items()})
             if seconds := [outcome.seconds for outcome in ended.values() if outcome.state == "completed"]:
                 self._pace = sum(seconds) / len(seconds) / self.executor.slots(new[0])
@@ -265,9 +262,7 @@ class ActiveStudy(Study):
 
     def _reopen(self, trials: Sequence[Trial]) -> None:
         """Mark the study as unfinished, once it is known that these trials can be trained."""
-        for trial in {trial.data.reading(): trial for trial in trials}.values():
-            if trial.data.load().fingerprint != trial.fingerprint:
-                raise InputError(f"the data has changed since {self.root} began; put it back, or start a new run")
+        self._require_same_data(trials)
         summary_path = self.root / summary.NAME
         if self.made.owns(summary_path) and summary_path.exists():
             for trial in trials:
@@ -275,6 +270,11 @@ class ActiveStudy(Study):
             self._as_it_was = {path: path.read_bytes() for path in (self.root / plans.NAME, summary_path)}
         self.save_plan()
         self.made.remove([summary_path])
+
+    def _require_same_data(self, trials: Sequence[Trial]) -> None:
+        for trial in {trial.data.reading(): trial for trial in trials}.values():
+            if trial.data.load().fingerprint != trial.fingerprint:
+                raise InputError(f"the data has changed since {self.root} began; put it back, or start a new run")
 
     def _put_back(self) -> None:
         """Undo `_reopen`, if no trial came of it."""
@@ -287,54 +287,24 @@ class ActiveStudy(Study):
     def _note_runs(self, runs: Sequence[Run]) -> None:
         for run in runs:
             if trainer_of(run.trial).runs_users_code and not self._unfinished([run]):
-                self._note(run.trial, run.folder.outcome())
+                self.probes.note_outcome(run.trial, run.folder.outcome())
 
     def _note_tuning(self, trials: Sequence[Trial]) -> None:
         for trial in trials:
             if trial.key in self.ledger:
                 self.probes.note(trial, self.ledger[trial.key])
             elif trainer_of(trial).runs_users_code:
-                self._note(trial, self.scratch.outcome(trial))
+                self.probes.note_outcome(trial, self.scratch.outcome(trial))
 
-    def _note(self, trial: Trial, outcome: Outcome) -> None:
-        if outcome.state in ("completed", "diverged"):
-            self.probes.note(trial, outcome.scores)
-
-    def _require_same_scores(self) -> None:
-        remedy = f"add --keep-scores to `resume` or `extend` on {self.shown}"
-        try:
-            self.probes.require_same_scores(remedy)
-        except _Unaffordable:
-            problem = "the budget has no room to check that your code still gives its earlier scores"
-            if self.probes.has_changed:
-                raise InputError(f"{problem}, and it has been edited. Raise task.budget, or {remedy}") from None
-            self.observer.warn(problem)
-            self.probes.is_vouched_for = True
-
-    def _review_tuning(self, trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> None:
-        """Learn what the user's code does from a batch of its trials, before their scores go on record."""
-        if not trainer_of(trials[0]).runs_users_code:
-            return
-        if not self.ledger and all(TOO_LONG in outcome.error for outcome in outcomes):  # so would every other rate
-            raise TrialFailed(f"{outcomes[0].error}{trials[0].name} failed, as did all the first trials")
-        completed = [outcome for outcome in outcomes if outcome.state == "completed"]
-        if completed and not any(self.ledger.values()):
-            self.plan.validation_only = not any(trials[0].metrics[0].test in each.scores for each in completed)
+    def _check_code(self) -> None:
+        """See what the latest trials say of the user's code, and store what need not be found out again."""
+        if self.probes.check_comparison(reuses_processes=self.executor.reuses_processes):
             self.is_plan_saved = False
-        self._check_comparison()
-
-    def _check_comparison(self) -> None:
-        passed = len(self.plan.passed)
-        with contextlib.suppress(_Unaffordable):
-            self.probes.check_comparison(reuses_processes=self.executor.reuses_processes)
-        if len(self.plan.passed) > passed:
-            self.is_plan_saved = False
-        self.save_plan()
+            self.save_plan()
 
     def _probe(self, trial: Trial, needs_new_process: bool) -> Outcome:
         """Train a trial for its outcome alone."""
-        if not self.pay_for_check(trial):
-            raise _Unaffordable
+        self._require_same_data([trial])
         folder = Folder(self.scratch.path / PROBE)
         job = FolderJob([Run(trial, folder)])
         job.needs_new_process = needs_new_process
@@ -433,6 +403,12 @@ class ActiveStudy(Study):
                 if text not in self._said:
                     self.observer.warn(text)
             self._said.update(trial.notes, trial.warnings)
+
+
+def _require_in_time(trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> None:
+    """If all the first trials ran out of time, so would every other rate."""
+    if all(TOO_LONG in outcome.error for outcome in outcomes):
+        raise TrialFailed(f"{outcomes[0].error}{trials[0].name} failed, as did all the first trials")
 
 
 def _validation_scores(scores: Mapping[str, float]) -> dict[str, float]:

@@ -35,7 +35,7 @@ class Plan:
     trials: list[Trial] = field(default_factory=list)
     stages: list[dict[str, Any]] = field(default_factory=list)  # of a comparison, as it stood before each `extend`
     variables: dict[str, str] = field(default_factory=dict)  # of the environment, from hydra.job.env_set
-    validation_only: bool = False  # found out in tuning: the user's code gives no test score
+    validation_only: bool | None = None  # whether the user's code gives no test score, once a trial has shown that
     passed: list[str] = field(default_factory=list)  # the checks of that code which need not be paid for again
     directory: str = field(default_factory=lambda: str(Path.cwd()))
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
@@ -74,7 +74,7 @@ class Plan:
     def save(self, made: Made) -> None:
         nodes = {id(node): node for trial in self.trials for node in trial.config.values()}  # most are shared
         if needed := definitions.needed_by(list(nodes.values())):
-            with contextlib.suppress(pickle.PicklingError, TypeError):  # `resume` then says what it lacks
+            with contextlib.suppress(pickle.PicklingError):  # `resume` then says what it lacks
                 made.write(made.root / DEFINITIONS, definitions.dumps({"format": FORMAT, "definitions": needed}))
         trials = [trial.as_data() for trial in self.trials]
         made.write(made.root / NAME, as_json(vars(self) | {"trials": trials, "root": str(made.root)}))

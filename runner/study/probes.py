@@ -3,8 +3,10 @@
 Each check trains a *probe*, which is the shortest finished trial once more, as it was or with another optimizer.
 """
 
+import contextlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 
 from runner.records.folder import Outcome
 from runner.settings import InputError
@@ -21,14 +23,21 @@ NOISE_FACTOR = 20  # a score is no noise if it lies so many times the repeats' r
 _STATE = "state"  # in `Plan.passed`, beside the names of candidates whose optimizer has been seen to matter
 
 
+class _Unaffordable(Exception):
+    """The budget has no room for a probe."""
+
+
 class Probes:
-    def __init__(self, plan: Plan, observer: Observer, train: Callable[[Trial, bool], Outcome]) -> None:
+    def __init__(self, plan: Plan, observer: Observer, train: Callable[[Trial, bool], Outcome], folder: Path) -> None:
         """`train` takes a trial, and whether it needs a process in which no other has run. It keeps nothing."""
         self.plan = plan
         self.observer = observer
         self.train = train
+        self.pay: Callable[[Trial], bool] = lambda trial: True  # a budget says here whether it has room for a probe
+        self._remedy = f"add --keep-scores to `resume` or `extend` on {folder}"
         self.has_changed = False  # whether the text of the code has, since the stored trials were trained
         self.is_vouched_for = False  # whether new scores may join the stored ones
+        self._known = list(plan.passed), plan.validation_only  # when the plan was last looked at
         self._finished: dict[str, Scored] = {}
 
     def follow_code(self, stored: Sequence[Trial]) -> None:
@@ -49,10 +58,41 @@ class Probes:
             known = self._finished.get(trial.key, Scored(trial, {}))
             self._finished[trial.key] = Scored(trial, {**known.scores, **scores})
 
-    def require_same_scores(self, remedy: str) -> None:
+    def note_outcome(self, trial: Trial, outcome: Outcome) -> None:
+        if outcome.state in ("completed", "diverged"):
+            self.note(trial, outcome.scores)
+        if outcome.state == "completed" and self.plan.validation_only is None:
+            self.plan.validation_only = trial.metrics[0].test not in outcome.scores
+
+    def require_same_scores(self) -> None:
         """Refuse code that no longer gives the scores noted so far. Only the first call of a command looks."""
         if self.is_vouched_for:
             return
+        try:
+            self._repeat_stored()
+        except _Unaffordable:
+            problem = "the budget has no room to check that your code still gives its earlier scores"
+            if self.has_changed:
+                raise InputError(f"{problem}, and it has been edited. Raise task.budget, or {self._remedy}") from None
+            self.observer.warn(problem)
+        self.is_vouched_for = True
+
+    def check_comparison(self, *, reuses_processes: bool) -> bool:
+        """Refuse code on which a verdict would be false. Returns whether the plan has learnt anything."""
+        completed = [each for each in self._finished.values() if each.candidate and each.scores]
+        if not completed:
+            return False
+        if trainer_of(completed[0].trial).keeps_state and reuses_processes and _STATE not in self.plan.passed:
+            with contextlib.suppress(_Unaffordable):
+                self._require_no_state(_shortest(completed))
+                self.plan.passed.append(_STATE)
+        require_effects(completed, _full_steps(self.plan.trials))
+        with contextlib.suppress(_Unaffordable):
+            self._require_optimizers_differ(completed)
+        known, self._known = self._known, (list(self.plan.passed), self.plan.validation_only)
+        return known != self._known
+
+    def _repeat_stored(self) -> None:
         groups: dict[str, list[Scored]] = {}
         for each in self._finished.values():  # an edit may touch one candidate alone
             groups.setdefault(each.candidate if self.has_changed else "", []).append(each)
@@ -66,28 +106,12 @@ class Probes:
                 raise InputError(
                     f"your {stored.trial.kind} gave {stored.trial.name} {_shown(stored)}, and now gives "
                     f"{_shown(again)}: {cause}. New scores would be mixed with old ones. Start anew, or if that is "
-                    f"only noise, {remedy}"
+                    f"only noise, {self._remedy}"
                 )
-        self.is_vouched_for = True
-
-    def check_comparison(self, *, reuses_processes: bool) -> None:
-        """Refuse code on which a verdict would be false, as far as the scores so far can show."""
-        completed = [each for each in self._finished.values() if each.candidate and each.scores]
-        if not completed:
-            return
-        if trainer_of(completed[0].trial).keeps_state and reuses_processes and _STATE not in self.plan.passed:
-            self._require_no_state(_shortest(completed))
-            self.plan.passed.append(_STATE)
-        full_steps: dict[str, int] = {}
-        for trial in _usual(self.plan.trials):
-            name, steps = trial.tags["candidate"], trial.horizon.total_steps
-            full_steps[name] = min(steps, full_steps.get(name, steps))
-        require_effects(completed, full_steps)
-        self._require_optimizers_differ(completed)
 
     def _require_no_state(self, first: Scored) -> None:
         """In a process that has trained before, a trial must give what it gives in a new one."""
-        used = self._probe(first.trial, is_new=False)
+        used = self._probe(first.trial)
         if used is None or not _differ(used, first):
             return
         kind, name = first.trial.kind, first.trial.name
@@ -106,7 +130,7 @@ class Probes:
         """The trial in a new process, if it gives another score there, and by more than its noise."""
         found: list[Scored] = []
         for _ in range(repeats):
-            outcome = self.train(earlier.trial, True)
+            outcome = self._train(earlier.trial, is_new=True)
             if outcome.state == "failed":
                 raise InputError(f"{outcome.error}{earlier.trial.name} ran before, and now it fails")
             found.append(Scored(earlier.trial, outcome.scores))
@@ -128,7 +152,7 @@ class Probes:
             for number, group in enumerate(groups):
                 for rival in group:
                     trial = _with_optimizer(reference.trial, rival)
-                    found = known.get(trial.identity) or self._probe(trial, is_new=False)
+                    found = known.get(trial.identity) or self._probe(trial)
                     if found and found.scores:
                         by_score.setdefault((number, found.score), []).append(rival)
             groups = [group for group in by_score.values() if len(group) > 1]
@@ -136,9 +160,14 @@ class Probes:
             raise no_difference(groups[0][0], groups[0][1], "optimizer")
         self.plan.passed += names
 
-    def _probe(self, trial: Trial, *, is_new: bool) -> Scored | None:
-        outcome = self.train(trial, is_new)
+    def _probe(self, trial: Trial) -> Scored | None:
+        outcome = self._train(trial, is_new=False)
         return None if outcome.state == "failed" else Scored(trial, outcome.scores)
+
+    def _train(self, trial: Trial, *, is_new: bool) -> Outcome:
+        if not self.pay(trial):
+            raise _Unaffordable
+        return self.train(trial, is_new)
 
 
 def _shortest(scored: Sequence[Scored]) -> Scored:
@@ -168,6 +197,15 @@ def _shown(scored: Scored) -> str:
 def _usual(trials: Iterable[Trial]) -> list[Trial]:
     """A comparison's planned trials at their own rates."""
     return [trial for trial in trials if trial.tags.get("rung") == "0"]
+
+
+def _full_steps(trials: Iterable[Trial]) -> dict[str, int]:
+    """Each candidate's least length in the plan."""
+    steps: dict[str, int] = {}
+    for trial in _usual(trials):
+        name, own = trial.tags["candidate"], trial.horizon.total_steps
+        steps[name] = min(own, steps.get(name, own))
+    return steps
 
 
 def _one_for_each_optimizer(trials: Iterable[Trial]) -> list[Trial]:

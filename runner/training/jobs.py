@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from runner.records.files import Damaged
 from runner.records.folder import Outcome
 from runner.records.tuning import CohortRecord
 from runner.settings import InputError
@@ -106,7 +107,12 @@ class FolderJob(Job):
         return all(run.folder.is_finished for run in self.runs)
 
     def outcomes(self, places: Iterable[int]) -> dict[int, Outcome]:
-        return {place: self.runs[place].outcome for place in places if self.runs[place].folder.is_finished}
+        try:
+            return {place: self.runs[place].outcome for place in places if self.runs[place].folder.is_finished}
+        except Damaged:
+            if not self.trainer.runs_users_code:
+                raise
+            return {}  # it has written a file of that name, of which its trainer will have more to say
 
     def steps_done(self, place: int) -> int:
         return self.runs[place].folder.points.steps_done()

@@ -29,6 +29,7 @@ from runner.training.trial import Trial
 POLL_SECONDS = 0.02
 GRACE_SECONDS = 2.0  # between SIGTERM and SIGKILL
 NAMES_SHOWN = 40
+_OWN_FOLDER = "Give the script a folder of its own, as in {out}/run"
 
 
 class CommandTrainer(Trainer):
@@ -102,7 +103,8 @@ def _train(run: Run, stop: Stop) -> Outcome | None:
         readings.add(logged.from_mlflow(folder.path, began), "MLflow")
         readings.finish()
     except Damaged as error:
-        raise _overwritten(str(error).partition(" is damaged")[0]) from None
+        path = str(error).partition(" is damaged")[0]
+        raise InputError(f"your command wrote {path}, a name that runner uses. {_OWN_FOLDER}") from None
 
     last_step = trial.horizon.total_steps - 1 if command.takes_steps else 0
     if status:
@@ -167,13 +169,7 @@ def _missing(name: str, readings: Readings, trial: Trial, folder: Folder) -> Inp
 
 def _require_untouched(folder: Folder) -> None:
     """Raises `Damaged` if the script has put a file of its own under one of the names that we read."""
-    folder.about()
+    if folder.about() is None:
+        raise InputError(f"your command deleted runner's files in {folder.path}. {_OWN_FOLDER}")
     folder.points.names()
     folder.outcome()
-
-
-def _overwritten(path: str) -> InputError:
-    return InputError(
-        f"your command wrote {path}, a name that runner uses in a trial's folder. Give the script a folder of its "
-        "own, as in {out}/run"
-    )

@@ -269,7 +269,7 @@ def _normalized(sbatch: Mapping[str, Any] | None) -> dict[str, Any]:
 def pack(job: Job) -> bytes:
     try:
         return definitions.dumps(job)
-    except (pickle.PicklingError, TypeError) as reason:
+    except pickle.PicklingError as reason:
         raise InputError(f"your code cannot be sent to Slurm ({reason}): move it to a module of its own") from None
 
 

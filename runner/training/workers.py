@@ -92,7 +92,7 @@ class Worker:
         contents = job.trial.data.contents()
         try:
             message = definitions.dumps((job, None if contents.version in self._has_data else contents))
-        except (pickle.PicklingError, TypeError) as reason:
+        except pickle.PicklingError as reason:
             self.is_spent = False
             raise Unsendable(
                 f"your code cannot be sent to a worker ({reason}). Move it to a module that can be imported, or run it "

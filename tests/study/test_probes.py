@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -119,10 +120,10 @@ def refusals(shift, noise, count=2000):
         return Outcome("completed", 0, {"val/loss": trainings[-1]})
 
     for _ in range(count):
-        probes = Probes(Plan({}, False, [], []), Observer(), train)
+        probes = Probes(Plan({}, False, [], []), Observer(), train, Path())
         probes.note(trial, {"val/loss": 1 + noise * random.standard_normal()})
         try:
-            probes.require_same_scores("")
+            probes.require_same_scores()
         except runner.InputError:
             refused += 1
     return refused / count, len(trainings) / count

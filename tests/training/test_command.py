@@ -124,6 +124,11 @@ def test_a_script_that_takes_one_of_our_names_is_told_what_to_do(tmp_path, name)
         run_code(tmp_path, code, "{out}")
 
 
+def test_a_script_that_empties_its_folder_is_told_what_to_do(tmp_path):
+    with pytest.raises(runner.InputError, match=r"deleted runner's files.*\{out\}/run"):
+        run_code(tmp_path, "import os, sys; os.remove(sys.argv[1] + '/run.json')", "{out}")
+
+
 @pytest.mark.slow
 def test_tensorboard_files_give_the_score_in_full_where_it_was_printed_short(tmp_path):
     code = """

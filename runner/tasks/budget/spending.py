@@ -42,7 +42,7 @@ class Spender:
 
     def spend(self) -> None:
         account = self.account
-        self.study.pay_for_check = self._pay_for_check
+        self.study.probes.pay = self._pay_for_check
         self.study.ticker.read = self._standings
         if account.begun:  # before the study makes its failed trials ready for another try
             self._note_errors(account.begun)
