@@ -98,10 +98,11 @@ class Final:
             self._has_end_look = False
 
     def close(self, trainings_left: int) -> None:
-        """End a budget. To stop with some of it left is a choice that the scores made, which earns no better look."""
+        """End a budget. To stop early because every pair is decided earns no better look: the scores chose that time."""
         is_new = not self._looks or self._looks[-1].counts != self._counts
         is_used_up = trainings_left < max(len(self.active), 2) or self.seeds >= self.most_seeds
-        if self.seeds < 2 or not (is_new or (is_used_up and not self._has_end_look)):
+        is_undecided = self.verdict is not None and bool(self.verdict.undecided)
+        if self.seeds < 2 or not (is_new or ((is_used_up or is_undecided) and not self._has_end_look)):
             return
         if not is_new:
             self._looks.pop()

@@ -16,7 +16,7 @@ from runner.training.trainers import trainer_of
 from runner.training.trial import SHORTENED, Trial
 
 LABELS = {"rates": "Finding rates", "screening": "Screening", "tuning": "Tuning", "testing": "Testing on fresh seeds"}
-KEPT_FOR_THE_REPORT, MOST_KEPT = 0.1, 10  # of a time limit, as a share and in seconds
+KEPT_FOR_THE_REPORT, MOST_KEPT = 0.1, 30  # of a time limit, as a share and in seconds
 
 
 def least_budget(searches: Sequence[Search]) -> int:
