@@ -73,8 +73,8 @@ def main() -> Iterator[bool]:
     parser.add_argument("grids", nargs="*", type=Path, default=sorted(STORED.glob("*.npz")))
     parser.add_argument("--budgets", nargs="+", type=int, default=[12, 25, 100])
     parser.add_argument("--only", nargs="+", choices=["regret", "intervals", "equals"])
-    parser.add_argument("--replays", type=int, default=400, help="in each world")
-    parser.add_argument("--tpe-replays", type=int, default=50, help="TPE takes most of the time")
+    parser.add_argument("--replays", type=int, default=300, help="in each world")
+    parser.add_argument("--tpe-replays", type=int, default=40, help="TPE takes most of the time")
     options = parser.parse_args()
     worlds = {path.stem: World.load(path) for path in options.grids}
     for name, part in {"regret": regret, "intervals": intervals}.items():
