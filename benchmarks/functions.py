@@ -23,9 +23,9 @@ for _ in range(int(sys.argv[1])):
     sys.stdout.write("." * 330_000)
 """
 PEAK = """
-import resource, sys, runner
+import sys, runner
 runner.train(model=runner.Command(sys.argv[2:]), executor={"workers": 0}, tracking="none", folder=sys.argv[1])
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])  # getrusage would count the parent's too
 """
 
 

@@ -27,7 +27,8 @@ _TOKEN = re.compile(
     rf"(?:{_NAME}) [ \t]*+ (?: {_VALUE} | (?P<group> :[ ]?\{{ ) ) | (?P<brace> [{{}}] )", re.VERBOSE | re.IGNORECASE
 )
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")  # a terminal's colours and moves
-_LINE_END = re.compile(r"[\r\n]+")  # a progress bar ends each of its states with a carriage return
+# A progress bar ends each of its states with a carriage return, and each dict in a list has a step of its own.
+_LINE_END = re.compile(r"[\r\n]+|,(?<=\},) ?(?=\{)")
 _UP_TO_A_GAP = re.compile(rb".*[^:=\s][ \t](?![:=\s]|$)|.*,", re.DOTALL)
 
 

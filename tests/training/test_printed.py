@@ -46,6 +46,11 @@ def test_nan_and_the_step_are_read():
     assert value.step == 40
 
 
+def test_each_dict_in_a_list_has_its_own_step():
+    history = [{"loss": 2, "step": 10}, {"loss": 1, "step": 20}]
+    assert list(values_in(str(history))) == [Value("loss", 2, 10), Value("loss", 1, 20)]
+
+
 def test_each_state_of_a_progress_bar_is_a_line_and_the_last_needs_no_end():
     assert read_all(b"loss=3\rloss=2\r\n\xff\xfe\nloss=1") == [Value("loss", x, None) for x in (3, 2, 1)]
 
