@@ -78,6 +78,5 @@ def reopened(
             with terminal.holding(study):
                 if experiment is not None:  # the earlier one is of no more use
                     study.is_plan_saved = False
-                    study.save_plan()
                 study.follow_code(keep_scores=keep_scores)
                 yield study

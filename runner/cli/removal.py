@@ -57,7 +57,8 @@ def _hold(root: Path, stack: contextlib.ExitStack) -> Target:
         raise InputError(f"{root / plans.NAME} is not one of runner's files, so nothing here is known to be runner's")
     holding = stack.enter_context(Holding(root))
     holding.take()
-    holding.lock(writer.LOCK)
+    if holding.made.owns(root / writer.LOCK):
+        holding.lock(writer.LOCK)
     plan = None
     if (root / plans.NAME).exists():
         with contextlib.suppress(Damaged):

@@ -65,6 +65,8 @@ class Resolved:
             if match is None or match[1] not in values or not key.startswith(_FOLLOWERS):
                 return None
             aliases[key] = match[1]
+        if aliases.get("schedule.max_lr", "optimizer.lr") != "optimizer.lr":
+            return None  # it then sets optimizer.lr, in `make_trial`
         return cls(trial, values, aliases)
 
     def with_numbers(self, numbers: Mapping[str, Any]) -> dict[str, Any] | None:

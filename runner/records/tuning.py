@@ -67,7 +67,8 @@ class CohortRecord:
                 arrays[f"{key}/state/{name}"] = values
             described[key] = {"step": int(snapshot.state["step"]), "names": snapshot.names, "seconds": snapshot.seconds}
         about = {"outcomes": {key: vars(outcome) for key, outcome in outcomes.items()}, "snapshots": described}
-        write_arrays(self.result_path if is_final else self.checkpoint_path, arrays, about, synced=not is_final)
+        is_costly = not is_final or self.checkpoint_path.exists()  # or else it is not worth waiting for the disk
+        write_arrays(self.result_path if is_final else self.checkpoint_path, arrays, about, synced=is_costly)
         if is_final:
             self.checkpoint_path.unlink(missing_ok=True)
 

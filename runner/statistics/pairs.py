@@ -64,6 +64,10 @@ def judge_pair(first: Sample, second: Sample, margin: float, level: float, *, pa
     They are equivalent if the interval lies inside ±`margin`. Otherwise the one ahead is better if it excludes zero.
     Two that diverge differently are never equivalent, and the one ahead is also better if it is shown to diverge less.
     That test and the interval then get half of `level` each.
+
+    Three things make it harder to decide. `optimism` widens the interval, where a setting was picked from several.
+    `caution` is what the interval would gain with the fewest degrees of freedom that its variance could have. And
+    `estimator_gap` is how far apart two estimates of one score lie, so that a smaller difference means nothing.
     """
     count = min(len(first.gains), len(second.gains))
     if paired:

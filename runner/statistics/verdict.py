@@ -115,8 +115,8 @@ class Verdict:
     def _level_of(self, first: Sample, second: Sample) -> float:
         """The pair's share of the first look at which both had the replicates that it is judged on."""
         count = min(len(first.gains), len(second.gains))
-        for look in self.looks:
-            if look.counts.get(first.name, 0) >= count and look.counts.get(second.name, 0) >= count:
-                break
+        names = first.name, second.name
+        with_both = [look for look in self.looks if min(look.counts.get(name, 0) for name in names) >= count]
+        look = with_both[0] if with_both else self.looks[-1]
         candidates = len(look.counts)
         return look.level / (candidates - 1 if self.baseline else math.comb(candidates, 2))

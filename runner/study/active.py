@@ -17,7 +17,7 @@ from runner.records.summary import Summary
 from runner.settings import InputError, TrialFailed, build
 from runner.study import plan as plans
 from runner.study.holding import Holding
-from runner.study.mending import diagnose
+from runner.study.mending import Repair, diagnose
 from runner.study.observer import Observer
 from runner.study.plan import Plan
 from runner.study.probes import Probes
@@ -205,7 +205,7 @@ class ActiveStudy(Study):
         folders = [Folder(self.root / str(number)) for number in numbers]
         self.made.claim(FolderJob([Run(self.plan.trials[n], Folder(self.root / str(n))) for n in numbers]).paths)
         self._claim_notes(folders)
-        self._loans.enter_context(self.made.lend([self.root / ".submitit", *(folder.path for folder in folders)]))
+        self._lend([self.root / ".submitit", *(folder.path for folder in folders)])
         self._has_trained = True
 
     @property
@@ -253,14 +253,30 @@ class ActiveStudy(Study):
         folders = [*trial_folders(self.made), *scratch_folders(self.made)]
         repairs = list(filter(None, map(diagnose, folders)))
         if repairs:
-            self._reopen(list(map(check, self.plan.trials)))  # what cannot be trained again is left as it is
+            trials = list(map(check, self.plan.trials))  # what cannot be trained again is left as it is
+            self._check_code_before(repairs)
+            self._reopen(trials, saves_plan=self.probes.is_vouched_for or not self.probes.has_changed)
             self._has_trained = True
         for repair in repairs:
             repair.apply(self.made)
             if repair.damage:
                 self.observer.warn(f"{repair.damage}. That trial is trained again")
 
-    def _reopen(self, trials: Sequence[Trial]) -> None:
+    def _check_code_before(self, repairs: Sequence[Repair]) -> None:
+        """A refusal of the user's changed code must come before a failed trial loses its traceback."""
+        planned = {trial.fingerprint: trial for trial in self.plan.trials}
+        codes = {repr(trial.config["model"]): trial.code for trial in self.plan.trials if trial.code}
+        broken = {repair.folder.path for repair in repairs}
+        for folder in trial_folders(self.made) if codes else ():
+            if folder.path not in broken and (about := folder.about()):
+                stored = Trial.from_data(about.trial, trusted=True)
+                trial = stored.with_data_of(planned[stored.fingerprint])  # which may have moved
+                vars(trial)["code"] = codes.get(repr(trial.config["model"]), "")
+                self.probes.note_outcome(trial, folder.outcome())
+        if self.probes.has_scores:
+            self.probes.require_same_scores()
+
+    def _reopen(self, trials: Sequence[Trial], *, saves_plan: bool = True) -> None:
         """Mark the study as unfinished, once it is known that these trials can be trained."""
         self._require_same_data(trials)
         summary_path = self.root / summary.NAME
@@ -268,7 +284,8 @@ class ActiveStudy(Study):
             for trial in trials:
                 trial.build_parts()
             self._as_it_was = {path: path.read_bytes() for path in (self.root / plans.NAME, summary_path)}
-        self.save_plan()
+        if saves_plan:
+            self.save_plan()
         self.made.remove([summary_path])
 
     def _require_same_data(self, trials: Sequence[Trial]) -> None:
@@ -345,13 +362,16 @@ class ActiveStudy(Study):
         if not jobs:
             return
         self.made.claim(path for job in jobs for path in job.paths)
-        self._loans.enter_context(self.made.lend(folder for job in jobs for folder in job.open_folders))
+        loans = {job: self._lend(job.open_folders) for job in jobs if job.open_folders}
         if self._outlook:
             self.observer.say(self._outlook)
             self._outlook = ""
         self._jobs = list(jobs)
         try:
-            for failure in watch(jobs, self.start()(jobs), self.observer, label):
+            handles = dict(zip(jobs, self.start()(jobs), strict=True))
+            for failure in watch(jobs, list(handles.values()), self.observer, label):
+                for job in [job for job in loans if handles[job].done()]:
+                    loans.pop(job).close()  # what is put there from now on is not the trial's
                 if failure and self.executor.fail_fast:
                     raise TrialFailed(
                         f"{failure.outcome.error}{failure.trial.name} failed, and executor.fail_fast is set"
@@ -364,6 +384,12 @@ class ActiveStudy(Study):
             self.observer.progress(None)
         self._has_trained = True
         self._loans.close()
+
+    def _lend(self, folders: Sequence[Path]) -> contextlib.ExitStack:
+        """Until the loan is closed, or else until the workers have ended."""
+        loan = self._loans.enter_context(contextlib.ExitStack())
+        loan.enter_context(self.made.lend(folders))
+        return loan
 
     def _hear_writer(self) -> None:
         if greeting := self.writer.greeting():

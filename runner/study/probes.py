@@ -52,6 +52,10 @@ class Probes:
             if trial.code:
                 vars(trial)["code"] = now[repr(trial.config["model"])]
 
+    @property
+    def has_scores(self) -> bool:
+        return bool(self._finished)
+
     def note(self, trial: Trial, scores: Mapping[str, float]) -> None:
         """A trial that has completed, or with no scores one that has diverged."""
         if trainer_of(trial).runs_users_code and trial.tags.get("phase") != "leader":

@@ -13,7 +13,7 @@ from runner.training.trial import Trial
 class Trainer(ABC):
     """Takes trials in their folders, and leaves an outcome in each. Code above asks what it can do, not what it is."""
 
-    stacks: ClassVar[bool] = False  # trains many trials at once. Trials are then cheap, and tuning needs no folders
+    stacks: ClassVar[bool] = False  # trains many trials at once, in `loop.train`, so that tuning needs no folders
     checkpoints: ClassVar[bool] = False  # goes on after an interruption, where others start the trial anew
     saves_weights: ClassVar[bool] = False  # leaves a model that `runner.load` opens
     runs_users_code: ClassVar[bool] = True  # which may crash, write files of its own, or ignore the rate and the seed

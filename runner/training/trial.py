@@ -124,6 +124,11 @@ class Trial:
             vars(trial)[name] = vars(self)[name]  # so that its cached properties need not work them out again
         return trial
 
+    def with_data_of(self, other: "Trial") -> Self:
+        """The same trial, looking for its data where `other` does."""
+        places = {key: value for key, value in other.config["data"].items() if key in _INCIDENTAL["data"]}
+        return self.but(config=self.config | {"data": self.config["data"] | places})
+
     def seeded(self, seed: int, **tags: str) -> Self:
         """The same trial with another seed, and further tags."""
         return self.but(

@@ -261,3 +261,40 @@ def test_a_claim_that_came_to_nothing_is_given_up(comparison):
     made = Made(comparison)
     assert {made.root / name for name in made.files} | {made.path} == contents(comparison).keys()
     assert len(trial_folders(comparison)) == 5
+
+
+EDITED = """
+def fit(trial):
+    loss = {loss} + sum(trial.schedule(step) for step in range(10))
+    return {{"val/loss": loss, "test/loss": loss}}
+"""
+
+
+def test_a_resume_that_refuses_changed_code_leaves_the_failed_trial_and_refuses_again(project):
+    project.write("edited.py", EDITED.format(loss="1 / (1 - trial.seed)"))
+    project.run("-m", "model.fn=edited.fit", "seed=0,1", *SMALL, "executor.workers=0", *at("study"), status=1)
+    project.write("edited.py", EDITED.format(loss="50"))
+    before = contents(project.path / "study")
+    del before[project.path / "study" / "made.jsonl"]
+    for _ in range(2):
+        assert "mixed with old ones" in project.run("resume", "study", status=2)
+        assert before.items() <= contents(project.path / "study").items()
+
+
+NOTING = """
+import time
+
+def fit(trial):
+    if trial.seed:  # the user, looking at the first trial while the second trains
+        time.sleep(0.5)
+        (trial.folder.parent / "0" / "notes.txt").write_text("mine")
+    loss = sum(trial.schedule(step) for step in range(10))
+    return {"val/loss": loss, "test/loss": loss}
+"""
+
+
+def test_what_is_put_in_a_finished_trials_folder_while_others_train_is_not_ours(project):
+    project.write("noting.py", NOTING)
+    project.run("-m", "model.fn=noting.fit", "seed=0,1", *SMALL, "executor.workers=0", *at("study"))
+    project.run("rm", "--yes", "study")
+    assert contents(project.path / "study") == {project.path / "study" / "0" / "notes.txt": b"mine"}
