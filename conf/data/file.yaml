@@ -21,7 +21,8 @@ day_first: null     # true: 01/02/2024 is in February; false: in January
 header: null        # false: there are no names, and the columns are column1, column2, ...
 skip_rows: null     # lines above the header; null: skip a title if there is one
 skip_footer: null   # rows below the table, not counting blank ones; null: skip closing notes if there are any
-sheet: null         # the name of a workbook's sheet; null: the longest that is not hidden
+skip_ragged: false  # true: leave out rows with more or fewer cells than the header, which are otherwise refused
+sheet: null         # the name of a workbook's sheet; null: the longest that has the target and is not hidden
 
 val_fraction: 0.15  # share of the rows of `path`
 test_fraction: 0.2  # likewise; unused with test_path

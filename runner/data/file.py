@@ -20,12 +20,13 @@ class File(Source, TableOptions):
         return [os.path.expanduser(path) for path in (self.path, self.test_path) if path]  # noqa: PTH111
 
     def reading(self) -> Hashable:
-        depends_on_split = self.missing == "fill" and not self.ruleset.fills_after_reading
+        depends_on_split = self.missing == "fill" and self.rules == 1
         return self if depends_on_split else super().reading()
 
     def read(self) -> Raw:
-        from runner.data.tables.reader import read_table
+        from runner.data.tables.earlier_reader import FirstReader
+        from runner.data.tables.reader import Reader
 
-        table = read_table(self, splitter=self)
+        table = (FirstReader if self.rules == 1 else Reader).read(self, splitter=self)
         encoding = Encoding(**vars(table.schema), classes=table.classes)
         return Raw(table.x, table.y, encoding, table.test_rows, table.notes, table.groups, table.times, table.warnings)

@@ -40,8 +40,9 @@ class Faults(list[InputError]):
             for key, value in getattr(fault, "remedy", {}).items():
                 held = remedies.get(key, getattr(settings, key))
                 remedies[key] = list(dict.fromkeys([*held, *value])) if isinstance(value, list) else value
-        if remedies:
-            overrides = " ".join(override(key, value) for key, value in remedies.items())
+        untried = [override(key, value) for key, value in remedies.items() if value != getattr(settings, key)]
+        if untried:
+            overrides = " ".join(untried)
             lines += ["If the first remedy of each is right, add:", f"  {overrides}"]
         raise InputError("\n".join(lines))
 

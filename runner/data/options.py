@@ -22,6 +22,7 @@ class Dialect(Settings):
     header: bool | None = None
     skip_rows: Whole | None = None
     skip_footer: Whole | None = None
+    skip_ragged: bool = False
     sheet: Name | None = None
     replace: tuple[tuple[Cell, Cell | None], ...] = ()
     rules: Literal[1, 2, 3] = 3

@@ -100,8 +100,17 @@ def file(save):
             {"missing": "drop"},
             "1 row(s) of units or notes ('%'), 1",
         ),
-        "a title and no names": ("|1x3 Farm\n" + BODY, {"header": False, "target": "column3"}, "1 row(s) of title"),
+        "a title and no names": (
+            "|1x3 Farm\n" + BODY,
+            {"header": False, "target": "column3"},
+            "1 row(s) of units or notes",
+        ),
         "told": (CLEAN + "East,1,1\n\n", {"skip_footer": 1}, "1 row(s) of closing notes ('East, 1, 1'), 1 blank"),
+        "page numbers": (
+            HEADER + lines([*ROWS[:20], ["Page 1"], *ROWS[20:], ["Page 2"]]),
+            {"skip_ragged": True},
+            "1 row(s) with another number of cells, 1 row(s) of closing notes",
+        ),
         "a workbook": (
             workbook([["Harvest"], [], NAMES, [None, "mm", "t"], *ROWS, [], ["Source: the farm"]]),
             {"name": "t.xlsx"},
@@ -153,6 +162,17 @@ def test_a_quoted_cell_may_span_lines_which_are_counted(file, row):
     assert re.search(r"1 line\(s\) of .* continue a quoted cell", "\n".join(raw.notes))
 
 
+def test_a_quoted_text_is_no_row_for_having_enough_commas(file):
+    texts = {7: '"dry\nthen, at last, wet"'}
+    rows = [[*rest, texts.get(n, plot)] for n, (plot, *rest) in enumerate(ROWS)]
+    assert file(lines([["rain", "yield", "plot"], *rows])).read().y.tolist() == Y
+
+
+def test_single_quotes_may_span_lines_too(file):
+    rows = [[f"'{plot}, {'wet' if n else chr(10)} soil'", *rest] for n, (plot, *rest) in enumerate(ROWS)]
+    assert file(lines([NAMES, *rows])).read().y.tolist() == Y
+
+
 def test_stray_quotes_leave_the_true_ones_their_meaning(file):
     raw = file(changed(0, {3: '"North, wet"', 30: '"5 in', 35: 'nail"'})).read()
     assert raw.y.tolist() == Y
@@ -173,6 +193,7 @@ def test_a_cell_may_be_very_long(file):
     {
         "a long hidden sheet": (HIDDEN, "t.xlsx"),
         "a sheet with one far cell": (workbook(change=add_sheet("C900")), "t.xlsx"),
+        "a long sheet of notes": (workbook(change=add_sheet("A99", [["rain"], ["yield"]] * 40)), "t.xlsx"),
         "a margin": (workbook([[], *([None, *row] for row in [NAMES, *ROWS])]), "t.xlsx"),
         "fractions among integers": (ARFF + ARFF_ROWS, "t.arff"),
         "tabs": (ARFF.replace("e ", "e\t").replace("n ", "n\t") + ARFF_ROWS.replace(",", "\t"), "t.arff"),
@@ -216,7 +237,8 @@ def test_a_calculated_formula_is_its_value_even_if_that_is_empty(file):
 
 
 @pytest.mark.parametrize(
-    ("java", "python"), [("yyyyMMdd", "%Y%m%d"), ("\"MM/dd/yy 'at' HH:mm\"", "'%m/%d/%y at %H:%M'")]
+    ("java", "python"),
+    [("yyyyMMdd", "%Y%m%d"), ("yyyyMMddHHXXX", "%Y%m%d01+01:00"), ("\"MM/dd/yy 'at' HH:mm\"", "'%m/%d/%y at %H:%M'")],
 )
 def test_an_arff_date_has_its_declared_format(file, java, python):
     rows = [[datetime.date(2024, 1 + n % 3, 2).strftime(python), n] for n in N]
@@ -231,6 +253,9 @@ def test_an_arff_date_has_its_declared_format(file, java, python):
         (["1.155,00 €", "(1.515,00) €", "- €", "-2,50 €"], [1155, -1515, 0, -2.5]),
         (["12.5", "(3.25)", "4.5-", "-", "7.5*"], [12.5, -3.25, -4.5, np.nan, 7.5]),
         (["12%", "(3%)"], [12, -3]),
+        (["–1.5", "2.5 (r)", "3.5[p]"], [-1.5, 2.5, 3.5]),
+        (["USD 1.50", "USD -2.25"], [1.5, -2.25]),
+        (["R$ 1.200,50", "R$ 3,25"], [1200.5, 3.25]),
     ],
 )
 def test_numbers_of_accounts(cells, wanted):
@@ -306,6 +331,8 @@ LABELS = changed(2, {n: ["<=50K", ">50K"][n % 2] for n in N})
         "no names, and a title": ("Harvest\n" + BODY, {"target": "3.5"}, "starts with values", 40),
         "cp1252": (CLEAN.replace("East", "Île").encode("cp1252"), {}, "not utf-8", 40),
         "utf-16": (CLEAN.encode("utf-16"), {}, "not utf-8", 40),
+        "utf-16 in ARFF": ((ARFF + ARFF_ROWS).encode("utf-16"), {"name": "t.arff"}, "not utf-8", 40),
+        "a broken row in the middle": (changed(1, {9: "1,2"}), {}, r"row 10 .* the 1 such row", 39),
         "cut off": (CLEAN[:-5], {}, "row 40 .* cut off", 39),
         "a second table": (CLEAN + "\nyear,sum\n2023,5\n2024,6\n", {}, "row 41 .* 'year'", 40),
         "an error in a workbook": (cell("B7", "#DIV/0!"), {"name": "t.xlsx"}, "'rain' in row 6 .* '#DIV/0!'", 40),
@@ -326,7 +353,8 @@ def test_a_refusal_names_the_cause_and_its_remedy_works(file, save, content, set
     ("content", "settings", "cause"),
     {
         "a target with mixed units": (changed(2, {n: f"{n} {'kg'[n % 2 :]}" for n in N}), {}, "Mend such cells$"),
-        "a broken row in the middle": (changed(1, {9: "1,2"}), {}, r"row 10 .* Mend the row"),
+        "a title that names the target": ("Of,yield,\nIn,t,\n" + CLEAN, {}, "Most rows do not.* data.skip_rows"),
+        "an encoding that was tried": (b"\x81" + CLEAN.encode(), {"encoding": "cp1252"}, "not cp1252"),
         "a target never calculated": (cell("C7", "=B7*2"), {"name": "t.xlsx"}, "C7 .* save it$"),
         "the last cell of a sheet": (cell("XFD1048576", 1), {"name": "t.xlsx"}, "XFD1048576"),
         "a relational attribute": (ARFF.replace("integer", "relational"), {"name": "t.arff"}, "line 3 .* declares no"),

@@ -28,6 +28,10 @@ def test_a_clean_table_gets_none(seed):
     assert warnings(clean(seed)) == ""
 
 
+def test_years_are_no_counter():
+    assert warnings(clean(0) | {"year": np.arange(1700, 2000)}) == ""
+
+
 def test_digits_get_none():
     assert Digits().load().warnings == Digits(binarize=True, replicate=3).load().warnings == ()
 
@@ -60,6 +64,10 @@ CASES = {
     "totals": (
         {key: np.append(NUMBER[name], NUMBER[name].sum()) for key, name in [("a", "age"), ("y", "income")]},
         "row 301 holds the sums",
+    ),
+    "totals below a row with no target": (
+        {"a": [0, *NUMBER["age"], NUMBER["age"].sum()], "y": [np.nan, *NUMBER["y"], 0]},
+        "row 302 holds the sums",
     ),
     "a lone class": (CLASSES | {"y": np.append(CLASSES["y"][1:], 7)}, "no test row has the class 7"),
     "few rows": ({key: value[:60] for key, value in NUMBER.items()}, "9 validation and 12 test rows are too few"),

@@ -14,20 +14,20 @@ from runner.settings import InputError
 QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*" """.strip()
 COMMENT = re.compile(rf"({QUOTED})|(?<!\S)%.*|%(?![,}}]|$).*")  # but a bare value may end in %
 # A quoted value, a bare value, a brace, or the empty value beside a comma.
-TOKEN = re.compile(rf"{QUOTED}|[^\s,{{}}]+|[{{}}]|(?<=,)(?=\s*(?:,|$))")
-ESCAPE = re.compile(r"\\([0-7]{1,3}|u[0-9a-f]{4}|.)")
-ESCAPED = {"t": "\t", "n": "\n", "r": "\r", "b": "\b", "f": "\f"}
+TOKEN = re.compile(rf"{QUOTED}|[^\s,{{}}]+|[{{}}]|^(?=,)|(?<=,)(?=\s*(?:,|$))")
+ESCAPE = re.compile(r"\\(?:[0-3]?[0-7]{1,2}|u[0-9a-f]{4}|[tnrbf]|(.))")  # one of Python's, or a character as it is
 NUMERIC = ("numeric", "real", "integer")
 JAVA_DATE = {  # the fields of SimpleDateFormat, as strptime writes them
     **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d", "EEE": "%a"},
-    **{"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p", "Z": "%z"},
+    **{"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p", "EEEE": "%A"},
+    **dict.fromkeys(["Z", "X", "XX", "XXX"], "%z"),
 }
 
 
 class Attribute(NamedTuple):
     name: str
     kind: str  # numeric, real, integer, string, date, or { for a nominal one
-    details: list[str]  # the nominal values, or the date's format
+    details: list[str]  # the nominal values and the closing brace, or the date's format
 
     @property
     def zero(self) -> str:
@@ -43,7 +43,7 @@ def read_arff(origin: str, text: str, dialect: Dialect) -> Sheet:
             case "@data", *_:
                 break
             case "@attribute", name, kind, *details if kind.lower() in (*NUMERIC, "string", "date", "{"):
-                attributes.append(Attribute(name.strip("'\""), kind.lower(), [each for each in details if each != "}"]))
+                attributes.append(Attribute(name.strip("'\""), kind.lower(), details))
             case keyword, *_ if keyword != "@relation":
                 raise InputError(f"line {number} of {origin} declares no numeric, nominal, string or date attribute")
 
@@ -67,8 +67,7 @@ def _tokens(line: str, dialect: Dialect) -> list[str]:
     line = line.strip()
     if "%" in line and (line.startswith("%") or dialect.ruleset.heeds_types):
         line = COMMENT.sub(r"\1", line).rstrip()
-    tokens = TOKEN.findall(line)
-    return ["", *tokens] if line.startswith(",") else tokens
+    return TOKEN.findall(line)
 
 
 def _dense(tokens: list[str], attributes: list[Attribute]) -> list[str]:
@@ -82,15 +81,8 @@ def _dense(tokens: list[str], attributes: list[Attribute]) -> list[str]:
 
 def _value(token: str) -> str | None:
     if token[:1] in ("'", '"') and token.endswith(token[0]):
-        return ESCAPE.sub(_unescaped, token[1:-1])
+        return ESCAPE.sub(lambda found: found[1] or found[0].encode().decode("unicode_escape"), token[1:-1])
     return None if token in ("?", "") else token
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    code = escape[1]
-    if code[0] in "01234567":
-        return chr(int(code, 8))
-    return chr(int(code[1:], 16)) if len(code) > 1 else ESCAPED.get(code, code)
 
 
 def _column(origin: str, attribute: Attribute, tokens: tuple[str, ...], dialect: Dialect) -> Any:

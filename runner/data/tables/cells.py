@@ -15,7 +15,7 @@ from runner.data.messages import Fault, listed
 from runner.data.options import Dialect
 from runner.data.schema import Spelling
 from runner.data.tables.numbers import floats, read_numbers
-from runner.data.tables.sheets import MISSING, Sheet, tidy
+from runner.data.tables.sheets import MISSING, Sheet, shown, tidy
 from runner.data.tables.times import read_times
 from runner.settings import Array
 
@@ -161,10 +161,7 @@ def _replaced(array: Any, dialect: Dialect) -> Any:
     """With the cells that data.replace names changed. A column of numbers that has any becomes text."""
     if not dialect.replace:
         return array
-    old, new = (
-        pa.array(["" if cell is None else tidy(str(cell)) for cell in cells], pa.large_string())
-        for cells in zip(*dialect.replace, strict=True)
-    )
+    old, new = (pa.array(map(shown, cells), pa.large_string()) for cells in zip(*dialect.replace, strict=True))
     text = _strings(array)
     places = pc.index_in(pc.utf8_trim_whitespace(pc.replace_substring(text, "\xa0", " ")), old)
     return array if places.null_count == len(text) else pc.coalesce(new.take(places), text)

@@ -57,7 +57,9 @@ class Account:
         ]
 
 
-def read_target(cells: Cells, options: TableOptions, declared: bool) -> tuple[Array, list[Any] | None]:
+def read_target(
+    cells: Cells, options: TableOptions, declared: bool, as_written: bool
+) -> tuple[Array, list[Any] | None]:
     """Numbers, or indices into the classes, and those classes. NaN where a row has neither."""
     task = options.task or ("classification" if declared else None)
     if task == "regression" and cells.words and _are_labels(cells):
@@ -66,7 +68,6 @@ def read_target(cells: Cells, options: TableOptions, declared: bool) -> tuple[Ar
     if task != "classification" and cells.words and not _are_labels(cells):
         raise cells.unreadable(cells.words)
     if task != "regression" and (task or cells.words or _are_classes(cells.finite())):
-        as_written = declared or not options.ruleset.finds_kinds
         codes, classes = cells.labels(as_written=as_written)
         real = [label for label in classes if str(label).casefold() not in NO_LABEL]
         if as_written or real == classes or all(re.fullmatch("[A-Z]{2,4}", label) for label in classes):
@@ -78,11 +79,8 @@ def read_target(cells: Cells, options: TableOptions, declared: bool) -> tuple[Ar
 def read_features(cells: Cells, options: TableOptions, declared: bool, account: Account) -> list[Feature]:
     """The features of one column. There are none if it is left out."""
     name = cells.name
-    if declared or (cells.words and not options.ruleset.finds_kinds):
-        return _categories(cells, options, account, as_written=True)
-    if not cells.words and np.isnan(cells.numbers).all():
-        account.add("left out", name, "empty")
-        return []
+    if declared:
+        return as_categories(cells, options, account, as_written=True)
     if cells.words and cells.times is not None:
         parts, known = parts_of(cells.times), cells.times[~np.isnan(cells.times)]
         span = " to ".join(str(np.datetime64(int(end), "s").astype("M8[D]")) for end in (known.min(), known.max()))
@@ -92,12 +90,18 @@ def read_features(cells: Cells, options: TableOptions, declared: bool, account: 
         return [_number(cells, part(cells.times, each), options, each) for each in parts]
     if cells.words and not _are_gaps(cells, options):
         if _are_labels(cells) or _are_codes(cells):
-            return _categories(cells, options, account, as_written=False)
+            return as_categories(cells, options, account, as_written=False)
         raise cells.unreadable(cells.words)
-
-    values = cells.finite()
-    if options.ruleset.finds_kinds and ID_NAME.search(name) and are_distinct_whole_numbers(values):
+    if ID_NAME.search(name) and are_distinct_whole_numbers(cells.finite()):
         account.add("left out", name, "an identifier")
+        return []
+    return as_numbers(cells, options, account)
+
+
+def as_numbers(cells: Cells, options: TableOptions, account: Account) -> list[Feature]:
+    name, values = cells.name, cells.finite()
+    if np.isnan(values).all():
+        account.add("left out", name, "empty")
         return []
     if cells.words:
         account.words[name] = cells.words
@@ -121,7 +125,7 @@ def _number(cells: Cells, values: Array, options: TableOptions, time_part: str |
     return Feature(column, compact)
 
 
-def _categories(cells: Cells, options: TableOptions, account: Account, *, as_written: bool) -> list[Feature]:
+def as_categories(cells: Cells, options: TableOptions, account: Account, *, as_written: bool) -> list[Feature]:
     name = cells.name
     codes, labels = cells.labels(as_written=as_written)
     counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=len(labels))
@@ -135,7 +139,7 @@ def _categories(cells: Cells, options: TableOptions, account: Account, *, as_wri
     _count_gaps(cells, codes, options, account)
     note_merged(cells, labels, account)
     column = Column(name=name, categories=labels, offset=0.0, fill=-1.0)
-    if options.ruleset.finds_kinds and len(labels) > options.max_categories:
+    if len(labels) > options.max_categories:
         common, rare = map(np.sort, np.split(np.argsort(-counts, kind="stable"), [options.max_categories]))
         codes = recoded(codes, labels, [labels[code] for code in (*common, *rare)])
         column["categories"], column["pooled"] = [labels[code] for code in common], True

@@ -14,8 +14,9 @@ import pyarrow.parquet as pq
 
 from runner.data.messages import Fault
 from runner.data.options import Dialect
-from runner.data.tables.delimiters import DELIMITERS, Cutter, Marks, find_alignment, find_marks, fit
-from runner.data.tables.layout import Header, find_body, find_header
+from runner.data.tables.delimiters import Cutter, Marks, find_marks, fit
+from runner.data.tables.earlier_marks import sniff_marks
+from runner.data.tables.layout import Header, find_body, find_header, is_number
 from runner.data.tables.sheets import HEAD_ROWS, Sheet, require_memory
 from runner.data.unpacking import unpacked
 from runner.settings import Array, InputError
@@ -52,10 +53,9 @@ class _Copy:
                 file.write(piece)
 
     def end(self) -> None:
-        is_open = not self.tail.endswith("\n")
-        self.lines += is_open
+        self.lines += not self.tail.endswith("\n")
         with self.path.open("ab") as file:
-            file.write((f"\n{END}\n" if is_open else f"{END}\n").encode())
+            file.write(f"\n{END}\n".encode())
 
     def read(self) -> Iterator[str]:
         with self.path.open(encoding="utf-8") as file:
@@ -71,8 +71,8 @@ class _Parsed(NamedTuple):
     reader: Any  # of a Parquet file with the rows below the header
     is_whole: Array  # whether each of them has as many cells as the header
     is_closed: bool  # whether the last quote was
-    continued: int = 0  # lines that continue a quoted cell
-    has_stray_quotes: bool = False
+    continued: int  # lines that continue a quoted cell
+    notes: list[str]
 
 
 def read_delimited(
@@ -89,98 +89,102 @@ def read_delimited(
         about_rows = sample.count("\n") * path.stat().st_size // max(raw.tell(), 1)
         copy.write([sample])
         lines = [line for line in sample.split("\n")[:HEAD_ROWS] if line.strip()]
-        marks = find_marks(db, copy.path, lines, dialect, wanted)
+        if dialect.ruleset.accounts_for_lines:
+            marks, parse = find_marks(db, copy.path, lines, dialect, wanted), _Parser.parse_every_line
+        else:
+            marks, parse = sniff_marks(db, copy.path, lines, dialect), _Parser.parse
+        require_memory(origin, about_rows, fit((marks.aligned or marks.cut)(lines)).width - excluded)
         rest: Iterable[str] = iter(lambda: text.read(SAMPLE_CHARACTERS), "")
-        if cut := find_alignment(lines, marks, dialect):
-            sample = "".join(_as_csv(cut, io.StringIO(sample)))
-            rest, marks = _as_csv(cut, text), Marks(",")
-        marks = marks or Marks(DELIMITERS[dialect.delimiter or "comma"])
-        require_memory(origin, about_rows, fit((cut or marks.cut)(lines)).width - excluded)
+        if marks.aligned:
+            sample = "".join(_as_csv(marks.aligned, io.StringIO(sample)))
+            rest = _as_csv(marks.aligned, text)
         copy.write(itertools.chain([sample], rest))
         copy.end()
         most = max(line.count(marks.delim) for line in f"{sample}\n{copy.tail}".split("\n")) + 1
-        parsed = _Parser(db, origin, copy, most, dialect, wanted).read(marks)
+        parsed = parse(_Parser(db, origin, most, dialect, wanted), copy, marks)
 
     header, rows = parsed.header, len(parsed.is_whole)
     faults = header.faults if copy.is_decoded else [undecodable(origin, dialect, "cp1252"), *header.faults]
-    sheet = Sheet(origin, header.names, rows, parsed.reader.read_column, dialect, faults=faults)
-    blanks = copy.lines - parsed.continued - header.rows - rows if dialect.ruleset.accounts_for_lines else 0
-    body = find_body(sheet, header, parsed.is_whole, blanks)
-    if parsed.continued:
-        sheet.notes.append(f"{parsed.continued:,} line(s) of {origin} continue a quoted cell, and so are no rows")
-    if parsed.has_stray_quotes:
-        sheet.notes.append(
-            f"each line of {origin} is a row, so quotes that do not pair up within one were read as text"
-        )
-    return replace(sheet, rows=body.stop - body.start, fetch=lambda position: sheet.fetch(position)[body])
+    sheet = Sheet(origin, header.names, rows, parsed.reader.read_column, dialect, notes=parsed.notes, faults=faults)
+    body = find_body(sheet, header, parsed.is_whole, blanks=copy.lines - parsed.continued - header.rows - rows)
+    return replace(sheet, rows=len(body), fetch=lambda position: _taken(sheet.fetch(position), body))
+
+
+def _taken(cells: Any, rows: Array) -> Any:
+    """Rows that follow each other need no copy."""
+    return cells[rows[0] : rows[-1] + 1] if rows[-1] - rows[0] < len(rows) else cells.take(rows)
 
 
 @dataclass
 class _Parser:
     db: Any
     origin: str
-    copy: _Copy
     most_cells: int
     dialect: Dialect
     wanted: Sequence[str]
 
-    def read(self, marks: Marks) -> _Parsed:
-        """Only double quotes may join lines, and not even they if more lines are whole rows when read one by one."""
-        if not self.dialect.ruleset.accounts_for_lines:
-            return self._parse(self.copy, marks)
+    def parse_every_line(self, copy: _Copy, marks: Marks) -> _Parsed:
+        """Quotes join lines, unless more lines are whole rows when read one by one."""
         try:
-            parsed = self._parse(self.copy, marks)
+            parsed = self.parse(copy, marks)
         except duckdb.InvalidInputException:
-            if self._whole_lines(marks, titles=0) < 0.75 * self.copy.lines:
-                raise
-            return self._parse_singly(marks)
-        rows = parsed.header.rows + len(parsed.is_whole)
-        continued = 0 if rows == self.copy.lines else sum(1 for _ in self.copy.filled_lines(marks)) - rows
-        if continued <= 0:
-            return parsed
-        if marks.quote == "'":
-            return self.read(Marks(marks.delim))
-        if self._whole_lines(marks, parsed.header.titles) > parsed.is_whole.sum() + 1:
-            return self._parse_singly(marks)
-        if not parsed.is_closed:
+            return self._parse_singly(copy, marks)
+        if parsed.continued and _whole_lines(copy, marks, parsed.header.titles) > parsed.is_whole.sum() + 1:
+            return self._parse_singly(copy, marks)
+        if parsed.continued and not parsed.is_closed:
             raise InputError(
                 f"row {len(parsed.is_whole) + 1:,} of {self.origin} opens a quote that is never closed. Is the file "
                 "cut off? If not, mend the row"
             )
-        return parsed._replace(continued=continued)
+        return parsed
 
-    def _whole_lines(self, marks: Marks, titles: int) -> int:
-        """How many lines, each read alone, have the usual number of cells, from the first that has."""
-        rows = iter(marks.cut_singly(itertools.islice(self.copy.filled_lines(marks), titles, None)))
-        head = list(itertools.islice(rows, HEAD_ROWS))
-        width = fit(head).width
-        runs = itertools.groupby(itertools.chain(head, rows), lambda row: len(row) == width)
-        return next((sum(1 for _ in run) for is_whole, run in runs if is_whole), 0)
-
-    def _parse_singly(self, marks: Marks) -> _Parsed:
-        mended = _Copy(self.copy.path.with_name("mended.csv"))
-        mended.write(_as_csv(marks.cut_singly, self.copy.read()))
+    def _parse_singly(self, copy: _Copy, marks: Marks) -> _Parsed:
+        mended = _Copy(copy.path.with_name("mended.csv"))
+        mended.write(_as_csv(marks.cut_singly, copy.read()))
         mended.end()
-        return self._parse(mended, Marks(","))._replace(has_stray_quotes=True)
+        note = f"each line of {self.origin} is a row, so quotes that do not pair up within one were read as text"
+        return self.parse(mended, Marks(","))._replace(notes=[note])
 
-    def _parse(self, copy: _Copy, marks: Marks) -> _Parsed:
+    def parse(self, copy: _Copy, marks: Marks) -> _Parsed:
         cells = [f"c{n}" for n in range(self.most_cells + 1)]
         parameters = {"path": str(copy.path), "columns": dict.fromkeys(cells, "VARCHAR")}
         parameters |= {"delim": marks.delim, "quote": marks.quote, "escape": marks.escape}
         rows = f"{CELLS} WHERE CASE WHEN trim(c0) != '' THEN true ELSE {_any_filled(cells)} END"
         head = self.db.execute(f"FROM {rows} LIMIT {HEAD_ROWS}", parameters).fetchall()
         header = find_header(self.origin, [row for row in head if row[0] != END], self.dialect, self.wanted)
-        width, staged = len(header.names), copy.path.with_suffix(f".{ord(marks.quote)}.parquet")
+        width, staged = len(header.names), copy.path.with_suffix(".parquet")
         _stage(self.db, f"{rows} OFFSET {header.rows}", parameters, width, staged)
         reader = pq.ParquetFile(staged).reader
         is_whole = ~np.asarray(reader.read_column(width), bool)
         is_closed = len(is_whole) > 0 and reader.read_row_group(reader.num_row_groups - 1, [0])[0][-1].as_py() == END
-        return _Parsed(header, reader, is_whole[:-1] if is_closed else is_whole, is_closed)
+        is_whole = is_whole[:-1] if is_closed else is_whole
+        found = header.rows + len(is_whole)
+        continued = 0 if found == copy.lines else max(sum(1 for _ in copy.filled_lines(marks)) - found, 0)
+        notes = [f"{continued:,} line(s) of {self.origin} continue a quoted cell, and so are no rows"]
+        return _Parsed(header, reader, is_whole, is_closed, continued, notes if continued else [])
+
+
+def _whole_lines(copy: _Copy, marks: Marks, titles: int) -> int:
+    """How many lines in a row, each read alone, are like rows of the table, from the first that is."""
+    rows = iter(marks.cut_singly(itertools.islice(copy.filled_lines(marks), titles, None)))
+    head = list(itertools.islice(rows, HEAD_ROWS))
+    width = fit(head).width
+    has_numbers = any(map(is_number, itertools.chain(*head)))
+
+    def is_like_a_row(cells: list[str]) -> bool:
+        """The end of a quoted text may have just enough commas, but seldom a number between them too."""
+        is_prose = has_numbers and cells[-1].endswith(marks.quote) and not any(map(is_number, cells))
+        return len(cells) == width and not is_prose
+
+    runs = itertools.groupby(itertools.chain(head, rows), is_like_a_row)
+    return next((sum(1 for _ in run) for is_whole, run in runs if is_whole), 0)
 
 
 def undecodable(origin: str, dialect: Dialect, likeliest: str) -> Fault:
-    saved_as = "'Unicode text'" if likeliest == "utf-16" else "CSV in Western Europe and the Americas"
-    problem = f"{origin} is not {dialect.encoding} text. Set data.encoding: {likeliest} is how Excel saves {saved_as}"
+    problem = (
+        f"{origin} is not {dialect.encoding} text. Set data.encoding: Excel saves CSV as cp1252 in Western Europe "
+        "and the Americas, and 'Unicode text' as utf-16"
+    )
     return Fault(problem, encoding=likeliest)
 
 

@@ -22,6 +22,7 @@ class Marks(NamedTuple):
     quote: str = '"'
     escape: str = '"'
     skipped: int = 0  # lines above those that fit
+    aligned: Cutter | None = None  # cuts lines whose columns are lined up with spaces. They are then written as CSV
 
     def cut(self, lines: Iterable[str]) -> Iterable[list[str]]:
         limit = csv.field_size_limit(1 << 30)  # the whole process's, so it is put back
@@ -52,31 +53,23 @@ def fit(rows: Iterable[list[str]]) -> Fit:
     return max((Fit(count, width) for width, count in widths.items()), default=Fit(0, 0))
 
 
-def find_marks(db: Any, sample: Path, lines: list[str], dialect: Dialect, wanted: Sequence[str]) -> Marks | None:
-    """The delimiter and the quotes, unless no one character parts the cells."""
+def find_marks(db: Any, sample: Path, lines: list[str], dialect: Dialect, wanted: Sequence[str]) -> Marks:
+    delim = DELIMITERS.get(dialect.delimiter or "") or _best_delimiter(lines, wanted)
+    found = Marks(delim) if delim else None
+    if delim and re.search(rb"['\\]", sample.read_bytes()):  # the quotes may be single, or escaped
+        found = sniff(db, sample, delim, tolerant=True) or found
+    return find_alignment(lines, found, dialect)
 
-    def sniff(delim: str | None, tolerant: bool = False) -> Marks | None:
-        options = f"comment = '', ignore_errors = {tolerant}" + (f", delim = '{delim}'" if delim else "")
-        with contextlib.suppress(duckdb.InvalidInputException):
-            query = f"SELECT Delimiter, Quote, Escape, SkipRows, len(Columns) FROM sniff_csv(?, {options})"
-            delim, quote, escape, skipped, columns = db.execute(query, [str(sample)]).fetchone()
-            if columns > 1:
-                quote = "'" if quote == "'" and dialect.ruleset.finds_layout else '"'
-                return Marks(str(delim), quote, "\\" if escape == "\\" else quote, skipped)
-        return None
 
-    given = DELIMITERS.get(dialect.delimiter or "")
-    if dialect.ruleset.accounts_for_lines:
-        delim = given or _best_delimiter(lines, [] if dialect.header is False else wanted)
-        if delim and re.search(rb"['\\]", sample.read_bytes()):  # the quotes may be single, or escaped
-            return sniff(delim, tolerant=True) or Marks(delim)
-        return Marks(delim) if delim else None
-    # The earlier rules leave the delimiter to DuckDB, which can look past a title or a broken row, but not both.
-    found = sniff(given) or sniff(given, tolerant=True)
-    if found and found.delim == "," and not given and dialect.ruleset.finds_layout:
-        rivals = filter(None, map(sniff, ";\t|"))  # decimal commas cut more columns than the true delimiter
-        return next((rival for rival in rivals if rival.skipped <= found.skipped), found)
-    return found
+def sniff(db: Any, sample: Path, delim: str | None, tolerant: bool = False) -> Marks | None:
+    options = f"comment = '', ignore_errors = {tolerant}" + (f", delim = '{delim}'" if delim else "")
+    with contextlib.suppress(duckdb.InvalidInputException):
+        query = f"SELECT Delimiter, Quote, Escape, SkipRows, len(Columns) FROM sniff_csv(?, {options})"
+        delim, quote, escape, skipped, columns = db.execute(query, [str(sample)]).fetchone()
+        if columns > 1:
+            quote = "'" if quote == "'" else '"'
+            return Marks(str(delim), quote, "\\" if escape == "\\" else quote, skipped)
+    return None
 
 
 def _best_delimiter(lines: list[str], wanted: Sequence[str]) -> str | None:
@@ -91,18 +84,21 @@ def _best_delimiter(lines: list[str], wanted: Sequence[str]) -> str | None:
     return max(merits, key=merits.__getitem__, default=None)
 
 
-def find_alignment(lines: list[str], marks: Marks | None, dialect: Dialect) -> Cutter | None:
-    """How to cut the lines, if their columns are lined up with spaces and that fits them better than `marks`."""
-    if not dialect.ruleset.finds_layout or dialect.delimiter not in (None, "space"):
-        return None
-    best = max(_at_spaces, _at_wide_spaces, key=lambda cut: fit(cut(lines)))
-    aligned = fit(best(lines))
+def find_alignment(lines: list[str], marks: Marks | None, dialect: Dialect) -> Marks:
+    """`marks`, unless the columns are lined up with spaces and that fits the lines better."""
+    cut = max(_at_spaces, _at_wide_spaces, key=lambda cut: fit(cut(lines)))
+    if dialect.delimiter in (None, "space") and _fits_better(fit(cut(lines)), marks, lines):
+        return Marks(",", aligned=cut)
+    return marks or Marks(DELIMITERS[dialect.delimiter or "comma"])
+
+
+def _fits_better(aligned: Fit, marks: Marks | None, lines: list[str]) -> bool:
     if marks is None:
-        return best if 2 * aligned.rows > len(lines) else None
+        return 2 * aligned.rows > len(lines)
     delimited = fit(marks.cut(lines))
     if marks.delim == "\t" and 2 * sum(bool(re.search(r"\S  +\S", line)) for line in lines) > len(lines):
-        return best if aligned > delimited else None
-    return best if aligned.rows > delimited.rows and (marks.delim == " " or marks.delim not in lines[0]) else None
+        return aligned > delimited
+    return aligned.rows > delimited.rows and (marks.delim == " " or marks.delim not in lines[0])
 
 
 def _at_spaces(lines: Iterable[str]) -> Iterable[list[str]]:

@@ -59,7 +59,7 @@ def open_file(name: str, dialect: Dialect, wanted: Sequence[str], exclude: Seque
                 yield read_workbook(name, path, dialect, wanted)
             elif suffix == ".arff":
                 yield read_arff(name, _text(path, dialect.encoding), dialect)
-            elif _is_libsvm(path):
+            elif _is_libsvm(_start(path)):
                 yield _libsvm(name, path)
             else:
                 yield read_delimited(name, path, dialect, Path(scratch), wanted, len(exclude))
@@ -68,7 +68,7 @@ def open_file(name: str, dialect: Dialect, wanted: Sequence[str], exclude: Seque
                 raise KeyboardInterrupt from None
             raise
         except UnicodeError:
-            Faults([undecodable(name, dialect, "cp1252" if suffix == ".arff" else "utf-16")]).refuse(dialect)
+            Faults([undecodable(name, dialect, "utf-16" if b"\0" in _start(path)[:4] else "cp1252")]).refuse(dialect)
         except DAMAGE + DAMAGE_BY_LIBRARY as error:
             reason = re.split(r"\n\s*\n|\nPossible|\nThe search space", str(error))[0][:500]
             if isinstance(error, duckdb.IOException) or getattr(error, "errno", None) in NO_ROOM:  # both are scratch's
@@ -90,10 +90,13 @@ def _text(path: Path, encoding: str) -> str:
         return io.TextIOWrapper(unpacked(path, raw), encoding).read().removeprefix("\ufeff")
 
 
-def _is_libsvm(path: Path) -> bool:
-    """Such files go by any suffix or none, so their first lines tell: `label index:value ...`."""
+def _start(path: Path) -> bytes:
     with path.open("rb") as raw:
-        start = unpacked(path, raw).read(1 << 12)
+        return unpacked(path, raw).read(1 << 12)
+
+
+def _is_libsvm(start: bytes) -> bool:
+    """Such files go by any suffix or none, so their first lines tell: `label index:value ...`."""
     return bool(re.match(rb"(#.*\n|[-+.\d]*\s*\n)*[-+.\deE]+[ \t]+(qid:\d+ +)?\d+:[-+.\deE]+(\s+\d+:|\s*\n)", start))
 
 

@@ -1,6 +1,7 @@
 """Columns and rows of a table that would make a good score hollow, whatever the split."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,13 +20,14 @@ CODE_NAME = re.compile(r"(^|[\W_])(zip|(zip|post)?code)$", re.IGNORECASE)
 
 
 def find(
-    options: TableOptions, features: list[Feature], target: str | None, y: Array | None, classes: Any
+    options: TableOptions, features: list[Feature], target: str | None, y: Array | None, classes: Any, kept: Array
 ) -> Iterator[str]:
+    """`kept` says which of the file's rows these are."""
     plain = [each for each in features if not each.column["categories"] and "part" not in each.column]
     numbers = {column["name"]: values for column, values in plain}
     excluded = list(options.exclude)  # grows, since an override replaces the list and each must hold those before it
     yield from _identifiers(options, numbers, excluded)
-    yield from _totals([*numbers.values(), *([] if y is None or classes else [y])])
+    yield from _totals([*numbers.values(), *([] if y is None or classes else [y])], kept)
     if y is None:
         return
     if not classes and options.task is None:
@@ -56,7 +58,7 @@ def _gives_away(names: list[str], verb: str, excluded: list[Name]) -> str:
 
 def _identifiers(options: TableOptions, numbers: dict[str, Array], excluded: list[Name]) -> Iterator[str]:
     for name, values in numbers.items():
-        if len(values) > FEW and are_distinct_whole_numbers(values) and np.ptp(values) < 1.5 * len(values):
+        if _counts_rows(values):
             excluded.append(name)
             yield f"{name!r} counts the rows. If it is an identifier, add {override('exclude', excluded)}"
         elif (ID_NAME.search(name) or CODE_NAME.search(name)) and not (values % 1 > 0).any() and np.nanmax(values) > 1:
@@ -66,16 +68,22 @@ def _identifiers(options: TableOptions, numbers: dict[str, Array], excluded: lis
             )
 
 
-def _totals(numbers: list[Array]) -> Iterator[str]:
+def _counts_rows(values: Array) -> bool:
+    """Years are as distinct and as close together, but start higher."""
+    return len(values) > FEW and are_distinct_whole_numbers(values) and np.abs(values).max() < 1.5 * len(values)
+
+
+def _totals(numbers: list[Array], kept: Array) -> Iterator[str]:
     """A row that is the sum of the others in two columns, or the last row if it is in one."""
-    rows = []
+    votes: Counter[int] = Counter()
     for values in numbers:
         row = int(np.nanargmax(np.abs(values)))
         total = np.nansum(values, dtype=np.float64)
         if abs(2 * float(values[row]) - total) < 1e-4 * abs(total) and (values * np.sign(total) > 0).sum() > 5:
-            rows += [row] * (2 if row == len(values) - 1 and (values * np.sign(total) < 0).mean() < 0.1 else 1)
-    for row in [row for row in set(rows) if rows.count(row) > 1]:
-        yield f"row {row + 1:,} holds the sums of the other rows. If it is a row of totals, delete it"
+            votes[row] += 2 if row == len(values) - 1 and (values * np.sign(total) < 0).mean() < 0.1 else 1
+    for row in [row for row, count in votes.items() if count > 1]:
+        number = np.flatnonzero(kept)[row] + 1
+        yield f"row {number:,} holds the sums of the other rows. If it is a row of totals, delete it"
 
 
 def _class_codes(target: str | None, y: Array) -> Iterator[str]:

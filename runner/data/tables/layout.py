@@ -14,10 +14,11 @@ import numpy as np
 
 from runner.data.messages import Fault, Faults, joined, listed
 from runner.data.options import Dialect
-from runner.data.tables.sheets import HEAD_ROWS, MISSING, Sheet, name_key, tidy
+from runner.data.tables.sheets import HEAD_ROWS, MISSING, Sheet, name_key, shown
 from runner.settings import Array, InputError
 
 TYPICAL_ROWS = 50  # show what each column holds
+is_number = re.compile(r"[-+−.,]*\d[-+.,:/\deE]*").fullmatch
 
 
 class Header(NamedTuple):
@@ -27,12 +28,12 @@ class Header(NamedTuple):
     faults: list[Fault]
 
 
-def find_header(origin: str, rows: Sequence[Sequence[str | None]], dialect: Dialect, wanted: Sequence[str]) -> Header:
+def find_header(origin: str, rows: Iterable[Sequence[object]], dialect: Dialect, wanted: Sequence[str]) -> Header:
     """From the first rows that are not blank. A title fills at most half as many cells as the data.
 
     Of the other rows, the header is the first that names a `wanted` column, or else the first.
     """
-    head = [[tidy(cell or "") for cell in row] for row in rows]
+    head = [list(map(shown, row)) for row in rows]
     filled = [[index for index, cell in enumerate(row) if cell] for row in head]
     if not any(filled):
         raise InputError(f"{origin} is empty" + (" below data.skip_rows" if dialect.skip_rows else ""))
@@ -41,7 +42,7 @@ def find_header(origin: str, rows: Sequence[Sequence[str | None]], dialect: Dial
         return Header(numbered, 0, 0, [])
     least = statistics.median_high(map(len, filled)) / 2 if dialect.skip_rows is None else 0
     titles, *others = (index for index, cells in enumerate(filled) if len(cells) > least)
-    if dialect.ruleset.accounts_for_lines and dialect.skip_rows is None and not has_name(head[titles], wanted):
+    if dialect.skip_rows is None and not has_name(head[titles], wanted):
         naming = (row for row in others if has_name(head[row], wanted) and not _is_data(head[row], head[row + 1 :]))
         titles = next(naming, titles)
     names = head[titles][: filled[titles][-1] + 1]
@@ -51,7 +52,11 @@ def find_header(origin: str, rows: Sequence[Sequence[str | None]], dialect: Dial
         f"{origin} starts with values ({listed(names)}), not column names: set data.header=false, which names the "
         f"columns column1 to {numbered[-1]}, or data.header=true if these are the names"
     )
-    return Header(numbered, titles, titles, [Fault(problem, header=False)])
+    fault = Fault(problem, header=False)
+    for name, cell in zip(numbered, names, strict=False):
+        if has_name([cell], wanted):  # the user took this value for its column's name
+            fault.remedy["target"] = name
+    return Header(numbered, titles, titles, [fault])
 
 
 def has_name(cells: Iterable[str], wanted: Sequence[str]) -> bool:
@@ -60,7 +65,6 @@ def has_name(cells: Iterable[str], wanted: Sequence[str]) -> bool:
 
 def _is_data(first: list[str], rest: list[list[str]]) -> bool:
     """Whether the first row is like the rest. Whole numbers in order, such as years, pass for names."""
-    is_number = re.compile(r"[-+−.,]*\d[-+.,:/\deE]*").fullmatch
     numbers, recurs = [], False
     for cell, *below in zip(first, *rest, strict=False):
         if is_number(cell):
@@ -78,46 +82,46 @@ def _either_way(numbers: list[str]) -> tuple[list[str], list[str]]:
     return sorted(numbers, key=int), sorted(numbers, key=int, reverse=True)
 
 
-def find_body(sheet: Sheet, header: Header, is_whole: Array, blanks: int) -> slice:
-    """Which of the rows below the header are data. The sheet gains a note that counts all the others.
+def find_body(sheet: Sheet, header: Header, is_whole: Array, blanks: int) -> Array:
+    """The numbers of those rows below the header that are data. The sheet gains a note that counts all the others.
 
     `is_whole` says of each row whether it has as many cells as the header.
     """
     dialect, remarks = sheet.dialect, _Remarks(sheet, is_whole)
     start, stop = 0, max(sheet.rows - (dialect.skip_footer or 0), 0)
-    if dialect.ruleset.accounts_for_lines and is_whole.any():
+    if 4 * is_whole[:stop].sum() < stop:
+        advice = (
+            "Most rows do not. Mend them, or if those are not the names, count the lines above them in data.skip_rows"
+        )
+        Faults([*sheet.faults, Fault(f"{_ragged(sheet, is_whole, start)}. {advice}")]).refuse(dialect)
+    if dialect.ruleset.accounts_for_lines:
         start = remarks.count(range(stop))
         if dialect.skip_footer is None:
             stop -= remarks.count(range(stop - 1, start, -1))
-    if not is_whole[start:stop].all():
-        row = start + int(is_whole[start:stop].argmin())
-        Faults([*sheet.faults, _ragged(sheet, row, start)]).refuse(dialect)
+    body = start + np.flatnonzero(is_whole[start:stop])
+    ragged = stop - start - len(body)
+    if ragged and not dialect.skip_ragged:
+        advice = f"data.skip_ragged leaves out the {ragged:,} such row(s). Or mend them: is the file cut off?"
+        Faults([*sheet.faults, Fault(f"{_ragged(sheet, is_whole, start)}. {advice}", skip_ragged=True)]).refuse(dialect)
 
-    titles = header.titles + (dialect.skip_rows or 0)
-    skipped = [f"{titles:,} title row(s)"] if titles else []
-    if start:
-        skipped.append(f"{start:,} row(s) of {'units or notes' if header.rows else 'title'} ({remarks.quoted(0)})")
-    if stop < sheet.rows:
-        skipped.append(f"{sheet.rows - stop:,} row(s) of closing notes ({remarks.quoted(sheet.rows - 1)})")
-    if blanks:
-        skipped.append(f"{blanks:,} blank row(s)")
-    if skipped:
+    counts = {
+        "title row(s)": header.titles + (dialect.skip_rows or 0),
+        f"row(s) of units or notes ({remarks.quoted(range(start)[:1])})": start,
+        "row(s) with another number of cells": ragged,
+        f"row(s) of closing notes ({remarks.quoted(range(stop, sheet.rows)[-1:])})": sheet.rows - stop,
+        "blank row(s)": blanks,
+    }
+    if skipped := [f"{count:,} {what}" for what, count in counts.items() if count]:
         sheet.notes.append(f"skipped {joined(skipped)} in {sheet.origin}")
-    return slice(start, stop)
+    return body
 
 
-def _ragged(sheet: Sheet, row: int, start: int) -> Fault:
-    problem = (
-        f"row {row - start + 1:,} of {sheet.origin}, which starts with {str(sheet.fetch(0)[row])[:40]!r}, does not "
+def _ragged(sheet: Sheet, is_whole: Array, start: int) -> str:
+    row = int(is_whole[start:].argmin())
+    return (
+        f"row {row + 1:,} of {sheet.origin}, which starts with {str(sheet.fetch(0)[start + row])[:40]!r}, does not "
         f"have the header's {len(sheet.names)} cells ({listed(sheet.names)})"
     )
-    if row < 0.75 * sheet.rows:
-        return Fault(
-            f"{problem}. Mend the row, or if those are not the names, count the lines above them in data.skip_rows"
-        )
-    footer = sheet.rows - row
-    remedies = f"If the table ends above it, set data.skip_footer={footer}. If not, mend it: is the file cut off?"
-    return Fault(f"{problem}. {remedies}", skip_footer=footer)
 
 
 class _Remarks:
@@ -138,9 +142,9 @@ class _Remarks:
         """How many of `rows` are remarks, up to the first that is not."""
         return len(list(itertools.takewhile(self._is_remark, rows[:HEAD_ROWS])))
 
-    def quoted(self, row: int) -> str:
-        text = ", ".join(filter(None, (self.column(position)[row] for position in self.positions[:6])))
-        return repr(text[:40])
+    def quoted(self, rows: range) -> str:
+        cells = (self.column(position)[row] for row in rows for position in self.positions[:6])
+        return repr(", ".join(filter(None, cells))[:40])
 
     def _is_remark(self, row: int) -> bool:
         has_words = False
@@ -158,8 +162,7 @@ class _Remarks:
         """The cells that may be asked for, by their row."""
         every = range(self.sheet.rows)
         rows = [*every[:HEAD_ROWS], *self.typical, *every[-HEAD_ROWS:]]
-        cells = self.sheet.fetch(position).take(rows).to_pylist()
-        return {row: "" if cell is None else tidy(str(cell)) for row, cell in zip(rows, cells, strict=True)}
+        return dict(zip(rows, map(shown, self.sheet.fetch(position).take(rows).to_pylist()), strict=True))
 
 
 def _shape(cell: str) -> str:

@@ -1,6 +1,7 @@
 """Numbers, however a column of text spells them."""
 
 import contextlib
+import itertools
 import re
 from collections import Counter
 from typing import Any
@@ -21,7 +22,9 @@ WITH_UNIT = re.compile(r"[-+−]?([$€£¥₹]?) ?[-+−]?\d(?:[\d.,'\u2019\s]*
 ACCOUNTING = {  # how accounts and reports write a number, and the same written plainly
     r"^([$€£¥₹]?)\s*\(\s*([$€£¥₹]?\s*\d[\d.,'\s]*[$€£¥₹%]?)\)(\s*[$€£¥₹]?)$": r"-\1\2\3",
     r"^([$€£¥₹])\s*[-–]$|^[-–]\s*([$€£¥₹])$": r"\1\20",
-    r"^(\W?\d[\d.,]*)\s*[*†‡]+$": r"\1",
+    r"^(\W?\d[\d.,]*)\s*([*†‡]+|[(\[][rpe][)\]])$": r"\1",  # revised, provisional, estimated
+    r"^–([$€£¥₹]?\d[\d.,]*%?)$": r"-\1",
+    r"^(?:([A-Z]{1,2})\$|(USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD))\s?(-?\d[\d.,']*)$": r"\3 \1\2",
     r"^(\d[\d.,]*)-$": r"-\1",
     r"^(-?[$€£¥₹])\s\s+": r"\1",
 }
@@ -31,12 +34,9 @@ MARKS = pa.array({spelled for mark in MISSING for spelled in (mark, mark.upper()
 def read_numbers(text: Any, sheet: Sheet, where: str, known: Spelling) -> tuple[Array, Spelling]:
     """float64 with NaN where a cell is no number, and how they were spelled. `known` settles what the cells do not."""
     dialect = sheet.dialect
-    decimals, groupings = [dialect.decimal or "point"], [bool(dialect.thousands)]
-    if dialect.ruleset.finds_spelling and dialect.decimal is None:
-        decimals.append("comma")
-    if dialect.ruleset.finds_spelling and dialect.thousands is None:
-        groupings.append(True)
-    styles: list[tuple[str, bool]] = [(decimal, grouped) for decimal in decimals for grouped in groupings]
+    decimals = [dialect.decimal] if dialect.decimal else ["point", "comma"]
+    groupings = [False, True] if dialect.thousands is None else [dialect.thousands]
+    styles: list[tuple[str, bool]] = list(itertools.product(decimals, groupings))
 
     def parse(cells: Any, style: tuple[str, bool]) -> Array:
         return _parse(cells, *style, strict=dialect.thousands is None)

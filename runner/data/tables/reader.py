@@ -38,18 +38,20 @@ class Table(NamedTuple):
     warnings: tuple[str, ...]
 
 
-def read_table(options: TableOptions, splitter: Splitter) -> Table:
-    wanted = [] if options.target is None else [str(options.target)]
-    exclude = [str(name) for name in options.exclude]
-    with contextlib.ExitStack() as stack:
-        paths = filter(None, (options.path, options.test_path))
-        sheets = [stack.enter_context(open_file(path, options, wanted, exclude)) for path in paths]
-        return _Reader(options, sheets).read(splitter)
+class Reader:
+    takes_labels_as_written = False
 
+    @classmethod
+    def read(cls, options: TableOptions, splitter: Splitter) -> Table:
+        wanted = [] if options.target is None else [str(options.target)]
+        exclude = [str(name) for name in options.exclude]
+        with contextlib.ExitStack() as stack:
+            paths = filter(None, (options.path, options.test_path))
+            sheets = [stack.enter_context(open_file(path, options, wanted, exclude)) for path in paths]
+            return cls(options, sheets, splitter)._table()
 
-class _Reader:
-    def __init__(self, options: TableOptions, sheets: list[Sheet]) -> None:
-        self.options, self.sheets, self.origin = options, sheets, sheets[0].origin
+    def __init__(self, options: TableOptions, sheets: list[Sheet], splitter: Splitter) -> None:
+        self.options, self.sheets, self.splitter, self.origin = options, sheets, splitter, sheets[0].origin
         self.faults = Faults(fault for sheet in sheets for fault in sheet.faults)
         self.account = Account(notes=[note for sheet in sheets for note in sheet.notes])
         self.kept = np.ones(sum(sheet.rows for sheet in sheets), bool)
@@ -61,11 +63,10 @@ class _Reader:
             self._named("exclude", *options.exclude),
         )
 
-    def read(self, splitter: Splitter) -> Table:
+    def _table(self) -> Table:
         names = self._feature_names()
         require_memory(self.origin, len(self.kept), len(names))
-        if self.options.ruleset.finds_layout:
-            self._drop_totals()
+        self._drop_totals()
         self._drop_incomplete(names)
         test_rows = int(self.kept[self.sheets[0].rows :].sum())
         if self.options.test_path and not test_rows:
@@ -83,11 +84,9 @@ class _Reader:
         if not features:
             left_out = joined(self.account.kinds["left out"])
             raise InputError(f"{self.origin} has no columns left to learn from; left out: {left_out or 'none'}")
-        if not self.options.ruleset.fills_after_reading:
-            rows = splitter.divide(len(features[0].values), test_rows, y if classes else None, groups, times)
-            self._fill_now(features, rows.train)
 
-        warnings = *self.account.all_warnings(), *giveaways.find(self.options, features, self.target, y, classes)
+        hollow = giveaways.find(self.options, features, self.target, y, classes, self.kept)
+        warnings = *self.account.all_warnings(), *hollow
         x = columns.assemble(self.origin, features)
         schema = Schema(
             features=x.shape[1],
@@ -103,12 +102,14 @@ class _Reader:
     def _features(self, name: str) -> list[Feature]:
         """A column that cannot be read can always be left out."""
         try:
-            cells = self._cells(name)
-            return columns.read_features(cells, self.options, self._is_declared(cells), self.account)
+            return self._read_features(self._cells(name))
         except Fault as fault:
             leaving_out = Fault(f"{fault}; or list the column in data.exclude", exclude=[name])
             self.faults.append(fault if fault.remedy else leaving_out)
             return []
+
+    def _read_features(self, cells: Cells) -> list[Feature]:
+        return columns.read_features(cells, self.options, self._is_declared(cells), self.account)
 
     def _hint_at_order(self, features: list[Feature]) -> None:
         dates = [column["name"] for column, _ in features if column.get("part") == "time"]
@@ -122,23 +123,17 @@ class _Reader:
         return Cells(self.sheets, name, None if self.kept.all() else self.kept)
 
     def _is_declared(self, cells: Cells) -> bool:
-        return cells.name in self.declared or (cells.is_marked_categorical and self.options.ruleset.finds_kinds)
+        return cells.name in self.declared or cells.is_marked_categorical
 
     def _named(self, key: str, *names: Name | None) -> list[str]:
         """The names that the setting `key` holds, as the file spells them."""
-        found, sheet = [], self.sheets[0]
-        lacks_header = any("header" in fault.remedy for fault in sheet.faults)
+        found = []
         for name in [str(name) for name in names if name is not None]:
             try:
-                found.append(sheet.find(name))
+                found.append(self.sheets[0].find(name))
             except InputError as error:
-                first = [str(sheet.fetch(n)[0]).strip() for n in range(len(sheet.names))] if lacks_header else []
-                if key == "target" and name in first:
-                    column = sheet.names[first.index(name)]
-                    self.faults.append(Fault(f"data.target: {name!r} is a value of {column}", target=column))
-                else:
-                    advice = ". If these are not its column names, set data.delimiter, data.skip_rows or data.header"
-                    self.faults.append(InputError(f"data.{key}: {error}{'' if lacks_header else advice}"))
+                advice = "If these are not its column names, set data.delimiter, data.skip_rows or data.header"
+                self.faults.append(InputError(f"data.{key}: {error}. {advice}"))
         return found
 
     def _feature_names(self) -> list[str]:
@@ -189,17 +184,19 @@ class _Reader:
         """A column as any numbers that are NaN just where it has a gap."""
         cells = self._cells(name)
         if name == self.target:
-            return columns.read_target(cells, self.options, self._is_declared(cells))[0]
-        if not cells.words:
-            return cells.numbers
-        if self.options.ruleset.finds_kinds and cells.times is not None:
-            return cells.times
-        return cells.text_labels(as_written=True)[0]
+            return self._read_target(cells)[0]
+        return self._worded(cells) if cells.words else cells.numbers
+
+    def _worded(self, cells: Cells) -> Array:
+        return cells.text_labels(as_written=True)[0] if cells.times is None else cells.times
+
+    def _read_target(self, cells: Cells) -> tuple[Array, list[Any] | None]:
+        declared = self._is_declared(cells)
+        return columns.read_target(cells, self.options, declared, declared or self.takes_labels_as_written)
 
     def _target(self, name: str, test_rows: int) -> tuple[Array, list[Any] | None]:
         cells = self._cells(name)
-        declared = self._is_declared(cells)
-        y, classes = columns.read_target(cells, self.options, declared)
+        y, classes = self._read_target(cells)
         columns.refuse_gaps(cells, y)
         if y.min() == y.max():
             only = f"one class, {classes[0]!r}" if classes else f"one value, {y[0]:g}"
@@ -207,15 +204,13 @@ class _Reader:
         self.account.add("target", name)
         if not classes:
             return y, None
-        if not (self.options.task or declared) and columns.identifies(len(classes), len(y)):
+        if not (self.options.task or self._is_declared(cells)) and columns.identifies(len(classes), len(y)):
             raise Fault(
                 f"the target {name!r} has {len(classes):,} labels in {len(y):,} rows, like an identifier. "
                 "Set data.task=classification if these are the classes, or else check data.target",
                 task="classification",
             )
-        trained, tested = np.split(y.astype(int), [len(y) - test_rows])
-        if test_rows and self.options.ruleset.checks_test_labels and len(unseen := np.setdiff1d(tested, trained)):
-            raise self._new_labels([classes[code] for code in unseen], [classes[code] for code in np.unique(trained)])
+        self._check_test_labels(y, classes, test_rows)
         columns.note_merged(cells, classes, self.account)
         shares = np.bincount(y.astype(int)) / len(y)
         if shares.min() < RARE * shares.max():
@@ -225,7 +220,11 @@ class _Reader:
             )
         return y, classes
 
-    def _new_labels(self, new: list[Any], known: list[Any]) -> Fault:
+    def _check_test_labels(self, y: Array, classes: list[Any], test_rows: int) -> None:
+        counts = np.bincount(y[: len(y) - test_rows].astype(int), minlength=len(classes))
+        if counts.all():
+            return
+        known, new = ([classes[code] for code in np.flatnonzero(which)] for which in (counts, counts == 0))
         problem = (
             f"the labels {listed(new)} of {self.options.test_path} occur in no training row. "
             f"{self.origin} has {listed(known)}"
@@ -233,8 +232,8 @@ class _Reader:
         bare = {PUNCTUATION.sub("", label): label for label in known if isinstance(label, str)}
         pairs = [(label, bare.get(PUNCTUATION.sub("", str(label)))) for label in new]
         if all(same for _, same in pairs):
-            return Fault(f"{problem}. If only the spelling differs, data.replace can mend that", replace=pairs)
-        return Fault(f"{problem}. Take those rows out, or rename the labels with data.replace")
+            raise Fault(f"{problem}. If only the spelling differs, data.replace can mend that", replace=pairs)
+        raise Fault(f"{problem}. Take those rows out, or rename the labels with data.replace")
 
     def _groups(self, name: str, test_rows: int) -> Array:
         cells = self._cells(name)
@@ -262,18 +261,8 @@ class _Reader:
         self.account.notes.append(f"validation and test rows are the latest by {name!r}")
         return times
 
-    def _fill_now(self, features: list[Feature], train: Array) -> None:
-        """The first rules fill gaps before the fingerprint is taken, from medians in float64, and only if asked."""
-        for column, values in features:
-            if self.options.missing != "fill":
-                column["fill"] = None
-            elif not column["categories"]:
-                known = self._cells(column["name"]).numbers[train]
-                column["fill"] = fill = float(np.nanmedian(known)) if not np.isnan(known).all() else column["offset"]
-                values[np.isnan(values)] = fill - column["offset"]
-
     def _dialect(self) -> dict[str, Any]:
         """How rows to predict from are read."""
-        names = [each.name for each in fields(Dialect) if each.name not in ("sheet", "skip_footer")]
+        names = [each.name for each in fields(Dialect) if each.name not in ("sheet", "skip_footer", "skip_ragged")]
         dialect: dict[str, Any] = as_plain({name: getattr(self.options, name) for name in names})
         return dialect | {"header": self.options.header is not False}

@@ -135,6 +135,10 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip().replace("\xa0", " "))
 
 
+def shown(cell: object) -> str:
+    return "" if cell is None else tidy(str(cell))
+
+
 def name_key(name: str) -> str:
     """Equal for names that differ only in letter case, spaces and underscores."""
     return re.sub(r"[\s_]+", "", tidy(name)).casefold()

@@ -1,6 +1,8 @@
 """Excel and OpenDocument workbooks, with each cell as a spreadsheet shows it."""
 
 import datetime
+import itertools
+import posixpath
 import re
 import zipfile
 from collections.abc import Sequence
@@ -15,11 +17,12 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from runner.data.messages import listed
 from runner.data.options import Dialect
-from runner.data.tables.layout import find_body, find_header
-from runner.data.tables.sheets import HEAD_ROWS, Sheet, from_columns
+from runner.data.tables.layout import find_body, find_header, has_name
+from runner.data.tables.sheets import HEAD_ROWS, Sheet, from_columns, shown
 from runner.settings import InputError
 
 Rows = dict[int, list[Any]]  # those that are not blank, by their number from 0
+Place = tuple[bytes, bytes]  # of a cell: its column's letters and its row's digits
 MOST_CELLS = 1 << 28  # calamine holds the whole rectangle that a sheet spans, at 32 bytes a cell
 
 # calamine gives an empty cell for both of these, so they are looked up in the sheet's XML.
@@ -28,46 +31,56 @@ UNCALCULATED = re.compile(rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f(?:[^>]
 
 
 def read_workbook(origin: str, path: Path, dialect: Dialect, wanted: Sequence[str]) -> Sheet:
-    """The sheet that the dialect names, or else the longest."""
+    """The sheet that the dialect names, or else the longest that has a `wanted` name."""
     as_shown = dialect.ruleset.reads_as_shown
     with CalamineWorkbook.from_path(path) as book:
-        known = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
-        offered = [each.name for each in known if each.visible == SheetVisibleEnum.Visible or not as_shown]
+        known = {each.name: each.visible for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet}
+        offered = [title for title in known if known[title] == SheetVisibleEnum.Visible or not as_shown]
         titles = offered if dialect.sheet is None else [str(dialect.sheet)]
-        if not {each.name for each in known} & set(titles):
-            raise InputError(f"data.sheet must name a sheet of {origin}: {listed([each.name for each in known])}")
+        if known.keys().isdisjoint(titles):
+            raise InputError(f"data.sheet must name a sheet of {origin}: {listed(list(known))}")
         xml = {title: _xml(path, title) for title in titles}
         for title in titles:
             _refuse_far_cell(f"sheet {title!r} of {origin}", xml[title])
         sheets = {title: book.get_sheet_by_name(title) for title in titles}
     rows = {title: _rows(sheet) for title, sheet in sheets.items()}
-    chosen = max(rows, key=lambda title: len(rows[title]) if as_shown else (sheets[title].end or [-1])[0])
     if as_shown:
+        chosen = max(rows, key=lambda title: (_has_name(rows[title], wanted), len(rows[title])))
         _show(rows[chosen], sheets[chosen].merged_cell_ranges or [], xml[chosen])
-    sheet = _table(origin, rows[chosen], xml[chosen] if as_shown else b"", dialect, wanted)
+        uncalculated = UNCALCULATED.findall(xml[chosen]) if b"<f" in xml[chosen] else []
+        sheet = _table(origin, rows[chosen], uncalculated, dialect, wanted)
+    else:
+        chosen = max(rows, key=lambda title: (sheets[title].end or [-1])[0])
+        sheet = _table(origin, rows[chosen], [], dialect, wanted)
     if others := [title for title in offered if title != chosen and rows.get(title, True)]:
         sheet.notes.append(f"read the sheet {chosen!r} of {origin}; data.sheet can name {listed(others)}")
     return sheet
 
 
-def _table(origin: str, rows: Rows, xml: bytes, dialect: Dialect, wanted: Sequence[str]) -> Sheet:
+def _has_name(rows: Rows, wanted: Sequence[str]) -> bool:
+    """In a row of several cells: a sheet of notes may list the names one below the other."""
+    head = itertools.islice(rows.values(), HEAD_ROWS)
+    return any(len(row) > 1 and has_name(map(shown, map(_value, row)), wanted) for row in head)
+
+
+def _table(origin: str, rows: Rows, uncalculated: list[Place], dialect: Dialect, wanted: Sequence[str]) -> Sheet:
     first = dialect.skip_rows or 0
     kept = {number: list(map(_value, row)) for number, row in rows.items() if number >= first}
     cells = pd.DataFrame(kept.values(), list(kept), dtype=object).dropna(how="all", axis=1)
-    head = [["" if cell is None else str(cell) for cell in row] for row in cells.iloc[:HEAD_ROWS].to_numpy()]
-    header = find_header(origin, head, dialect, wanted)
+    header = find_header(origin, cells.iloc[:HEAD_ROWS].to_numpy().tolist(), dialect, wanted)
     names, below = header.names + [""] * (cells.shape[1] - len(header.names)), cells.iloc[header.rows :]
     sheet = replace(from_columns(origin, below), names=names, dialect=dialect, faults=header.faults)
-    body = find_body(sheet, header, np.ones(sheet.rows, bool), blanks=max(rows) + 1 - first - len(cells))
-    uncalculated = _uncalculated(xml, ignored_rows={*range(first), *rows} - set(below.index[body]))
-    unreadable = {
-        position: f"cell {uncalculated[column]} of {origin} holds a formula that was never calculated. Open the "
-        "workbook in a spreadsheet program, and save it"
-        for position, column in enumerate(cells.columns)
-        if column in uncalculated
-    }
-    data = from_columns(origin, below.iloc[body])  # anew, so that a unit or a note does not make its column text
-    return replace(sheet, rows=data.rows, fetch=data.fetch, unreadable=unreadable)
+    body = below.iloc[find_body(sheet, header, np.ones(sheet.rows, bool), blanks=max(rows) + 1 - first - len(cells))]
+    remarks = {*range(first), *rows} - set(body.index)
+    for letters, number in uncalculated:
+        if int(number) - 1 not in remarks and (column := _column_number(letters)) in cells.columns:
+            sheet.unreadable.setdefault(
+                cells.columns.get_loc(column),
+                f"cell {(letters + number).decode()} of {origin} holds a formula that was never calculated. Open the "
+                "workbook in a spreadsheet program, and save it",
+            )
+    data = from_columns(origin, body)  # anew, so that a unit or a note does not make its column text
+    return replace(sheet, rows=data.rows, fetch=data.fetch)
 
 
 def _rows(sheet: Any) -> Rows:
@@ -96,16 +109,6 @@ def _show(rows: Rows, merged: list[Any], xml: bytes) -> None:
                 rows[number][left] = rows[top][left]
 
 
-def _uncalculated(xml: bytes, ignored_rows: set[int]) -> dict[int, str]:
-    """For each column that has any, the first cell whose formula was never calculated."""
-    found = UNCALCULATED.findall(xml) if b"<f" in xml else []
-    return {
-        _column_number(letters): (letters + number).decode()
-        for letters, number in reversed(found)
-        if int(number) - 1 not in ignored_rows
-    }
-
-
 def _xml(path: Path, title: str) -> bytes:
     """The sheet's part of an .xlsx or .xlsm file. Other formats have none."""
     if path.suffix.lower() not in (".xlsx", ".xlsm") or not zipfile.is_zipfile(path):
@@ -114,10 +117,10 @@ def _xml(path: Path, title: str) -> bytes:
         book, links = (
             ElementTree.XML(archive.read(f"xl/{part}")) for part in ("workbook.xml", "_rels/workbook.xml.rels")
         )
-        entry = next(each for each in book.iterfind(".//{*}sheet") if each.get("name") == title)
-        link = next(value for key, value in entry.items() if key.endswith("}id"))
-        target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
-        return archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+        entries = {each.get("name"): each for each in book.iterfind(".//{*}sheet")}
+        targets = {each.get("Id"): each.attrib["Target"] for each in links}
+        link = next(value for key, value in entries[title].items() if key.endswith("}id"))
+        return archive.read(posixpath.join("xl", targets[link]).lstrip("/"))
 
 
 def _refuse_far_cell(where: str, xml: bytes) -> None:
