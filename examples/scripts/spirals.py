@@ -1,7 +1,7 @@
 r"""A plain PyTorch script that logs to TensorBoard, and knows nothing of runner. To judge its schedules:
 
 python -m runner task=compare 'task.schedules=[constant,cosine]' optimizer.lr=0.05 train.steps=300 task.seeds=5 \
-    'model.scores={val/loss:Loss/val,test/loss:Loss/test}' \
+    'model.scores={train/loss:Loss/train,val/loss:Loss/val,test/loss:Loss/test}' \
     -- python examples/scripts/spirals.py --lr {lr} --schedule {schedule} --seed {seed} --steps {steps} --logdir {out}
 """
 

@@ -43,6 +43,7 @@ def _shared(settings: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
         for key, value in first.items()
         if value not in ("null", "[]") and all(other.get(key) == value for other in others)
     }
+    alike.pop("model.command", None)  # the first sentence has it
     shared = {}
     for part in ("model", "train", "optimizer", "schedule"):
         if own := {key.partition(".")[2]: value for key, value in alike.items() if key.startswith(f"{part}.")}:

@@ -23,24 +23,30 @@ MOST_LABELS = 150  # numbers written into it
 
 def curves_figure(configs: Mapping[str, Sequence[Run]], styles: Mapping[str, Style]) -> Figure:
     """For each name, the rate and loss of its first run, and the mean validation score of all with its 95% band."""
-    figure, (rate, loss, score, ending) = panels(4, columns=2, height=2.9)
+    logged = {name for runs in configs.values() for name in runs[0].folder.points.names()}
+    firsts = [name for name in ("lr", "train/loss") if name in logged]  # a user's code need log neither
+    figure, all_axes = panels(len(firsts) + 2, columns=2, height=2.9)
+    of_first, (score, ending) = dict(zip(firsts, all_axes, strict=False)), all_axes[-2:]
     metric = next(iter(configs.values()))[0].trial.running_metric.val
     curves = {name: all_curves(runs, metric) for name, runs in configs.items()}
     luck, scale = _shared_luck(configs, [values for _, values in curves.values()])
     bands = []
     for name, runs in reversed(list(configs.items())):  # the best is drawn last, on top
         points, color = runs[0].folder.points, styles[name].color
-        draw(rate, *points.curve("lr"), color=color, label=plain(name, 110))
-        draw_noisy(loss, *points.curve("train/loss"), color=color, alpha=0.15)
+        if "lr" in of_first:
+            draw(of_first["lr"], *points.curve("lr"), color=color)
+        if "train/loss" in of_first:
+            draw_noisy(of_first["train/loss"], *points.curve("train/loss"), color=color, alpha=0.15)
         steps, values = curves[name]
         mean, half = values.mean(axis=0), half_widths(values - luck[: len(values)]) * scale
         for axes, first in ((score, 0), (ending, 2 * len(steps) // 3)):
-            draw(axes, steps[first:], mean[first:], color=color)
+            draw(axes, steps[first:], mean[first:], color=color, label=plain(name, 110) if axes is score else None)
             shown = first + extremes(mean[first:])
             bands.append((axes, steps[shown], (mean - half)[shown], (mean + half)[shown], color))
-    for axes, label in ((rate, "lr"), (loss, "train/loss"), (score, metric), (ending, f"{metric}, in the last third")):
+    for axes, label in zip(all_axes, [*firsts, metric, f"{metric}, in the last third"], strict=True):
         axes.set(xlabel="step", ylabel=plain(label))
-    log_if_wide(loss)
+    if "train/loss" in of_first:
+        log_if_wide(of_first["train/loss"])
     log_if_wide(score)
     ending.margins(y=0.3)
     for axes, steps, low, high, color in bands:  # a wide band must not flatten the curves

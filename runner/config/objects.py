@@ -64,6 +64,8 @@ class Objects:
             raise InputError(f"{key}= cannot be {value!r}, which belongs in {_group(value)}=")
         plain = self.named(value, key)
         if isinstance(plain, dict):
+            if key == "model" and plain.get("scores"):  # its keys are no paths
+                yield f"model.scores={as_text(literal(plain.pop('scores')))}"
             for path, item in flatten(plain).items():  # the keys of an inner mapping are the user's to choose
                 prefix = "++" if "." in path else ""
                 is_name = f"{key}.{path}" in (*NAMES, *LISTS_OF_NAMES)

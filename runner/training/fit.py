@@ -82,7 +82,8 @@ def _fit(run: Run, stop: Stop) -> Outcome:
         scores = {name: float(values.mean()) for name, values in rows.items()}
     followed = _followed(schedule)
     last_step = (followed.usage.steps or len(followed)) - 1
-    outcomes.record_ending(run, followed, last_step, scores)
+    outcomes.record_rates(run, followed)
+    _record_scores(curves, last_step, scores)
     if outcomes.has_diverged(run.trial, scores):
         return Outcome("diverged", last_step)
     if run.trial.metrics[0].val not in scores:
@@ -166,6 +167,16 @@ def _wrong_length(rates: Rates, program: Function) -> list[str]:
     if taken < planned:
         text += ". If it stops early on purpose, set model.stops_early=true"
     return [text]
+
+
+def _record_scores(curves: CurveWriter, last_step: int, scores: Mapping[str, float]) -> None:
+    """Each, unless the function has logged it at the last step or later."""
+    logged = curves.points.names()
+    for name, score in scores.items():
+        if name not in logged or not (curves.points.curve(name)[0] >= last_step).any():
+            with contextlib.suppress(ValueError):  # it has logged so many names that there is no room
+                curves.add(name, last_step, score, time.time())
+    curves.flush()
 
 
 def _save_rows(run: Run, scores: Mapping[str, Array]) -> None:

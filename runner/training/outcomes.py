@@ -3,8 +3,6 @@
 import math
 from collections.abc import Mapping
 
-import numpy as np
-
 from runner.records.folder import Outcome
 from runner.schedules import Momentum
 from runner.schedules.rates import Rates
@@ -27,18 +25,9 @@ def completed(step: int, scores: Mapping[str, float], warnings: list[str], secon
     return Outcome("completed", step, dict(scores), warnings=warnings, seconds=seconds)
 
 
-def record_ending(run: Run, rates: Rates | None, last_step: int, scores: Mapping[str, float]) -> None:
-    """Add the rates to the curves, and each score unless its curve ends with it. MLflow shows a curve's end."""
+def record_rates(run: Run, rates: Rates) -> None:
     points, recorder = run.folder.points, Recorder(replays=False)
-    logged = points.names()
-    if rates is not None:
-        recorder.add(0, {"lr": rates.values[:, None]})
-        if type(run.trial.momentum) is not Momentum and not len(points.curve("momentum")[0]):
-            recorder.add(0, {"momentum": rates.momenta[:, None]})
-    for name, score in scores.items():
-        steps, values = points.curve(name) if name in logged else (np.zeros(0), np.zeros(0))
-        if not len(steps) or steps[-1] < last_step:
-            recorder.add(last_step, {name: np.array([score])})
-        elif rates is None and values[-1] != score and math.isfinite(score):
-            recorder.add(int(steps[-1]) + 1, {name: np.array([score])})
+    recorder.add(0, {"lr": rates.values[:, None]})
+    if type(run.trial.momentum) is not Momentum and not len(points.curve("momentum")[0]):
+        recorder.add(0, {"momentum": rates.momenta[:, None]})
     recorder.flush([points]).wait()

@@ -16,11 +16,12 @@ _SPLITS = ("val/", "test/", "train/")
 class Series:
     """The values of one name so far."""
 
-    source: str
-    value: float = 0.0
+    source: str  # of its curve
+    value: float = 0.0  # the last, from any source
     step: int = -1
     count: int = 0
-    is_written: bool = False  # whether the curve has the last value
+    waiting: tuple[int, float] | None = None  # the curve's last step and value, if they have not been written
+    has_steps: bool = False  # whether the script gave any
     spellings: set[str] = field(default_factory=set)
 
 
@@ -40,20 +41,21 @@ class Readings:
         for theirs, value, step in values:
             for name in self.seen.get(theirs) or self._learn(theirs, source):
                 series = self.series[name]
-                series.value = value
                 if series.source == source:
-                    series.step = min(series.step + 1 if step is None else max(step, 0), LAST_STEP - 1)
-                    series.is_written = _is_kept(series.count)
-                    series.count += 1
-                    if series.is_written:
-                        self.curves.add(name, series.step, value, now)
+                    self._extend(name, series, value, step, now)
+                else:
+                    series.waiting = series.step + 1, value
+                series.value = value
         if self.curves.is_due(now):
             self.curves.flush()
 
-    def finish(self) -> None:
+    def finish(self, last_step: int) -> None:
+        """End each curve with its last value. One that was given once, and with no step, is that of the run's end."""
         for name, series in self.series.items():
-            if not series.is_written:
-                self.curves.add(name, series.step, series.value, time.time())
+            if series.waiting:
+                step, value = series.waiting
+                is_lone = series.count == 1 and not series.has_steps
+                self.curves.add(name, last_step if is_lone else step, value, time.time())
         self.curves.flush()
 
     @property
@@ -70,6 +72,19 @@ class Readings:
                 listed = " and ".join(map(repr, sorted(spellings)))
                 found.append(f"{theirs!r} fits {listed}, and the last of them is {name}. Name one in model.scores")
         return found
+
+    def _extend(self, name: str, series: Series, value: float, step: int | None, now: float) -> None:
+        if series.count == 1 and series.waiting:  # the first was not the only one after all
+            self.curves.add(name, *series.waiting, now)
+        series.step = min(series.step + 1 if step is None else max(step, 0), LAST_STEP - 1)
+        series.has_steps |= step is not None
+        may_be_lone = series.count == 0 and step is None
+        if _is_kept(series.count) and not may_be_lone:
+            self.curves.add(name, series.step, value, now)
+            series.waiting = None
+        else:
+            series.waiting = series.step, value
+        series.count += 1
 
     def _learn(self, theirs: str, source: str) -> list[str]:
         """A name may have words before it, so "final val_loss" is a val_loss."""

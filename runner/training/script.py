@@ -91,6 +91,7 @@ def _train(run: Run, stop: Stop) -> Outcome | None:
     rates = _write_rates(run) if "rates" in command.placeholders else None
     required = {trial.metrics[0].val: trial.metrics[0].val, **(command.scores or {})}
     readings = Readings(CurveWriter(folder.points), required)
+    last_step = trial.horizon.total_steps - 1 if command.takes_steps else 0
 
     began = time.time()
     try:
@@ -101,15 +102,15 @@ def _train(run: Run, stop: Stop) -> Outcome | None:
             return None
         readings.add(logged.from_tensorboard(folder.path, began), "TensorBoard")
         readings.add(logged.from_mlflow(folder.path, began), "MLflow")
-        readings.finish()
+        readings.finish(last_step)
     except Damaged as error:
         path = str(error).partition(" is damaged")[0]
         raise InputError(f"your command wrote {path}, a name that runner uses. {_OWN_FOLDER}") from None
 
-    last_step = trial.horizon.total_steps - 1 if command.takes_steps else 0
     if status:
         return _failure(folder, status)
-    outcomes.record_ending(run, rates, last_step, readings.scores)
+    if rates is not None:
+        outcomes.record_rates(run, rates)
     not_numbers = {name: series.value for name, series in readings.series.items() if math.isnan(series.value)}
     if outcomes.has_diverged(trial, not_numbers | readings.scores):
         return Outcome("diverged", last_step)

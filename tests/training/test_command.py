@@ -86,6 +86,11 @@ def test_the_last_value_is_the_score_and_the_earlier_ones_are_its_curve(tmp_path
     assert (run.folder.path / "output.log").read_text().splitlines() == lines
 
 
+def test_a_value_with_no_step_is_of_the_runs_end_if_it_is_the_only_one(tmp_path):
+    run = run_code(tmp_path, "print('x=3\\nx=2\\nval/loss=1')", "{steps}")
+    assert (curve(run, "x"), curve(run, "val/loss")) == ([(0, 3), (1, 2)], [(29, 1)])
+
+
 def test_a_long_curve_is_thinned_and_endless_names_do_not_crowd_out_the_score(tmp_path, monkeypatch):
     monkeypatch.setattr(readings, "DENSE_POINTS", 10)
     run = run_code(tmp_path, "for i in range(1500): print(f'x={i} name{i}=1')\nprint('val/loss=4')")
@@ -191,6 +196,13 @@ with mlflow.start_run():
 def test_what_cannot_work_is_refused_before_training(project, overrides, arguments, message):
     assert message in project.run("tracking=none", *overrides, "--", *PYTHON, "train.py", *arguments, status=2)
     assert not (project.path / "calls.txt").exists()
+
+
+def test_a_command_may_be_given_as_settings(tmp_path):
+    model = {"command": ["echo", "x=3"], "scores": {"val/loss": "x"}}
+    assert runner.train(model=model, executor={"workers": 0}, tracking="none", folder=tmp_path).scores == {
+        "val/loss": 3
+    }
 
 
 def test_a_program_that_is_not_there_is_named(project):
