@@ -95,7 +95,7 @@ def test_a_script_gets_a_verdict_by_the_command_in_its_docstring(project, script
 
 def assert_learnt(output, example):
     """Guessing gives a loss of 1.1 on the spirals and 2.3 on digits, and the letters' frequencies alone 3.1."""
-    loss = float(re.search(r"leads, with a mean (?:val|test)/loss of ([\d.]+)", output)[1])
+    loss = float(re.search(r"leads, with a mean (?:validation|test) loss of ([\d.]+)", output)[1])
     assert loss < (3.05 if "gpt" in example.name else 0.5)
 
 

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from runner.analysis.candidate import Candidate
-from runner.analysis.ranking import mean_curve
+from runner.analysis.candidate import RATE, Candidate
+from runner.analysis.ranking import FEWEST_POINTS, mean_curve
+from runner.analysis.report import Section
 from runner.analysis.sentences import say
-from runner.analysis.standings import Standings
-from runner.analysis.tables import DataFrame
+from runner.analysis.standings import Standings, tuned_header
+from runner.analysis.tables import Table
 from runner.metrics import Metric
 from runner.statistics.verdict import Verdict
 from runner.training.run import Run
@@ -33,6 +34,7 @@ class Design(NamedTuple):
 class Race(NamedTuple):
     target: float | None  # the best validation score that every candidate's mean curve reaches
     steps: dict[str, int]  # that each takes to reach it
+    is_telling: bool = False  # whether the curves have enough points, and the candidates differ
 
 
 @dataclass
@@ -55,10 +57,13 @@ class Comparison:
         return Standings(self.verdict, self.metric.judged, self.metric.maximize)
 
     @cached_property
+    def by_name(self) -> dict[str, Candidate]:
+        return {candidate.name: candidate for candidate in self.unranked}
+
+    @cached_property
     def candidates(self) -> list[Candidate]:
         """Best first."""
-        by_name = {candidate.name: candidate for candidate in self.unranked}
-        return [by_name[sample.name] for sample in self.verdict.samples]
+        return [self.by_name[sample.name] for sample in self.verdict.samples]
 
     @property
     def leader(self) -> Candidate:
@@ -117,19 +122,32 @@ class Comparison:
         for name, (steps, values) in curves.items():
             first_reached = (metric.sign * values <= target_loss).argmax()
             taken[name] = int(steps[first_reached]) + 1
-        return Race(metric.sign * target_loss, taken)
+        is_fine = all(len(steps) >= FEWEST_POINTS for steps, _ in curves.values())
+        return Race(metric.sign * target_loss, taken, is_fine and len(set(taken.values())) > 1)
 
-    def table(self) -> DataFrame:
-        table, candidates = self.standings.table(), self.candidates
-        if second := self.second_score:
-            table.insert(3, second, [candidate.mean(second) for candidate in candidates])
-        for key in reversed(self.leader.best.others):
-            table.insert(1, f"tuned {key}", [candidate.best.others[key] for candidate in candidates])
-        table.insert(1, "tuned lr", [candidate.best.rate for candidate in candidates])
-        return table
+    def table(self) -> Table:
+        tuned: dict[str, list[object]] = {"tuned lr": [candidate.best.rate for candidate in self.candidates]}
+        for key in self.leader.best.others:
+            tuned[f"tuned {key}"] = [candidate.best.others[key] for candidate in self.candidates]
+        second = self.second_score
+        others = {second: [candidate.mean(second) for candidate in self.candidates]} if second else {}
+        return self.standings.table(tuned, others, self.metric.judged, tuned_header)
+
+    @cached_property
+    def section(self) -> Section:
+        """The verdict, but for what holds of every condition alike."""
+        best = self.leader.best
+        return Section(
+            "Verdict",
+            advice=say("verdict.advice", self.standings, best.trial.settings[RATE], best.others),
+            sentences=say("comparison.evidence", self),
+            table=self.table(),
+            caveats=say("comparison.caveats", self),
+            name="candidates",
+        )
 
     def sentences(self) -> list[str]:
-        return say("comparison.summary", self)
+        return [*self.section.said, *say("comparison.coverage", self.design)]
 
     def as_data(self) -> dict[str, Any]:
         """As docs/formats.md describes verdict.json."""

@@ -11,14 +11,15 @@ from runner.analysis.candidate import RATE, Candidate, Tried
 from runner.analysis.comparison import Comparison
 from runner.analysis.comparison_plots import rates_figure
 from runner.analysis.comparison_setup import setup_section
-from runner.analysis.conditions import across_of, changes, conditions_sections
+from runner.analysis.conditions import across_of, changes, leaders_section, scores_section
+from runner.analysis.curves import LEADERS, curves_section
+from runner.analysis.handover import rate_is_for
 from runner.analysis.plots import Style, styles_of
-from runner.analysis.report import Section
+from runner.analysis.report import Section, terminal_text
 from runner.analysis.result import CHARTED_RUNS, Result
 from runner.analysis.sentences import say
 from runner.analysis.standings import rounded_up
-from runner.analysis.sweep_plots import LEADERS, curves_figure
-from runner.analysis.tables import DataFrame, as_plain_text, frame
+from runner.analysis.tables import DataFrame, Table, frame
 from runner.records.files import as_json
 from runner.records.summary import Summary
 from runner.study.study import Study
@@ -43,11 +44,11 @@ class ComparisonResult(Result):
         by_rank: bool = False,
     ) -> None:
         super().__init__(study, [run for each in comparisons for one in each.candidates for run in one.runs])
-        self.comparisons, self.failures, self.climbed = comparisons, failures, climbed
+        self.comparisons, self.failures, self.climbed, self.by_rank = comparisons, failures, climbed, by_rank
         self.across: Across | None = across_of(comparisons) if len(comparisons) > 1 else None
         name = self.across.overall.leader if self.across and by_rank else comparisons[-1].leader.name
         self.comparison = next((each for each in reversed(comparisons) if each.leader.name == name), comparisons[-1])
-        self._leader: Candidate = next(each for each in self.comparison.candidates if each.name == name)
+        self._leader: Candidate = self.comparison.by_name[name]
 
     @property
     def spent(self) -> int:
@@ -120,7 +121,7 @@ class ComparisonResult(Result):
 
     @property
     def table(self) -> DataFrame:
-        return frame(each.condition | row for each in self.comparisons for row in each.table().to_dict("records"))
+        return frame(each.condition | row for each in self.comparisons for row in each.table().rows)
 
     @property
     def pairs(self) -> DataFrame:
@@ -131,32 +132,27 @@ class ComparisonResult(Result):
         return frame(self.across.rows) if self.across else None
 
     def text(self) -> str:
-        lines = []
-        for each in self.comparisons:
-            lines += ["", each.name] if each.condition else [""]
-            lines += [as_plain_text(each.table()), "", *self._sentences(each)]
+        sections = self._answer()
         if self.across:
-            lines += ["", as_plain_text(self.across.scores_table()), "", as_plain_text(self.overall), ""]
-            lines += [*changes(self.comparisons), *self.across.sentences()]
-        if self._leader is not self.comparison.leader:
-            lines += [
-                "",
-                f"{self.leader} leads no single condition. The commands are for {self.comparison.leader.name}.",
-            ]
-        commands = [f"{caption}: {text}" for caption, text in self._commands(self.comparison).items()]
-        return "\n".join([*lines, "", *commands])
+            sections += [replace(each.section, heading=each.name) for each in self.comparisons]
+        return terminal_text(sections)
 
     def findings(self) -> list[Section]:
+        found = self._answer()
         method = say("comparison.method", self.comparison, len(self.comparisons), self.climbed)
         if self.across:
-            found = conditions_sections(self.comparisons, self.across, self.styles)
+            found += [
+                self.across.ranks_section(self.styles),
+                scores_section(self.comparisons, self.across, self.styles),
+            ]
             for number, each in enumerate(self.comparisons, 1):
-                for section in self._sections(each):
+                commands = {"To rerun its leader": self._rerun(each)}
+                for section in [replace(each.section, code=commands), *self._details(each)]:
                     heading = f"{each.name}: {section.heading.lower()}"
                     found.append(replace(section, heading=heading, name=f"{section.name}_{number}"))
             method += say("across.method", self.across)
         else:
-            found = self._sections(self.comparison)
+            found += self._details(self.comparison)
         return [*found, *self.pictures, *self.handover, Section("Method", method)]
 
     def files(self) -> dict[str, bytes]:
@@ -168,12 +164,6 @@ class ComparisonResult(Result):
         if self.across:
             content["overall"] = self.across.rows
         return {"verdict.json": as_json(content)} | super().files() | self.paper_files()
-
-    def headline(self) -> str:
-        if self.across:
-            return " ".join([self.across.sentences()[0], *changes(self.comparisons)])
-        best = self.comparison.leader.best
-        return " ".join(say("verdict.advice", self.comparison.standings, best.trial.settings[RATE], best.others))
 
     def summary(self, files: Sequence[str]) -> Summary:
         if self.comparison.design.was_tuned_once:  # those tuning trials have runs of their own
@@ -189,47 +179,72 @@ class ComparisonResult(Result):
     def _rerun(self, comparison: Comparison, *more: str) -> str:
         return self.study.command([*(comparison.showcase or comparison.leader.runs[0]).trial.overrides, *more])
 
-    def _commands(self, comparison: Comparison) -> dict[str, str]:
-        commands = {"To rerun the leader": self._rerun(comparison)}
-        if comparison.showcase is None:
-            return commands
-        if (data := comparison.showcase.trial.config["data"]).get("all_rows") is False and "count" not in data:
+    def _commands(self) -> dict[str, str]:
+        """What to run next."""
+        comparison = self.comparison
+        commands = self._extension() if comparison.showcase else {}
+        is_leader = self._leader is comparison.leader
+        caption = "To rerun the leader" if is_leader else f"To rerun {comparison.leader.name}"
+        commands[f"{caption}, under {comparison.name}" if self.across else caption] = self._rerun(comparison)
+        data = comparison.showcase.trial.config["data"] if comparison.showcase else {}
+        if data.get("all_rows") is False and "count" not in data:
             commands["To train it on all the rows"] = self._rerun(comparison, "data.all_rows=true")
-        if seeds := self._next_seeds():
-            commands["To add replicates"] = self.study.extend_command(f"task.seeds={seeds}")
         return commands
 
-    def _next_seeds(self) -> int | None:
-        """The fewest replicates that would probably decide an open pair. With no forecast, twice as many as now."""
+    def _extension(self) -> dict[str, str]:
+        """To the fewest replicates that would probably decide an open pair. With no forecast, to twice as many."""
         so_far = max(len(each.leader.runs) for each in self.comparisons)
-        open_pairs = [pair for each in self.comparisons for pair in each.standings.open_pairs if not pair.needs_data]
-        if not open_pairs:
-            return None
-        fewest = min(pair.replicates or 2 * so_far for pair in open_pairs)
-        return rounded_up(max(fewest, so_far + 1))
+        open_pairs = [(each, pair) for each in self.comparisons for pair in each.standings.open_pairs]
+        forecasts = [(pair.replicates, each, pair.name) for each, pair in open_pairs if pair.replicates]
+        if forecasts:
+            count, comparison, rival = min(forecasts, key=lambda forecast: forecast[0])
+            (caption,) = say("comparison.to_separate", comparison, rival)
+        elif any(not pair.needs_data for _, pair in open_pairs):
+            count, caption = 2 * so_far, "To add replicates"
+        else:
+            return {}
+        return {caption: self.study.extend_command(f"task.seeds={rounded_up(max(count, so_far + 1))}")}
 
-    def _sentences(self, comparison: Comparison) -> list[str]:
-        return comparison.sentences() + (self.baseline_lines if comparison is self.comparison else [])
+    def _answer(self) -> list[Section]:
+        """The verdict. Of several conditions, the overall one and the leader of each, with the advice on the first."""
+        if self.across:
+            overall, leaders = self.across.overall_section(), leaders_section(self.comparisons)
+            if self.by_rank:
+                rates = {each.name: each.by_name[self.leader].best for each in self.comparisons}
+                advice = say("across.advice", self.across) + say("comparison.rates_by_condition", rates)
+                first, others = replace(overall, advice=advice), [leaders]
+            else:
+                advice = say("comparison.advice_by_condition", self.comparisons)
+                first, others = replace(leaders, advice=advice), [overall]
+        else:
+            first, others = self.comparison.section, []
+        coverage = dict.fromkeys(text for each in self.comparisons for text in say("comparison.coverage", each.design))
+        caveats = [*first.caveats, *coverage, *rate_is_for(self._leader.best.trial)]
+        baseline = self.baseline_lines
+        if self.across:
+            baseline = [f"{text} That is under {self.comparison.name}." for text in baseline]
+        return [
+            replace(first, sentences=[*first.sentences, *baseline], caveats=caveats, code=self._commands()),
+            *others,
+        ]
 
-    def _sections(self, comparison: Comparison) -> list[Section]:
-        sentences = self._sentences(comparison)
+    def _details(self, comparison: Comparison) -> list[Section]:
+        candidates = comparison.candidates
+        trained = {each.name: each.completed for each in candidates[:LEADERS] if each.completed}
         rates = rates_figure(comparison, self.styles)
         found = [
-            Section("Verdict", sentences, comparison.table(), name="candidates", code=self._commands(comparison)),
             comparison.standings.differences_section(self.styles),
-            setup_section({each.name: each.best.trial for each in comparison.candidates}, comparison.metric),
             comparison.standings.pairs_section(),
             Section("Score against rate", say("comparison.rates_caption"), figure=rates, name="rates"),
+            *curves_section(trained, self.styles, {each.name: each.best.rate for each in candidates}),
         ]
-        if trained := [candidate for candidate in comparison.candidates if candidate.completed]:
-            curves = curves_figure({each.name: each.completed for each in trained[:LEADERS]}, self.styles)
-            found.append(Section("Curves", say("runs.curves_caption"), figure=curves, name="curves"))
-        target, steps = comparison.race
-        if steps:
-            race = frame({"candidate": name, "steps": steps[name]} for name in sorted(steps, key=steps.__getitem__))
-            caption = say("comparison.steps_caption", target)
-            found.append(Section("Steps to a common target", caption, race, name="steps"))
-        return found
+        target, steps, is_telling = comparison.race
+        if is_telling:
+            race = Table.of({"candidate": name, "steps": steps[name]} for name in sorted(steps, key=steps.__getitem__))
+            found.append(
+                Section("Steps to a common target", say("comparison.steps_caption", target), race, name="steps")
+            )
+        return [*found, setup_section({each.name: each.best.trial for each in candidates}, comparison.metric)]
 
 
 def _tuning_run(comparison: Comparison, tried: Tried) -> dict[str, Any]:

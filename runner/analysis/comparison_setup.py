@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from runner.analysis.report import Section
 from runner.analysis.sentences import say
-from runner.analysis.tables import DataFrame, frame
+from runner.analysis.tables import Table
 from runner.metrics import Metric
 from runner.overrides import PEAK_KEYS, as_text, flatten
 from runner.training.trial import PARTS, Trial
@@ -51,10 +51,9 @@ def _shared(settings: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
     return shared
 
 
-def _differing(settings: dict[str, dict[str, str]]) -> DataFrame:
+def _differing(settings: dict[str, dict[str, str]]) -> Table:
     keys = {key for own in settings.values() for key in own}
     differing = [key for key in keys if len({own.get(key, "null") for own in settings.values()}) > 1]
     differing.sort(key=lambda key: (PARTS.index(key.split(".")[0]), key))
-    table = frame({name: [own.get(key) for key in differing] for name, own in settings.items()})
-    table.insert(0, "setting " if "setting" in settings else "setting", differing)  # a candidate may have that name
-    return table
+    first = "setting " if "setting" in settings else "setting"  # a candidate may have that name
+    return Table({first: differing} | {name: [own.get(key) for key in differing] for name, own in settings.items()})

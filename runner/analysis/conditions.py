@@ -8,10 +8,11 @@ from runner.analysis.across import Across
 from runner.analysis.candidate import RATE
 from runner.analysis.comparison import Comparison
 from runner.analysis.comparison_plots import budgets_figure
+from runner.analysis.digits import digits
 from runner.analysis.plots import Style
 from runner.analysis.report import Section
 from runner.analysis.sentences import say
-from runner.analysis.tables import DataFrame, as_number, frame
+from runner.analysis.tables import Table, as_number
 from runner.overrides import describe
 
 
@@ -32,17 +33,15 @@ def across_of(comparisons: Sequence[Comparison]) -> Across:
     return Across({each.name: each.standings for each in comparisons}, "condition", list(map(_source, comparisons)))
 
 
-def conditions_sections(
-    comparisons: Sequence[Comparison], across: Across, styles: Mapping[str, Style]
-) -> list[Section]:
+def leaders_section(comparisons: Sequence[Comparison]) -> Section:
+    return Section("The leader under each", changes(comparisons), _leaders_table(comparisons), name="leaders")
+
+
+def scores_section(comparisons: Sequence[Comparison], across: Across, styles: Mapping[str, Style]) -> Section:
     budgets = _by_number(comparisons)
     figure = budgets_figure(budgets, styles) if budgets else across.scores_figure(styles)
     caption = say("across.scores_caption", across)
-    return [
-        across.overall_section(styles),
-        Section("Scores by condition", caption, across.scores_table(), figure, "conditions"),
-        Section("The leader under each", changes(comparisons), _leaders_table(comparisons), name="leaders"),
-    ]
+    return Section("Scores by condition", caption, across.scores_table(), figure, "conditions")
 
 
 def _source(comparison: Comparison) -> Hashable:
@@ -61,8 +60,8 @@ def _by_number(comparisons: Sequence[Comparison]) -> dict[float, Comparison]:
     return numbers if min(numbers) > 0 and len(numbers) == len(comparisons) else {}
 
 
-def _leaders_table(comparisons: Sequence[Comparison]) -> DataFrame:
-    return frame(
+def _leaders_table(comparisons: Sequence[Comparison]) -> Table:
+    data = Table.of(
         {
             **each.condition,
             "leader": each.leader.name,
@@ -72,7 +71,14 @@ def _leaders_table(comparisons: Sequence[Comparison]) -> DataFrame:
             "shown worse": ", ".join(each.verdict.beaten) or None,
         }
         for each in comparisons
-    )
+    ).data
+    readable = {key: data[key] for key in [*comparisons[0].condition, "leader"]}
+    readable["peak rate"] = [each.leader.best.rate for each in comparisons]
+    readable["score"] = [each.standings.leading_score for each in comparisons]
+    readable["another is better by at most"] = [cost and digits(cost) for cost in data["may cost"]]
+    if any(data["shown worse"]):
+        readable["shown worse"] = data["shown worse"]
+    return Table(data, readable)
 
 
 def changes(comparisons: Sequence[Comparison]) -> list[str]:
@@ -81,4 +87,4 @@ def changes(comparisons: Sequence[Comparison]) -> list[str]:
     found = [Change(before, after) for before, after in neighbours if before.leader.name != after.leader.name]
     beaten = {name for each in comparisons for name in each.verdict.beaten}
     unbeaten = [candidate.name for candidate in comparisons[-1].candidates if candidate.name not in beaten]
-    return say("comparison.changes", found, comparisons, unbeaten)
+    return say("comparison.changes", found, comparisons, unbeaten, bool(beaten))

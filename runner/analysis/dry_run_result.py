@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from runner.analysis.report import Section
 from runner.analysis.result import Result
-from runner.analysis.tables import DataFrame, as_plain_text, frame
+from runner.analysis.tables import DataFrame, Table, frame
 from runner.study.study import Study
 
 
@@ -21,7 +21,7 @@ class DryRunResult(Result):
         return frame(self.candidates)
 
     def text(self) -> str:
-        return "\n".join(["", as_plain_text(self.table), "", *self.sentences])
+        return "\n".join(["", Table.of(self.candidates).text(), "", *self.sentences])
 
     def findings(self) -> list[Section]:
-        return [Section("Plan", self.sentences, self.table)]
+        return [Section("Plan", self.sentences, Table.of(self.candidates))]

@@ -6,33 +6,52 @@ import numpy as np
 import yaml
 
 from runner.analysis.report import Section
-from runner.analysis.tables import as_csv, frame
+from runner.analysis.sentences import say
+from runner.analysis.tables import numbers_csv
+from runner.overrides import as_text
 from runner.schedules.rates import Rates
 from runner.training.trial import Trial
 
 FILE = "schedule.csv"
 CHOICES = Path(__file__).parents[2] / "conf" / "schedule"
+MOST_ATTACHED_BYTES = 4_000_000
+
+_FROM_FILE = f"""import numpy as np
+from runner.schedules.rates import Rates
+schedule = Rates(*np.loadtxt({FILE!r}, delimiter=',', skiprows=1, usecols=(1, 2), ndmin=2).T)"""
+_PLAIN = f"import csv\nrates = [float(row['lr']) for row in csv.DictReader(open({FILE!r}))]"
 
 
-def schedule_file(rates: Rates) -> dict[str, bytes]:
-    return {FILE: as_csv(frame({"step": np.arange(len(rates)), "lr": rates.values, "momentum": rates.momenta}))}
+def schedule_file(rates: Rates) -> bytes:
+    return numbers_csv({"step": np.arange(len(rates)), "lr": rates.values, "momentum": rates.momenta})
 
 
-def handover(trial: Trial, rates: Rates, folder: str) -> Section:
-    """The schedule is named with its settings where that gives the same rates, and else read from the folder."""
+def rate_is_for(trial: Trial) -> list[str]:
+    """The optimizer, without which a rate means nothing."""
+    model, node = trial.config["model"], trial.config["optimizer"]
+    name = trial.choices.get("optimizer") or node["_target_"].rpartition(".")[2]
+    if "command" in model:
+        return say("runs.rate_is_for_script", name if "{optimizer}" in str(model["command"]) else None)
+    settings = {key: as_text(value) for key, value in node.items() if value and key not in ("_target_", "lr")}
+    return say("runs.rate_is_for", name, settings, model.get("fn"))
+
+
+def handover(trial: Trial, rates: Rates, file: bytes) -> Section:
+    """The schedule is named with its settings where that gives the same rates, and else read from its file."""
     node, name = trial.config["schedule"], trial.choices.get("schedule", "")
     is_plain = node["_target_"].rpartition(".")[0] == "runner.schedules" and not {"parts", "patience"} & node.keys()
-    made = f"runner.results({folder!r}).schedule"
+    making = _FROM_FILE
     if is_plain and node.get("unit") == "step" and not np.ptp(rates.momenta) and (CHOICES / f"{name}.yaml").exists():
         usual = yaml.safe_load((CHOICES / f"{name}.yaml").read_text("utf-8"))
         given = {key: value for key, value in node.items() if value != usual.get(key)}
         settings = ", ".join(f"{key}={value!r}" for key, value in ({"steps": len(rates)} | given).items())
-        made = f"runner.schedule({name!r}, {settings})"
-    plain = f"rates = [float(row['lr']) for row in csv.DictReader(open({f'{folder}/{FILE}'!r}))]"
+        making = f"import runner\nschedule = runner.schedule({name!r}, {settings})"
     code = {
-        "The schedule": f"import runner\nschedule = {made}",
+        "The schedule": making,
         "In PyTorch": "scheduler = schedule.torch(optimizer)  # call scheduler.step() after each optimizer.step()",
-        "In optax, as the rate of any optimizer": "optimizer = optax.sgd(schedule.optax())",
-        "As plain numbers, without this package": f"import csv\n{plain}",
+        "In optax": "learning_rate = schedule.optax()  # give this to the optimizer",
+        "As plain numbers, without this package": _PLAIN,
     }
-    return Section("Taking the schedule with you", code=code)
+    attached = {FILE: file} if len(file) <= MOST_ATTACHED_BYTES else {}
+    sentences = [*say("runs.handover", rates, FILE, bool(attached)), *rate_is_for(trial)]
+    return Section("Taking the schedule with you", sentences, code=code, attached=attached)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,12 @@ import numpy as np
 
 from runner.analysis.across import Across, Outlier
 from runner.analysis.judged_plots import Band, band_of, bands_figure
+from runner.analysis.latex import as_latex
 from runner.analysis.plots import Style, styles_of
-from runner.analysis.report import Report, Section
+from runner.analysis.report import Report, Section, terminal_text
 from runner.analysis.sentences import listed, say
 from runner.analysis.standings import Standings, known
-from runner.analysis.tables import DataFrame, as_csv, as_latex, as_plain_text, frame
+from runner.analysis.tables import DataFrame, Table, frame
 from runner.external.columns import Columns
 from runner.external.grouping import DataSet
 from runner.external.runs import FetchCurves
@@ -83,11 +84,11 @@ class Judged(Report):
 
     @cached_property
     def table(self) -> DataFrame:
-        return frame(row for data_set in self.data_sets for row in self._table_rows(data_set))
+        return frame(self._rows)
 
     @cached_property
     def pairs(self) -> DataFrame:
-        return frame(each.cells | row for each in self.data_sets for row in self.standings[each.name].pair_rows())
+        return frame(self._pair_rows)
 
     @cached_property
     def overall(self) -> DataFrame | None:
@@ -97,34 +98,27 @@ class Judged(Report):
     def warnings(self) -> list[str]:
         return self.notes
 
-    @cached_property
-    def sentences(self) -> list[str]:
-        said = self.across.sentences() if self.across else self._summary(self.data_sets[0])
-        return [*said, *say("judged.coverage", self)]
-
     def text(self) -> str:
-        tables = [self.overall if self.across else self.table]
+        sections = [self._answer]
         if self.across and len(self.data_sets) <= TERMINAL_DATA_SETS:
-            tables.insert(0, self.across.scores_table())
-        lines = [*self.sentences, *(f"Warning: {text}" for text in self.warnings)]
-        return "\n\n".join([*(as_plain_text(table, TERMINAL_ROWS) for table in tables), "\n".join(lines)])
+            sections.append(Section("Scores by data set", table=self.across.scores_table()))
+        lines = [terminal_text(sections, TERMINAL_ROWS).lstrip(), *(f"Warning: {text}" for text in self.warnings)]
+        return "\n".join(lines)
 
     def findings(self) -> list[Section]:
-        method = say("judged.method", self)
+        found, method = [self._answer], say("judged.method", self)
         if self.across:
             scores, figure = self.across.scores_table(), self.across.scores_figure(self.styles)
-            found = [
-                self.across.overall_section(self.styles),
+            caption, leaders = say("judged.leaders_caption"), self._leaders_table()
+            found += [
+                self.across.ranks_section(self.styles),
                 Section("Scores by data set", say("across.scores_caption", self.across), scores, figure, "scores"),
-                Section("The verdict on each", say("judged.leaders_caption"), self._leaders_table(), name="leaders"),
+                Section("The verdict on each", caption, leaders, name="leaders", attached=self._whole_tables),
             ]
-            method += [*say("across.method", self.across), *say("judged.coverage", self)]
+            method += say("across.method", self.across)
         else:
-            found = [
-                Section("Verdict", self.sentences, self.table, name="candidates"),
-                self.standings[""].differences_section(self.styles),
-                self.standings[""].pairs_section(),
-            ]
+            pairs = self.standings[""].pairs_section()
+            found += [self.standings[""].differences_section(self.styles), replace(pairs, attached=self._whole_tables)]
         if bands := self._bands():
             figure = bands_figure(bands, self.columns.score, self.styles)
             found.append(Section("Curves", say("judged.curves_caption", CURVE_RUNS), figure=figure, name="curves"))
@@ -136,31 +130,51 @@ class Judged(Report):
         if self.across:
             content = {"metric": self.columns.score, "leader": self.leader, "baseline": self.baseline}
             content |= {"overall": self.across.rows, "conditions": verdicts}
-        return self.paper_files() | {
-            "verdict.json": as_json(content | {"sentences": self.sentences, "warnings": self.warnings}),
-            "candidates.csv": as_csv(self.table),
-            "candidates.tex": as_latex(self.table),
-            "pairs.csv": as_csv(self.pairs),
-        }
+        verdict = as_json(content | {"sentences": self._answer.said, "warnings": self.warnings})
+        return self.paper_files() | self._whole_tables | {"verdict.json": verdict}
 
-    def _table_rows(self, data_set: DataSet) -> list[dict[str, Any]]:
-        rows = []
-        for row in self.standings[data_set.name].table(score_column="score").to_dict("records"):
-            entry = data_set.entries[row["candidate"]]
-            tuned = {f"tuned {column}": value for column, value in entry.settings.items()}
-            rows.append(data_set.cells | {"candidate": row["candidate"]} | tuned | row)
-        return rows
+    @cached_property
+    def _answer(self) -> Section:
+        if self.across:
+            section = replace(self.across.overall_section(), advice=say("across.advice", self.across))
+        else:
+            section = self._verdict(self.data_sets[0])
+        return replace(section, caveats=[*section.caveats, *say("judged.coverage", self)])
 
-    def _leaders_table(self) -> DataFrame:
+    @cached_property
+    def _rows(self) -> list[dict[str, Any]]:
+        return [each.cells | row for each in self.data_sets for row in self._table(each).rows]
+
+    @cached_property
+    def _pair_rows(self) -> list[dict[str, Any]]:
+        return [each.cells | row for each in self.data_sets for row in self.standings[each.name].pair_rows()]
+
+    @cached_property
+    def _whole_tables(self) -> dict[str, bytes]:
+        """The files of the tables that the page shows only in part."""
+        files = {"pairs.csv": Table.of(self._pair_rows).csv()}
+        if self.across:
+            tables = [(each.name, self._table(each)) for each in self.data_sets]
+            readable = [{"data set": name} | row for name, table in tables for row in Table(table.readable or {}).rows]
+            files["candidates.csv"] = Table.of(self._rows).csv()
+            files["candidates.tex"] = as_latex(Table.of(readable))
+        return files
+
+    def _table(self, data_set: DataSet) -> Table:
+        standings = self.standings[data_set.name]
+        settings = Table.of(data_set.entries[sample.name].settings for sample in standings.verdict.samples)
+        return standings.table({f"tuned {key}": column for key, column in settings.data.items()}, {}, "score")
+
+    def _leaders_table(self) -> Table:
         rows = []
         for data_set in self.data_sets:
             verdict = self.standings[data_set.name].verdict
             beaten = set(verdict.beaten)
             unbeaten = [sample.name for sample in verdict.samples[1:] if sample.name not in beaten]
             rows.append(data_set.cells | {"leader": verdict.leader, "not shown worse": listed(unbeaten) or None})
-        return frame(rows)
+        return Table.of(rows)
 
-    def _summary(self, data_set: DataSet) -> list[str]:
+    def _verdict(self, data_set: DataSet) -> Section:
         standings = self.standings[data_set.name]
         leader = data_set.entries[standings.verdict.leader]
         outlier = None
@@ -168,7 +182,14 @@ class Judged(Report):
             samples = standings.verdict.samples
             if found := decider(np.array([sample.gains for sample in samples])):
                 outlier = Outlier(leader.seeds[found.unit], samples[found.otherwise].name)
-        return say("judged.summary", self, standings, leader.settings, outlier)
+        return Section(
+            "Verdict",
+            advice=say("judged.advice", self, standings, leader.settings, outlier),
+            sentences=say("judged.evidence", self, standings, outlier),
+            table=self._table(data_set),
+            caveats=say("judged.caveats", self, standings),
+            name="candidates",
+        )
 
     def _bands(self) -> dict[str, dict[str, Band]]:
         """For each of the first data sets, the mean curves of the leaders and the baseline."""
@@ -215,5 +236,5 @@ class Judged(Report):
             "most_cost": verdict.cost,
             "candidates": candidates,
             "pairs": standings.pair_rows(),
-            "sentences": self._summary(data_set),
+            "sentences": self._verdict(data_set).said,
         }

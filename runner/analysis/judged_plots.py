@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from runner.analysis.plots import LEGEND, TITLE, Style, extremes, log_if_wide, panels, plain
+from runner.analysis.plots import TITLE, Style, add_legend, axis_label, extremes, log_if_wide, panels, plain
 from runner.external.runs import Curve
 from runner.settings import Array
 from runner.statistics.intervals import half_widths
@@ -31,20 +31,17 @@ def band_of(curves: Sequence[Curve]) -> Band | None:
 
 
 def bands_figure(data_sets: Mapping[str, Mapping[str, Band]], score: str, styles: Mapping[str, Style]) -> Figure:
-    """A line of panels for each data set: the whole of training, and its end."""
-    figure, all_axes = panels(2 * len(data_sets), columns=2, height=3.4 if len(data_sets) == 1 else 2.4)
+    """Two panels for each data set: the whole of training, and its end."""
+    figure, all_axes = panels(2 * len(data_sets), columns=1 if len(data_sets) == 1 else 2, height=2)
     for (title, bands), whole, end in zip(data_sets.items(), all_axes[::2], all_axes[1::2], strict=True):
         shortest = min(band.steps[-1] for band in bands.values())
         _draw(whole, bands, styles, start=-np.inf)
         _draw(end, bands, styles, start=0.85 * shortest)
         log_if_wide(whole)
-        whole.set(xlabel="step", ylabel=plain(score))
-        end.set(xlabel="step", ylabel=f"{plain(score)}, near the end")
-        whole.set_title(plain(title), loc="left", **TITLE)
-    lines = {line.get_label(): line for axes in all_axes for line in axes.lines}
-    figure.legend(
-        list(lines.values()), list(map(str, lines)), loc="outside upper center", ncols=min(len(lines), 6), **LEGEND
-    )
+        whole.set(xlabel="step", ylabel=axis_label(score))
+        end.set(xlabel="step", ylabel="near the end")
+        whole.set_title(plain(title, 26), loc="left", **TITLE)
+    add_legend(figure, {name: styles[name] for bands in data_sets.values() for name in bands})
     return figure
 
 
@@ -54,7 +51,7 @@ def _draw(axes: Axes, bands: Mapping[str, Band], styles: Mapping[str, Style], st
         first = min(int(np.searchsorted(band.steps, start)), len(band.steps) - 2)
         kept = first + extremes(band.mean[first:])
         shown[name] = Band(*(values[kept] for values in band))
-        axes.plot(shown[name].steps, shown[name].mean, label=plain(name, 30), linewidth=1.2, **styles[name]._asdict())
+        axes.plot(shown[name].steps, shown[name].mean, linewidth=1.2, **styles[name]._asdict())
     low, high = axes.get_ylim()  # a wide band must not flatten the curves
     for name, (steps, mean, half_width) in shown.items():
         edges = np.clip([mean - half_width, mean + half_width], low, high)

@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 import threading
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,13 +12,19 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from runner.analysis.sentences import in_words
 from runner.models.trained import Picture
 from runner.records.points import Points
 from runner.settings import Array
 
 BUCKETS = 1500  # more than any axes have pixels across
+NARROW, WIDE = 4.5, 7.0  # inches: 9-point text is then legible in a paper's column, or across its page, and on a phone
+LEGEND_CHARACTERS = 58  # across a narrow figure
 # Matplotlib's own settings belong to the caller, so the style is given wherever something is drawn.
 LEGEND: dict[str, Any] = {"frameon": False, "fontsize": 9}
 TITLE: dict[str, Any] = {"fontsize": 10}
@@ -37,6 +44,15 @@ def plain(text: str, limit: int = 70) -> str:
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
+def wrapped(text: str, width: int, lines: int = 2) -> str:
+    """A user's text as a label of a few lines."""
+    return "\n".join(plain(line, width) for line in textwrap.wrap(text, width, max_lines=lines, placeholder="…"))
+
+
+def axis_label(metric: str) -> str:
+    return wrapped("learning rate" if metric == "lr" else in_words(metric), 20)
+
+
 class Style(NamedTuple):
     color: str
     linestyle: str
@@ -47,10 +63,10 @@ def styles_of(names: Iterable[str]) -> dict[str, Style]:
     return {name: Style(f"C{index % 10}", ("-", "--", ":")[index // 10 % 3]) for index, name in enumerate(names)}
 
 
-def panels(count: int, columns: int, height: float = 2.8, **sharing: Any) -> tuple[Figure, list[Axes]]:
+def panels(count: int, columns: int, height: float, **sharing: Any) -> tuple[Figure, list[Axes]]:
     columns = min(columns, count)
     rows = math.ceil(count / columns)
-    figure = Plot((10, rows * height), layout="constrained")
+    figure = Plot((NARROW if columns <= 2 else WIDE, rows * height), layout="constrained")
     all_axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for spare in all_axes[count:]:
         spare.remove()
@@ -58,16 +74,36 @@ def panels(count: int, columns: int, height: float = 2.8, **sharing: Any) -> tup
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(True, alpha=0.25)
         axes.set_axisbelow(True)
-        axes.tick_params(which="both", labelsize=9)
+        axes.tick_params(labelsize=9)
     return figure, all_axes[:count]
 
 
+def add_legend(figure: Figure, styles: Mapping[str, Style]) -> None:
+    """Above the panels, in room of its own."""
+    labels = [wrapped(name, LEGEND_CHARACTERS - 6) for name in styles]
+    columns = max(LEGEND_CHARACTERS // (max(map(len, labels)) + 5), 1)
+    lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
+    figure.set_figheight(figure.get_figheight() + 0.1 + 0.19 * lines)
+    handles = [Line2D([], [], **style._asdict()) for style in styles.values()]
+    figure.legend(
+        handles, labels, loc="outside upper center", ncols=columns, columnspacing=1, handlelength=1.5, **LEGEND
+    )
+
+
 def png(figure: Figure) -> bytes:
-    return _saved(figure, format="png", dpi=120, pil_kwargs={"compress_level": 3})
+    return _saved(figure, format="png", dpi=180, pil_kwargs={"compress_level": 3})
 
 
 def pdf(figure: Figure) -> bytes:
-    return _saved(figure, format="pdf", metadata={"CreationDate": None})
+    """With its text as outlines: publishers refuse Type 3 fonts, and embedding TrueType takes 0.15 s a file."""
+    texts = figure.findobj(Text)
+    for text in texts:
+        text.set_path_effects([Normal()])
+    try:
+        return _saved(figure, format="pdf", metadata={"CreationDate": None})
+    finally:
+        for text in texts:
+            text.set_path_effects([])
 
 
 def _saved(figure: Figure, **options: Any) -> bytes:
@@ -102,14 +138,14 @@ def draw(axes: Axes, steps: Array, values: Array, **style: Any) -> None:
     axes.plot(steps[keep], values[keep], marker="o" if len(keep) == 1 else "", **style)
 
 
-def draw_noisy(axes: Axes, steps: Array, values: Array, color: str, alpha: float, label: str | None = None) -> None:
+def draw_noisy(axes: Axes, steps: Array, values: Array, style: Style, alpha: float) -> None:
     """Every peak, faintly, under the means of a hundred stretches."""
-    draw(axes, steps, values, color=color, alpha=alpha, linewidth=0.6)
+    draw(axes, steps, values, color=style.color, alpha=alpha, linewidth=0.6)
     if len(values):
         starts = np.arange(0, len(values), -(-len(values) // 100))
         counts = np.diff(starts, append=len(values))
         means = [np.add.reduceat(series, starts) / counts for series in (steps, values)]
-        axes.plot(*means, color=color, label=label)
+        axes.plot(*means, linewidth=1.2, **style._asdict())
 
 
 def log_scale(axes: Axes, side: Literal["x", "y"]) -> None:
@@ -119,7 +155,7 @@ def log_scale(axes: Axes, side: Literal["x", "y"]) -> None:
     set_scale("log", nonpositive="mask")
     low, high = sorted(axis.get_view_interval())
     if high > 5 * low:
-        axis.set_major_locator(LogLocator(subs=(1,) if high > 500 * low else (1, 2, 5)))
+        axis.set_major_locator(LogLocator(subs=(1,) if high > 200 * low else (1, 2, 5)))
     else:
         axis.set_major_locator(MaxNLocator(6))
     axis.set_major_formatter("{x:g}")
@@ -139,32 +175,33 @@ def run_figure(points: Points, title: str, metric: str) -> Figure:
     curves = {name: points.curve(name) for name in ("lr", "momentum", "train/loss", *others, metric)}
     curves = {name: curve for name, curve in curves.items() if len(curve[0])}
     curves = curves or {name: points.curve(name) for name in points.names()[:4]}  # a trial that failed may have no more
-    figure, all_axes = panels(len(curves), columns=1, height=2.1, sharex=True)
+    figure, all_axes = panels(len(curves), columns=1, height=1.5, sharex=True)
     for axes, (name, curve) in zip(all_axes, curves.items(), strict=True):
-        axes.set_ylabel(name)
+        axes.set_ylabel(axis_label(name))
         if name.startswith("train/"):
-            draw_noisy(axes, *curve, color="C0", alpha=0.4)
+            draw_noisy(axes, *curve, Style("C0", "-"), alpha=0.4)
             log_if_wide(axes)
         else:
             draw(axes, *curve)
-    all_axes[0].set_title(plain(title, 120), **TITLE)
+    all_axes[0].set_title(wrapped(title, 50), **TITLE)
     all_axes[-1].set_xlabel("step")
     return figure
 
 
 def schedules_figure(schedules: Sequence[tuple[str, Mapping[str, Array]]]) -> Figure:
     """A panel for each named schedule: its "lr", and its "momentum" if it has one."""
-    figure, all_axes = panels(len(schedules), columns=4, height=1.7 if len(schedules) > 3 else 3.5)
+    columns = 1 if len(schedules) <= 3 else 3
+    figure, all_axes = panels(len(schedules), columns, height=2.5 if len(schedules) == 1 else 1.6)
     for axes, (name, curves) in zip(all_axes, schedules, strict=True):
         steps = np.arange(len(curves["lr"]))
         draw(axes, steps, curves["lr"])
-        axes.set_title(plain(name, 120 // min(len(schedules), 4)), **TITLE)
+        axes.set_title(wrapped(name, 50 if columns == 1 else 26), **TITLE)
         axes.set_ylim(0, None)
         if "momentum" in curves:
             draw(twin := axes.twinx(), steps, curves["momentum"], color="C1")
             twin.set_ylabel("momentum", color="C1")
     figure.supxlabel("step", **TITLE)
-    figure.supylabel("lr", **TITLE)
+    figure.supylabel("learning rate", **TITLE)
     return figure
 
 
@@ -173,10 +210,10 @@ def picture_figure(picture: Picture, shape: list[int] | None) -> Figure:
     if shape:  # images, eight to a line, with gaps; a table's rows are drawn as they are
         tiles = np.pad(rows.reshape(-1, *shape), ((0, -len(rows) % 8), (1, 1), (1, 1)), constant_values=np.nan)
         rows = np.vstack([np.hstack(list(line)) for line in tiles.reshape(-1, 8, *tiles.shape[1:])])
-    figure = Plot((8, 0.5 + (8 * len(rows) / rows.shape[1] if shape else 4)), layout="constrained")
+    figure = Plot((NARROW, 0.5 + (NARROW * len(rows) / rows.shape[1] if shape else 3)), layout="constrained")
     axes = figure.subplots()
     palette = mpl.colormaps["RdBu_r" if low < 0 else "gray_r"].with_extremes(bad="0.75")
     axes.imshow(rows, cmap=palette, vmin=low, vmax=1, interpolation="nearest", aspect="equal" if shape else "auto")
-    axes.set_title(title, **TITLE)
+    axes.set_title(wrapped(title, 50), **TITLE)
     axes.set_axis_off()
     return figure

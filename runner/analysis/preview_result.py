@@ -9,7 +9,7 @@ import numpy as np
 from runner.analysis.plots import schedules_figure
 from runner.analysis.report import Section
 from runner.analysis.result import Result
-from runner.analysis.tables import DataFrame, as_csv, frame
+from runner.analysis.tables import DataFrame, frame, numbers_csv
 from runner.schedules.rates import Rates
 from runner.settings import Array
 from runner.study.study import Study
@@ -53,7 +53,7 @@ class PreviewResult(Result):
 
     def files(self) -> dict[str, bytes]:
         """A sweep gets a CSV file for each job, and one picture of them all."""
-        return self.images("schedule") | {each.file: as_csv(frame(each.columns)) for each in self.previews}
+        return self.images("schedule") | {each.file: numbers_csv(each.columns) for each in self.previews}
 
 
 def _sentence(preview: Previewed) -> str:

@@ -1,13 +1,16 @@
 """The result of a range test."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
+from runner.analysis.handover import rate_is_for
 from runner.analysis.rate_range import RateRange, find_range, range_figure
-from runner.analysis.report import Section
+from runner.analysis.report import Section, terminal_text
 from runner.analysis.result import Result
+from runner.analysis.sentences import say
 from runner.analysis.tables import DataFrame, frame
 from runner.overrides import key_of, with_values
 from runner.records.files import as_json
@@ -40,20 +43,25 @@ class RangeResult(Result):
         return frame([self._as_data()])
 
     def text(self) -> str:
-        return "\n  ".join([self._sentence(), *self._command()])
+        return terminal_text([self._answer()]).lstrip()
 
     def findings(self) -> list[Section]:
         figure = range_figure(self.rates, self.losses, self.found, self.runs[0].trial.running_metric)
-        code = dict(zip(["To train at that rate"], self._command(), strict=False))
-        return [Section("Score against rate", [self._sentence()], None, figure, "range_test", code)]
+        return [replace(self._answer(), figure=figure, name="range_test")]
 
     def files(self) -> dict[str, bytes]:
         return self.images("range_test") | {"range_test.json": as_json(self._as_data())}
 
-    def _sentence(self) -> str:
-        if isinstance(found := self.found, str):
-            return f"There is no clear answer: {found}."
-        return f"Rates from {found.low:.2g} to {found.high:.2g} train well. As a peak, try {found.suggested:.2g}."
+    def _answer(self) -> Section:
+        if isinstance(self.found, str):
+            return Section("Score against rate", advice=[f"There is no clear answer: {self.found}."])
+        return Section(
+            "Score against rate",
+            advice=say("runs.range_advice", self.found),
+            sentences=say("runs.range_evidence", self.found, self.runs[0].trial.running_metric, len(self.runs)),
+            caveats=[*say("runs.range_caveats"), *rate_is_for(self.runs[0].trial)],
+            code={"To train at that rate": self._command()[0]},
+        )
 
     def _command(self) -> list[str]:
         if self.suggested is None:

@@ -15,6 +15,8 @@ from runner.statistics.intervals import mean_interval
 from runner.training.run import Run
 from runner.training.trial import Trial
 
+FEWEST_POINTS = 5  # that make a curve worth showing
+
 
 def shared_metric(trials: Sequence[Trial]) -> Metric:
     """The most telling metric that every trial has."""
@@ -52,6 +54,11 @@ class Row:
     def completed(self) -> list[Run]:
         return [seed for seed in self.seeds if seed.completed]
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether every seed completed."""
+        return all(seed.completed for seed in self.seeds)
+
     def count(self, state: str) -> int:
         return sum(seed.outcome.state == state for seed in self.seeds)
 
@@ -63,6 +70,17 @@ class Ranking:
     title: str
     metric: Metric
     rows: list[Row]
+
+    @property
+    def contenders(self) -> list[Row]:
+        """The rows that lost no seed. If every row did, those that have a score."""
+        return [row for row in self.rows if row.is_whole] or [row for row in self.rows if row.completed]
+
+    @property
+    def close_rows(self) -> list[Row]:
+        """The contenders whose intervals overlap the best one's."""
+        best, *others = self.contenders
+        return [row for row in others if abs(row.mean - best.mean) < row.half_width + best.half_width]
 
     def label(self, row: Row) -> str:
         """In few words, what sets it apart from the other rows."""

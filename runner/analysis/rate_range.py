@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
-from runner.analysis.plots import LEGEND, log_scale, panels
+from runner.analysis.plots import LEGEND, axis_label, log_scale, panels
 from runner.metrics import Metric
 from runner.settings import Array
 
@@ -44,7 +44,7 @@ def find_range(rates: Array, losses: Array) -> RateRange | str:
 
 
 def range_figure(rates: Array, losses: Array, found: RateRange | str, metric: Metric) -> Figure:
-    figure, (axes,) = panels(1, columns=1, height=4)
+    figure, (axes,) = panels(1, columns=1, height=3)
     curve, sign = smoothed(losses), metric.sign
     axes.plot(rates, sign * losses.T, color="0.75", linewidth=0.7)
     axes.plot(rates, sign * curve, linewidth=2, label="median of the seeds (grey), smoothed")
@@ -53,7 +53,7 @@ def range_figure(rates: Array, losses: Array, found: RateRange | str, metric: Me
     if isinstance(found, RateRange):
         axes.axvspan(found.low, found.high, color="C2", alpha=0.15, linewidth=0, label="range")
         axes.axvline(found.suggested, color="C2", label=f"suggested: {found.suggested:.2g}")
-    axes.set(xlabel="rate", ylabel=metric.val, xlim=(rates[0], rates[-1]))
+    axes.set(xlabel="learning rate", ylabel=axis_label(metric.val), xlim=(rates[0], rates[-1]))
     log_scale(axes, "x")
     axes.legend(**LEGEND)
     return figure

@@ -1,28 +1,42 @@
-"""Results that need no study: sections of text, tables and figures, shown as one self-contained page."""
+"""Results that need no study: sections of text, tables and figures, for the terminal and for one whole page."""
 
 import base64
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import PurePath
 
 import jinja2
 from matplotlib.figure import Figure
 
+from runner.analysis.latex import as_latex
 from runner.analysis.plots import pdf, png
-from runner.analysis.tables import DataFrame, as_csv, as_latex, lines, shown
+from runner.analysis.tables import DataFrame, Table
 
 PAGE = "report.html"
+_MEDIA_TYPES = {".csv": "text/csv", ".tex": "application/x-tex", ".pdf": "application/pdf", ".png": "image/png"}
 
 
 @dataclass(frozen=True)
 class Section:
+    """It is read in this order: the advice, the evidence in sentences, table and figure, the caveats, the code."""
+
     heading: str
     sentences: Sequence[str] = ()
-    table: DataFrame | None = None
+    table: Table | None = None
     figure: Figure | None = None
     name: str = ""  # of its figure and its files
     code: Mapping[str, str] = field(default_factory=dict)  # each piece under its caption
+    advice: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    caveats: Sequence[str] = ()
+    attached: Mapping[str, bytes] = field(default_factory=dict)  # further files to download, by name
+
+    @property
+    def said(self) -> list[str]:
+        return [*self.advice, *self.sentences, *self.caveats]
 
     @cached_property
     def image(self) -> bytes:
@@ -33,11 +47,22 @@ class Section:
         """For a paper: the table as CSV and LaTeX, and the figure as PDF."""
         files = {}
         if self.table is not None:
-            files[f"{self.name}.csv"] = as_csv(self.table)
+            files[f"{self.name}.csv"] = self.table.csv()
             files[f"{self.name}.tex"] = as_latex(self.table)
         if self.figure:
             files[f"{self.name}.pdf"] = pdf(self.figure)
         return files
+
+
+def terminal_text(sections: Sequence[Section], most_rows: int | None = None) -> str:
+    """The first section needs no heading, and its commands end the whole."""
+    blocks = []
+    for section in sections:
+        heading = [] if section is sections[0] else [f"== {section.heading}"]
+        table = [] if section.table is None else [section.table.text(most_rows)]
+        blocks += [[*heading, *section.advice], section.sentences, table, section.caveats]
+    blocks.append([f"{caption}: {command}" for caption, command in sections[0].code.items()])
+    return "\n" + "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 
 class Report(ABC):
@@ -57,7 +82,8 @@ class Report(ABC):
         """What the terminal shows."""
 
     @abstractmethod
-    def findings(self) -> list[Section]: ...
+    def findings(self) -> list[Section]:
+        """The first section is the answer."""
 
     @abstractmethod
     def files(self) -> dict[str, bytes]:
@@ -69,9 +95,13 @@ class Report(ABC):
 
     @cached_property
     def sections(self) -> list[Section]:
-        if not self.warnings:
-            return self.findings()
-        return [Section("Warnings", [text[0].upper() + text[1:] for text in self.warnings]), *self.findings()]
+        answer, *others = self.findings()
+        return [replace(answer, warnings=self.warnings), *others]
+
+    @property
+    def private_paths(self) -> dict[str, str]:
+        """Paths of this machine, each with what the page says in its place."""
+        return {}
 
     @property
     def figures(self) -> dict[str, Figure]:
@@ -85,17 +115,33 @@ class Report(ABC):
 
     def exports(self) -> dict[str, bytes]:
         """The page and its files, by name."""
-        return self.files() | {PAGE: render(self.title, self.sections).encode()}
+        return self.files() | {PAGE: render(self.title, self.sections, self.private_paths).encode()}
 
     def __repr__(self) -> str:
         return self.text().strip()
 
     def _repr_html_(self) -> str:
-        return render(self.title, self.sections, page=False)
+        return render(self.title, self.sections, {}, page=False)
 
 
-def render(title: str, sections: Sequence[Section], *, page: bool = True) -> str:
+def render(title: str, sections: Sequence[Section], private_paths: Mapping[str, str], *, page: bool = True) -> str:
     """A whole page, or else a part whose styles keep to itself."""
+    longest_first = sorted(private_paths, key=len, reverse=True)
+
+    def public(text: str) -> str:
+        for path in longest_first:
+            text = text.replace(path, private_paths[path])
+        return text
+
+    return _template().render(title=title, sections=sections, page=page, public=public)
+
+
+def _data_url(content: bytes, name: str) -> str:
+    return f"data:{_MEDIA_TYPES[PurePath(name).suffix]};base64,{base64.b64encode(content).decode()}"
+
+
+@functools.cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(loader=jinja2.PackageLoader("runner.analysis", ""), autoescape=True)
-    environment.filters |= {"shown": shown, "lines": lines, "base64": lambda image: base64.b64encode(image).decode()}
-    return environment.get_template(PAGE).render(title=title, sections=sections, page=page)
+    environment.filters["data_url"] = _data_url
+    return environment.get_template(PAGE)

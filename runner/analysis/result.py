@@ -1,9 +1,11 @@
 """What a task returns: a report on a study, with its runs, and its leader's model and schedule."""
 
 import collections
+import os
 import textwrap
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +14,7 @@ from runner.analysis.handover import FILE, handover, schedule_file
 from runner.analysis.plots import picture_figure
 from runner.analysis.report import PAGE, Report, Section
 from runner.analysis.sentences import say
-from runner.analysis.tables import DataFrame, as_markdown, frame
+from runner.analysis.tables import DataFrame, frame
 from runner.metrics import Metric
 from runner.models.trained import Trained
 from runner.overrides import flatten, markdown_text
@@ -36,25 +38,22 @@ class Result(Report):
     def __init__(self, study: Study, runs: Sequence[Run]) -> None:
         self.study, self.runs, self.folder = study, runs, study.root
 
-    def headline(self) -> str:
-        """What to use, in a sentence or two."""
-        return " ".join(self._first_finding.sentences)
-
     def description(self) -> str:
         """Markdown for the study's run in MLflow, which shows only the first lines unasked."""
-        headline, finding = self.headline(), self._first_finding
-        paragraphs = [f"**{markdown_text(headline)}**"]
+        answer = self.sections[0]
+        opening, *evidence = [" ".join(answer.advice), *answer.sentences] if answer.advice else answer.sentences
+        paragraphs = [f"**{markdown_text(opening)}**", *map(markdown_text, evidence)]
+        if answer.table is not None:
+            paragraphs.append(answer.table.markdown(DESCRIBED_ROWS))
         paragraphs += [markdown_text(f"Warning: {text}") for text in self.warnings[:5]]
-        if finding.table is not None:
-            paragraphs.append(as_markdown(finding.table[:DESCRIBED_ROWS]))
-        paragraphs += [markdown_text(text) for text in finding.sentences if text not in headline]
-        for caption, code in finding.code.items():
+        paragraphs += map(markdown_text, answer.caveats)
+        for caption, code in answer.code.items():
             paragraphs += [markdown_text(f"{caption}:"), textwrap.indent(code, "    ")]
         return "\n\n".join(paragraphs)
 
     def files(self) -> dict[str, bytes]:
         """What the folder and MLflow get beside the report."""
-        return schedule_file(self.schedule) if self._has_rates else {}
+        return {FILE: self._schedule_file} if self._has_rates else {}
 
     @property
     def leader(self) -> str | None:
@@ -176,7 +175,19 @@ class Result(Report):
     def handover(self) -> list[Section]:
         if not self._has_rates:
             return []
-        return [handover(self.leading_runs[0].trial, self.schedule, str(self.study.shown))]
+        return [handover(self.leading_runs[0].trial, self.schedule, self._schedule_file)]
+
+    @property
+    def private_paths(self) -> dict[str, str]:
+        """What lay under the command's directory is named from there, and any other file by its name alone."""
+        directory = Path(self.study.plan.directory)
+        overrides = {text for trial in self.study.plan.trials for text in trial.overrides if os.sep in text}
+        commands = [trial.config["model"].get("command", ()) for trial in self.study.plan.trials]
+        typed = [text.partition("=")[2].strip("'\"") for text in overrides]
+        typed += [str(word).rpartition("=")[2] for command in commands for word in command]
+        outside = [path for path in {self.folder, *map(Path, typed)} if not path.is_relative_to(directory)]
+        folders = [directory, *(path.parent for path in outside)]
+        return {f"{folder}{os.sep}": "" for folder in folders if folder.is_absolute() and folder.name}
 
     def summary(self, files: Sequence[str]) -> Summary:
         attached = [name for name in files if name not in (PAGE, FILE) or self.opening == Result.opening]
@@ -199,9 +210,9 @@ class Result(Report):
     def _folder_name(self, run: Run) -> str:
         return str(run.folder.path.relative_to(self.folder))
 
-    @property
-    def _first_finding(self) -> Section:
-        return next(section for section in self.sections if section.heading != "Warnings")
+    @cached_property
+    def _schedule_file(self) -> bytes:
+        return schedule_file(self.schedule)
 
     @property
     def _baseline_metrics(self) -> list[Metric]:

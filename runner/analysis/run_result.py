@@ -1,12 +1,16 @@
 """The result of a single run."""
 
+import math
 from collections.abc import Sequence
 from typing import ClassVar
 
+from runner.analysis.digits import supported
+from runner.analysis.next_steps import comparison_of_schedules
 from runner.analysis.plots import run_figure
 from runner.analysis.report import Section
 from runner.analysis.result import Result
-from runner.analysis.tables import DataFrame
+from runner.analysis.sentences import in_words, say
+from runner.analysis.tables import DataFrame, Table
 from runner.machine import usable_cores
 from runner.training.run import Run
 from runner.training.trainers import trainer_of
@@ -39,16 +43,23 @@ class RunResult(Result):
         has_one_thread = trainer_of(run.trial).stacks and run.trial.config["backend"].get("threads") == 1
         if run.outcome.seconds > LONG_SECONDS and has_one_thread and usable_cores() > 1:
             lines.append("A long run may be faster with more backend.threads, which change its last bits.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *(f"{caption}: {command}" for caption, command in self._next_step().items())])
 
     def findings(self) -> list[Section]:
         (run,) = self.runs
-        code = {"Scores": "\n".join(self._score_lines())} if run.completed else {}
+        notes = self._notes()
+        values = [self.scores[name] for name in notes]
+        names = [in_words(name) + note for name, note in notes.items()]
+        table = Table({"score": list(notes), "value": values}, {"score": names, "value": supported(values, math.nan)})
         found = [
             Section(
                 "Outcome",
-                [self._ending(), *self.baseline_lines],
-                code=code | {"To rerun it": self.study.command(run.trial.overrides)},
+                advice=[self._ending()],
+                sentences=self.baseline_lines,
+                table=table if notes else None,
+                caveats=say("runs.run_caveats") if run.completed else (),
+                code=self._next_step() | {"To rerun it": self.study.command(run.trial.overrides)},
+                name="scores",
             )
         ]
         if len(run.folder.points):
@@ -67,14 +78,22 @@ class RunResult(Result):
             return f"{outcome.error}The run failed at step {outcome.step}"
         if outcome.state == "interrupted":
             return f"Interrupted at step {outcome.step}. To finish: {self.study.resume_command}"
-        if outcome.seconds and not outcome.step:  # a script need not say how many it took
-            return f"Completed in {outcome.seconds:.1f} s"
-        if outcome.seconds:
-            return f"Completed {outcome.step + 1:,} steps in {outcome.seconds:.1f} s"
-        return f"Completed {outcome.step + 1:,} steps"
+        steps = outcome.step + 1 if outcome.step or not outcome.seconds else None  # a script need not say how many
+        metric = self.runs[0].trial.metrics[0]
+        return say("runs.completed", steps, outcome.seconds, metric, self.scores.get(metric.val))[0]
 
-    def _score_lines(self) -> list[str]:
+    def _next_step(self) -> dict[str, str]:
+        if not self._has_rates:
+            return {}
+        arguments = comparison_of_schedules(self.runs[0].trial.overrides)
+        return {"To find the best schedule and rate": self.study.command(arguments)}
+
+    def _notes(self) -> dict[str, str]:
+        """The name of each score in order, with what must be said of it."""
         metrics = self.runs[0].trial.offered if self.scores else ()
         notes = dict.fromkeys([*(m.val for m in metrics), *(m.test for m in metrics), *self.scores], "")
         notes |= {name: f" ({m.note})" for m in metrics for name in (m.val, m.test) if m.note}
-        return [f"{name:<24}{self.scores[name]:10.4f}{note}" for name, note in notes.items() if name in self.scores]
+        return {name: note for name, note in notes.items() if name in self.scores}
+
+    def _score_lines(self) -> list[str]:
+        return [f"{name:<24}{self.scores[name]:10.4f}{note}" for name, note in self._notes().items()]

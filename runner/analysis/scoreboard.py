@@ -9,8 +9,10 @@ import numpy as np
 
 from runner.analysis.candidate import Tried
 from runner.analysis.comparison import Comparison
-from runner.analysis.standings import known
-from runner.analysis.tables import DataFrame, frame
+from runner.analysis.digits import supported
+from runner.analysis.sentences import in_words
+from runner.analysis.standings import known, tuned_header
+from runner.analysis.tables import Table
 from runner.metrics import Metric
 from runner.training.run import Run
 
@@ -90,15 +92,27 @@ class Scoreboard:
         scores = [(entry.name, entry.best.score) for entry in self.entries if entry.best and entry.stage == first.stage]
         return self._column(first), [(name, score) for name, score in scores[:3] if not math.isnan(score)]
 
-    def table(self) -> DataFrame:
+    def table(self) -> Table:
         rows = list(map(self._row, self.entries))
         columns = dict.fromkeys(column for row in rows for column in row)
         has_baseline = self.comparison and self.comparison.verdict.baseline
         against = "against the baseline" if has_baseline else "against the leader"
-        return frame(
+        data = Table.of(
             {column: row.get(column) for column in columns} | self._tests(entry) | {against: self._status(entry)}
             for row, entry in zip(rows, self.entries, strict=True)
-        )
+        ).data
+        readable = {"candidate": data["candidate"], "verdict": data[against]}
+        readable |= {tuned_header(key): data[key] for key in columns if key.startswith("tuned ")}
+        precision = self.comparison.standings.precision if self.comparison else math.nan
+        if "replicates" in data:
+            readable[in_words(self.metric.judged)] = supported(data[self.metric.judged], precision)
+            readable["replicates"] = data["replicates"]
+        if any(data.get("diverged", ())):
+            readable["diverged"] = data["diverged"]
+        for key in columns:
+            if key.startswith(self.metric.val):
+                readable[in_words(key)] = supported(data[key], precision)
+        return Table(data, readable)
 
     def pair_rows(self) -> list[dict[str, Any]]:
         return self.comparison.standings.pair_rows() if self.comparison else []

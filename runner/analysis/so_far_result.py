@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from runner.analysis.report import Section
+from runner.analysis.report import Section, terminal_text
 from runner.analysis.result import Result
 from runner.analysis.scoreboard import Scoreboard, Spending
 from runner.analysis.sentences import say
-from runner.analysis.tables import DataFrame, as_plain_text, frame
+from runner.analysis.tables import DataFrame, frame
 from runner.overrides import describe
 from runner.study.study import Study
 from runner.training.run import Run
@@ -36,18 +36,11 @@ class ScoreboardResult(Result):
 
     @property
     def table(self) -> DataFrame:
-        return frame(each.condition | row for each in self.boards for row in each.table().to_dict("records"))
+        return frame(each.condition | row for each in self.boards for row in each.table().rows)
 
     @property
     def pairs(self) -> DataFrame:
         return frame(each.condition | row for each in self.boards for row in each.pair_rows())
-
-    def board_lines(self, macro: str) -> list[str]:
-        lines = []
-        for each in self.boards:
-            lines += ["", describe(each.condition)] if each.condition else [""]
-            lines += [as_plain_text(each.table()), "", *say(macro, each)]
-        return lines
 
 
 class SoFarResult(ScoreboardResult):
@@ -70,10 +63,10 @@ class SoFarResult(ScoreboardResult):
         return " ".join(say("budget.line", self))
 
     def text(self) -> str:
-        return "\n".join([*say("budget.unfinished", self), *self.board_lines("budget.so_far")])
+        return terminal_text(self.findings()).lstrip()
 
     def findings(self) -> list[Section]:
-        found = [Section("Unfinished", say("budget.unfinished", self))]
+        found = [Section("Unfinished", advice=say("budget.unfinished", self))]
         for each in self.boards:
             found.append(Section(describe(each.condition) or "Standings", say("budget.so_far", each), each.table()))
         return found

@@ -1,17 +1,19 @@
 """A verdict as tables, sentences and a figure, whoever made the runs."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.figure import Figure
 
-from runner.analysis.plots import Style, panels, plain
+from runner.analysis.digits import digits, supported, typical
+from runner.analysis.plots import Style, panels, wrapped
 from runner.analysis.report import Section
-from runner.analysis.sentences import say
-from runner.analysis.tables import DataFrame, frame
+from runner.analysis.sentences import in_words, say
+from runner.analysis.tables import Table
 from runner.statistics.divergence import highest_risk
 from runner.statistics.intervals import mean_interval
 from runner.statistics.pairs import Pair
@@ -49,9 +51,32 @@ class Standings:
     maximize: bool
     unit: str = "replicate"  # the word for one run of each candidate
 
+    @cached_property
+    def precision(self) -> float:
+        """The half-width that sets the digits of the scores: that of the means, or of their gaps if that is less."""
+        of_means = typical(self.mean_interval(sample)[1] for sample in self.verdict.samples)
+        return float(np.fmin(of_means, _half_width(self.verdict.against.values())))
+
     @property
-    def score_in_words(self) -> str:
-        return self.score.replace("test/", "test ")
+    def leading_score(self) -> str:
+        """As the table has it."""
+        return supported([self.mean_interval(sample)[0] for sample in self.verdict.samples], self.precision)[0]
+
+    @property
+    def overlapping(self) -> list[str]:
+        """The candidates that are shown to differ from the reference, though the intervals of their means overlap."""
+        mean, half_width = self.mean_interval(self.verdict.by_name[self.verdict.reference])
+        found = []
+        for name in [*self.verdict.named("worse"), *self.verdict.named("better")]:
+            other_mean, other_half_width = self.mean_interval(self.verdict.by_name[name])
+            if abs(mean - other_mean) < half_width + other_half_width:
+                found.append(name)
+        return found
+
+    @property
+    def stopped_early(self) -> list[Sample]:
+        most = max(len(sample.gains) for sample in self.verdict.samples)
+        return [each for each in self.verdict.samples if each.name in self.verdict.stopped and len(each.gains) < most]
 
     @property
     def cost_percent(self) -> float | None:
@@ -99,22 +124,34 @@ class Standings:
         """The mean score of its runs that completed, and half the 95% interval of that."""
         return mean_interval(sample.completed if self.maximize else -sample.completed)
 
-    def table(self, score_column: str = "") -> DataFrame:
-        against = "against the baseline" if self.verdict.baseline else "against the leader"
-        rows = []
-        for sample in self.verdict.samples:
-            mean, half_width = self.mean_interval(sample)
-            rows.append(
-                {
-                    "candidate": sample.name,
-                    score_column or self.score: mean,
-                    "± 95%": half_width,
-                    "replicates": len(sample.gains),
-                    "diverged": sample.diverged,
-                    against: self.verdict.status(sample.name),
-                }
-            )
-        return frame(rows)
+    @property
+    def verdict_column(self) -> str:
+        return "against the baseline" if self.verdict.baseline else "against the leader"
+
+    def table(
+        self,
+        tuned: Mapping[str, Sequence[object]],
+        others: Mapping[str, Sequence[float]],
+        score: str,
+        header: Callable[[str], str] = str,
+    ) -> Table:
+        """With `tuned` settings, each under its `header`, and `others` scores. Programs get the mean as `score`."""
+        samples = self.verdict.samples
+        names, diverged = [sample.name for sample in samples], [sample.diverged for sample in samples]
+        means, half_widths = zip(*map(self.mean_interval, samples), strict=True)
+        counts, statuses = [len(sample.gains) for sample in samples], list(map(self.verdict.status, names))
+        data: dict[str, Sequence[Any]] = {"candidate": names, **tuned, score: means, "± 95%": half_widths, **others}
+        data |= {"replicates": counts, "diverged": diverged, self.verdict_column: statuses}
+
+        readable: dict[str, Sequence[object]] = {"candidate": names, "verdict": statuses}
+        readable |= {header(key): column for key, column in tuned.items()}
+        readable[in_words(self.score)] = supported(means, self.precision)
+        readable["± 95%"] = supported(half_widths, self.precision)
+        readable |= {in_words(key): supported(column, typical(column) / 10) for key, column in others.items()}
+        readable[f"{self.unit}s"] = counts
+        if any(diverged):
+            readable["diverged"] = diverged
+        return Table(data, readable)
 
     def pair_rows(self) -> list[dict[str, Any]]:
         """Every pair, as docs/formats.md has it."""
@@ -126,7 +163,15 @@ class Standings:
 
     def pairs_section(self) -> Section:
         heading = "Every pair" if self._shown == self.verdict.pairs else f"Every pair with {self.verdict.reference}"
-        return Section(heading, say("verdict.pairs_caption"), frame(map(self._row, self._shown)), name="pairs")
+        data, precision = Table.of(map(self._row, self._shown)).data, _half_width(self._shown)
+        readable = {key: data[key] for key in ("ahead", "behind", "verdict")}
+        for key, header in {"difference": "gap", "low": "at least", "high": "at most"}.items():
+            readable[header] = supported(data[key], precision)
+        if any(data["seeds_needed"]):
+            readable[f"{self.unit}s needed"] = [count and rounded_up(count) for count in data["seeds_needed"]]
+        if any(data["data_needed"]):
+            readable["times the data needed"] = [factor and digits(factor) for factor in data["data_needed"]]
+        return Section(heading, say("verdict.pairs_caption", self), Table(data, readable), name="pairs")
 
     @property
     def _shown(self) -> list[Pair]:
@@ -155,20 +200,29 @@ class Standings:
     def _differences_figure(self, styles: Mapping[str, Style]) -> Figure:
         verdict = self.verdict
         drawn = dict(list(verdict.against.items())[:MOST_DRAWN])
-        figure, (axes,) = panels(1, columns=1, height=1 + 0.3 * len(drawn))
+        figure, (axes,) = panels(1, columns=1, height=0.9 + 0.34 * len(drawn))
         axes.axvline(0, color="black", linewidth=0.8)
         labels = []
         for row, (name, pair) in enumerate(drawn.items()):
             gap, low, high = pair.lead_of(verdict.reference)
             axes.errorbar(gap, row, xerr=[[gap - low], [high - gap]], fmt="o", color=styles[name].color)
-            labels.append(f"{plain(name, 40)}: {verdict.status(name)}")
+            labels.append(wrapped(f"{name}: {verdict.status(name)}", 26, lines=3))
         if verdict.margin > 2 * max(map(abs, axes.get_xlim())):  # it would squeeze the intervals into dots
             axes.set_xlim(axes.get_xlim())
         axes.axvspan(-verdict.margin, verdict.margin, color="0.5", alpha=0.15, linewidth=0)
         axes.set_yticks(range(len(labels)), labels)
+        axes.locator_params("x", nbins=4)
         axes.set_ylim(len(labels) - 0.5, -0.5)
-        axes.set_xlabel(f"how far behind {plain(verdict.reference)}, in {plain(self.score)}")
+        axes.set_xlabel(wrapped(f"how far behind {verdict.reference}, in {in_words(self.score)}", 36, lines=3))
         return figure
+
+
+def _half_width(pairs: Iterable[Pair]) -> float:
+    return typical((pair.high - pair.low) / 2 for pair in pairs)
+
+
+def tuned_header(key: str) -> str:
+    return "peak rate" if key == "tuned lr" else key.replace("tuned optimizer.", "tuned ")
 
 
 def known(number: float) -> float | None:

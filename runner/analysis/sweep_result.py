@@ -1,24 +1,26 @@
 """The result of a sweep: its configs, ranked."""
 
 import collections
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
-from matplotlib.figure import Figure
-
+from runner.analysis.curves import LEADERS, curves_section
+from runner.analysis.digits import supported, typical
+from runner.analysis.next_steps import comparison_of_configs
 from runner.analysis.plots import styles_of
 from runner.analysis.ranking import Ranking, Row, rank
-from runner.analysis.report import Section
+from runner.analysis.report import Section, terminal_text
 from runner.analysis.result import CHARTED_RUNS, Result, mean_scores, values_of
-from runner.analysis.sentences import say
-from runner.analysis.sweep_plots import LEADERS, curves_figure, heat_map, settings_figure
-from runner.analysis.tables import DataFrame, as_csv, as_plain_text, frame, shown
+from runner.analysis.sentences import in_words, say
+from runner.analysis.sweep_plots import heat_map, outlier_limit, settings_figure
+from runner.analysis.tables import DataFrame, Table, frame
 from runner.overrides import brief_keys, shortened
 from runner.training.run import Run
 
 TERMINAL_ROWS = 20
 _LOSSES = ("diverged", "failed", "interrupted")
-_LOST = "Trials that did not complete"
 
 
 class SweepResult(Result):
@@ -51,17 +53,6 @@ class SweepResult(Result):
                 seeds[run.trial.seed].append(run)
         return max(seeds.values(), key=len, default=[])
 
-    def headline(self) -> str:
-        if self.leader is None:
-            return "No trial completed."
-        best, *others = self.rankings[0].rows
-        if not others:
-            return f"The mean {self.ranked_by} is {shown(best.mean)}."
-        return (
-            f"{self.leader} has the best {self.ranked_by}, {shown(best.mean)}. "
-            "A sweep does not say whether that lead is real: task=compare does."
-        )
-
     @property
     def table(self) -> DataFrame:
         """The columns of results.csv, and the mean of every score."""
@@ -74,22 +65,27 @@ class SweepResult(Result):
         )
 
     def text(self) -> str:
-        parts = [f"{_heading(one)}\n{as_plain_text(_ranking_table(one), TERMINAL_ROWS)}" for one in self.rankings]
-        parts += self.baseline_lines
-        if len(lost := self._casualties()):
-            parts.append(f"{_LOST}\n{as_plain_text(lost)}")
-        return "\n" + "\n\n".join(parts) + "\n"
+        return terminal_text([*map(self._verdict, self.rankings), *self._casualties()], TERMINAL_ROWS)
 
     def findings(self) -> list[Section]:
-        found = [section for number, one in enumerate(self.rankings, 1) for section in self._sections(one, number)]
-        found += [*self.pictures, *self.handover]
-        if len(lost := self._casualties()):
-            found.append(Section(_LOST, table=lost))
-        return found
+        found = []
+        for number, ranking in enumerate(self.rankings, 1):
+            suffix = "" if number == 1 else f"_{number}"
+            sections = [self._verdict(ranking), *_figures(ranking)]
+            found += [replace(section, name=section.name + suffix) for section in sections]
+        found[0] = replace(found[0], attached={"results.csv": self._results_file})
+        return [*found, *self.pictures, *self.handover, *self._casualties()]
 
     def files(self) -> dict[str, bytes]:
-        table = as_csv(frame(cells for _, cells in self._results()))
-        return {"results.csv": table} | self.images(*(section.name for section in self.pictures)) | super().files()
+        return (
+            {"results.csv": self._results_file}
+            | self.images(*(section.name for section in self.pictures))
+            | super().files()
+        )
+
+    @cached_property
+    def _results_file(self) -> bytes:
+        return Table.of(cells for _, cells in self._results()).csv()
 
     def _results(self) -> list[tuple[Row, dict[str, object]]]:
         """Every config, with the same columns whatever happened."""
@@ -105,45 +101,63 @@ class SweepResult(Result):
             for place, row in enumerate(ranking.rows, 1)
         ]
 
-    def _casualties(self) -> DataFrame:
-        lost = (run for run in self.runs if not run.completed)
-        return frame(
+    def _casualties(self) -> list[Section]:
+        lost = [run for run in self.runs if not run.completed]
+        table = Table.of(
             {"folder": run.folder.path.name, "trial": run.trial.name, "outcome": str(run.outcome)} for run in lost
         )
+        return [Section("Trials that did not complete", table=table, name="lost")] if lost else []
 
-    def _sections(self, ranking: Ranking, number: int) -> list[Section]:
-        sentences = say("runs.ranking_caption")
-        if number == 1:
-            sentences += self.baseline_lines
-        leaders = {ranking.label(row): row.completed for row in ranking.rows[:LEADERS] if row.completed}
-        best = ranking.rows[0].completed
-        code = {"To rerun the leader": self.study.command(best[0].trial.overrides)} if best else {}
-        found = [Section(_heading(ranking), sentences, _ranking_table(ranking), code=code)]
-        if not leaders:
-            return found
-        suffix = "" if number == 1 else f"_{number}"
-
-        def add(heading: str, name: str, figure: Figure) -> None:
-            found.append(Section(heading, say(f"runs.{name}_caption"), figure=figure, name=name + suffix))
-
-        add("Curves of the leading configs", "curves", curves_figure(leaders, styles_of(leaders)))
-        if ranking.levels:
-            add("Score against each setting", "settings", settings_figure(ranking))
-        if figure := heat_map(ranking):
-            add("Two settings together", "heat_map", figure)
-        return found
+    def _verdict(self, ranking: Ranking) -> Section:
+        best, commands = ranking.rows[0], {}
+        if arguments := comparison_of_configs(ranking):
+            commands["To find out whether the lead is real"] = self.study.command(arguments)
+        if best.completed:
+            commands["To rerun the leader"] = self.study.command(best.completed[0].trial.overrides)
+        score = supported([row.mean for row in ranking.rows], _precision(ranking))[0]
+        baseline = self.baseline_lines if ranking is self.rankings[0] else []
+        return Section(
+            ranking.title,
+            advice=say("runs.sweep_advice", ranking, score),
+            sentences=[*say("runs.sweep_evidence", ranking), *baseline],
+            table=_ranking_table(ranking),
+            caveats=say("runs.sweep_caveats", ranking),
+            code=commands,
+            name="ranking",
+        )
 
 
-def _heading(ranking: Ranking) -> str:
-    return f"{ranking.title}, ranked by {ranking.metric.val} ({ranking.metric.direction})"
+def _figures(ranking: Ranking) -> list[Section]:
+    rows = ranking.contenders[:LEADERS]
+    if not rows:
+        return []
+    if (limit := outlier_limit([row.mean for row in rows], ranking.metric)) is not None:
+        rows = [row for row in rows if ranking.metric.sign * (row.mean - limit) <= 0]
+    leaders = {ranking.label(row): row.completed for row in rows}
+    found = curves_section(leaders, styles_of(leaders), peaks={})
+    if ranking.levels:
+        figure = settings_figure(ranking)
+        found.append(
+            Section("Score against each setting", say("runs.settings_caption"), figure=figure, name="settings")
+        )
+    if grid := heat_map(ranking):
+        found.append(Section("Two settings together", say("runs.heat_map_caption"), figure=grid, name="heat_map"))
+    return found
 
 
-def _ranking_table(ranking: Ranking) -> DataFrame:
+def _precision(ranking: Ranking) -> float:
+    return typical(row.half_width for row in ranking.contenders[:TERMINAL_ROWS])
+
+
+def _ranking_table(ranking: Ranking) -> Table:
+    rows, metric = ranking.rows, ranking.metric
     keys = brief_keys(list(ranking.levels)) if len(ranking.levels) > 3 else {key: key for key in ranking.levels}
-    losses = [loss for loss in _LOSSES if loss == "diverged" or any(row.count(loss) for row in ranking.rows)]
-    return frame(
-        {"rank": place if row.completed else "–", **{keys[key]: shortened(row.settings[key]) for key in keys}}
-        | {ranking.metric.val: row.mean, "± 95%": row.half_width, "seeds": len(row.seeds)}
-        | {**{loss: row.count(loss) for loss in losses}, ranking.metric.test: row.test_mean}
-        for place, row in enumerate(ranking.rows, 1)
-    )
+    configs = {"rank": [place if row.completed else None for place, row in enumerate(rows, 1)]}
+    settings = {keys[key]: [shortened(row.settings[key]) for row in rows] for key in keys}
+    scores = {metric.val: [row.mean for row in rows], "± 95%": [row.half_width for row in rows]}
+    if any(math.isfinite(row.test_mean) for row in rows):
+        scores[metric.test] = [row.test_mean for row in rows]
+    counts = {"seeds": [len(row.seeds) for row in rows]}
+    counts |= {loss: [row.count(loss) for row in rows] for loss in _LOSSES if any(row.count(loss) for row in rows)}
+    rounded = {in_words(key): supported(column, _precision(ranking)) for key, column in scores.items()}
+    return Table({**configs, **settings, **scores, **counts}, {**configs, **settings, **rounded, **counts})

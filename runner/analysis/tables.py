@@ -1,22 +1,86 @@
-"""DataFrames, for the terminal, for CSV and for the report."""
+"""Tables: as DataFrames and CSV with every digit, and laid out for reading."""
 
 import math
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-DataFrame: TypeAlias = Any  # pandas's, which is imported only once a table is needed
+from runner.analysis.digits import MISSING, shown
+from runner.settings import Array
+
+DataFrame: TypeAlias = Any  # pandas's. A command that only writes files never imports it
 CSV_BLOCK_ROWS = 16384  # few enough to stay in the cache
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _FORMULA_STARTS = tuple("=+-@\t\r\n")
-_LATEX = str.maketrans(
-    {mark: f"\\{mark}" for mark in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "–": "--", "\n": " "}
-)
+_NUMBER = re.compile(rf"(?:-?\d+|{MISSING})(?P<fraction>(?:\.\d+)?(?:e[-+]\d+)?)(?: ± \S+)?")
+
+
+class Column(NamedTuple):
+    """As it is read."""
+
+    header: str
+    cells: list[str]
+    is_numeric: bool
+    paddings: list[str]  # each cell is followed by as much space as this text takes, so that the points line up
+
+
+@dataclass(frozen=True)
+class Table:
+    """`data` has the columns as programs get them. `readable` has them for people, where that is different."""
+
+    data: Mapping[str, Sequence[Any]]
+    readable: Mapping[str, Sequence[object]] | None = None
+
+    @classmethod
+    def of(cls, rows: Iterable[Mapping[str, object]]) -> Self:
+        rows = list(rows)
+        keys = dict.fromkeys(key for row in rows for key in row)
+        return cls({key: [row.get(key) for row in rows] for key in keys})
+
+    def __len__(self) -> int:
+        return len(next(iter(self.data.values()), ()))
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.data, cells, strict=True)) for cells in zip(*self.data.values(), strict=True)]
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        return [_laid_out(header, cells) for header, cells in (self.readable or self.data).items()]
+
+    def csv(self) -> bytes:
+        """As the csv module writes for Excel. NaN is an empty cell."""
+        lines = [self.data, *zip(*self.data.values(), strict=True)]
+        return "".join(",".join(map(_csv_cell, line)) + "\r\n" for line in lines).encode()
+
+    def text(self, most_rows: int | None = None) -> str:
+        columns = []
+        for header, cells, is_numeric, paddings in self.columns:
+            padded = [cell + " " * len(padding) for cell, padding in zip(cells[:most_rows], paddings, strict=False)]
+            width = max(map(len, [header, *padded]))
+            columns.append([cell.rjust(width) if is_numeric else cell.ljust(width) for cell in [header, *padded]])
+        lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+        if most_rows is not None and len(self) > most_rows:
+            lines.append(f"... and {len(self) - most_rows:,} more")
+        return "\n".join(lines)
+
+    def markdown(self, most_rows: int) -> str:
+        """As a block of aligned text: MLflow draws a Markdown table with no space between its cells."""
+        return textwrap.indent(self.text(most_rows), "    ")
+
+
+def _laid_out(header: str, values: Sequence[object]) -> Column:
+    cells = list(map(shown, values))
+    fractions = [number["fraction"] for number in map(_NUMBER.fullmatch, cells) if number]
+    if len(fractions) < len(cells) or set(cells) <= {MISSING}:
+        return Column(header, cells, False, [""] * len(cells))
+    longest = max(fractions, key=len)
+    return Column(header, cells, True, [longest[len(fraction) :] for fraction in fractions])
 
 
 def frame(rows: Iterable[Mapping[str, object]] | Mapping[str, object]) -> DataFrame:
@@ -25,33 +89,20 @@ def frame(rows: Iterable[Mapping[str, object]] | Mapping[str, object]) -> DataFr
     return pd.DataFrame(rows)
 
 
-def shown(cell: object) -> str:
-    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
-        return "–"
-    if isinstance(cell, float):
-        return f"{cell:.0f}" if 1e4 <= abs(cell) < 1e9 else f"{cell:.4g}"
-    return str(cell)
+def numbers_csv(columns: Mapping[str, Array]) -> bytes:
+    """Long columns of finite numbers, with every digit."""
+    import orjson
 
-
-def lines(table: DataFrame) -> list[list[Any]]:
-    """The header, and then each row."""
-    return [list(table.columns), *map(list, table.itertuples(index=False))]
-
-
-def as_plain_text(table: DataFrame, limit: int | None = None) -> str:
-    cells = [list(map(shown, line)) for line in lines(table[:limit])]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
-    hidden = len(table) + 1 - len(cells)
-    return f"{text}\n... and {hidden:,} more" if hidden else text
-
-
-def as_csv(table: DataFrame) -> bytes:
-    return b"".join(csv_blocks(table))
+    lines = [",".join(columns).encode()]
+    for start in range(0, len(next(iter(columns.values()))), CSV_BLOCK_ROWS):
+        blocks = [column[start : start + CSV_BLOCK_ROWS].tolist() for column in columns.values()]
+        cells = [orjson.dumps(block)[1:-1].split(b",") for block in blocks]
+        lines.append(b"\r\n".join(map(b",".join, zip(*cells, strict=True))))
+    return b"\r\n".join([*lines, b""])
 
 
 def csv_blocks(table: DataFrame) -> Iterator[bytes]:
-    """As the csv module writes for Excel, but a column at a time, which is many times faster. NaN is an empty cell."""
+    """A long DataFrame as `Table.csv` would write it, but a column at a time, which is many times faster."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -88,20 +139,6 @@ def _csv_column(column: Any) -> Any:
 def _csv_cell(cell: object) -> str:
     text = "" if cell is None else str(_for_spreadsheet(cell))
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
-
-
-def as_latex(table: DataFrame) -> bytes:
-    """A tabular for the booktabs package."""
-    header, *rows = (" & ".join(shown(cell).translate(_LATEX) for cell in line) + r" \\" for line in lines(table))
-    columns = "".join("r" if kind.kind in "if" else "l" for kind in table.dtypes)
-    rows = [f"{{}}{row}" if row.startswith(("[", "*")) else row for row in rows]  # or the line break above takes it
-    parts = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-    return "\n".join([*parts, "\\end{tabular}\n"]).encode()
-
-
-def as_markdown(table: DataFrame) -> str:
-    """As a block of aligned text: MLflow draws a Markdown table with no space between its cells."""
-    return textwrap.indent(as_plain_text(table), "    ")
 
 
 def as_number(text: str) -> float | None:

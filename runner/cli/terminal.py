@@ -1,6 +1,7 @@
 """Shows a study's progress and its result."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from runner.tracking.address import settle
 from runner.tracking.directions import directions
 
 if TYPE_CHECKING:
+    from runner.analysis.report import Report
     from runner.analysis.result import Result
     from runner.study.active import ActiveStudy
 
@@ -67,7 +69,7 @@ class Terminal(Observer):
         self.status |= result.outcome in ("failed", "interrupted")
 
     def show(self, result: "Result") -> None:
-        self.say(result.text())
+        self.say(with_bold_advice(result))
         for doubt in result.doubts:
             self.warn(doubt)
         if result.opening:
@@ -76,3 +78,12 @@ class Terminal(Observer):
     def _write(self, text: str, file: Any) -> None:
         with contextlib.nullcontext() if self._bar is None else self._bar.external_write_mode(file):
             print(text, file=file, flush=True)
+
+
+def with_bold_advice(result: "Report") -> str:
+    """Its text. A file or a pipe gets that plain."""
+    text = result.text()
+    if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+        for advice in result.sections[0].advice:
+            text = text.replace(advice, f"\033[1m{advice}\033[0m", 1)
+    return text

@@ -229,7 +229,8 @@ class Compare(Task):
         total = " to ".join(f"{each * count:,}" for count in sorted({counts[0], counts[-1]}))
         text = f"This takes about {total} trainings: {each:,} in each of {listed(counts, 'or')} replicates"
         if tuner.climbs and self.rates > CLIMB_WIDTH:
-            return f"{text}, or up to {self.rates / CLIMB_WIDTH:.1f} times that where it has to climb"
+            most = each // tuner.width * self.rates * counts[-1]
+            return f"{text}, or up to {most:,} in all if the best rates lie far from the first guess"
         return text
 
     def _named(self) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -94,7 +94,7 @@ class TestOneComparison:
     def test_the_report_and_its_files(self, compared):
         root = compared[0].latest
         report = (root / "report.html").read_text()
-        for words in ("an MLP on digits", "lower is better", "test/accuracy", "Bonferroni", "trivial baseline"):
+        for words in ("an MLP on digits", "lower is better", "test accuracy", "Bonferroni", "trivial baseline"):
             assert words in report
         assert read_csv(root / "settings.csv") == [
             {"setting": "model.hidden", "wide": "[64]", "twin": "[64]", "narrow": "[2]"}

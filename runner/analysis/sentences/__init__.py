@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterable
 
 import jinja2
-import numpy as np
 
-from runner.analysis.tables import shown
+from runner.analysis.digits import digits, shown
 from runner.overrides import describe
 from runner.study.progress import duration
 
@@ -35,15 +34,14 @@ def listed(items: Iterable[object], joint: str = "and") -> str:
     return f"{', '.join(names[:-1])} {joint} {names[-1]}"
 
 
-def digits(number: float, count: int = 2) -> str:
-    """So many significant digits, without an exponent unless the zeros would be hard to count.
-
-    >>> digits(0.002449), digits(1234.5), digits(3e-9)
-    ('0.0024', '1200', '3e-09')
+def in_words(score: str) -> str:
     """
-    if 1e-5 <= abs(number) < 1e7:
-        return np.format_float_positional(number, precision=count, fractional=False, trim="-")
-    return f"{number:.{count}g}"
+    >>> in_words("val/log_likelihood"), in_words("my_score")
+    ('validation log likelihood', 'my_score')
+    """
+    split, _, name = score.partition("/")
+    splits = {"test": "test", "val": "validation", "train": "training"}
+    return f"{splits[split]} {name.replace('_', ' ')}" if name and split in splits else score
 
 
 def counted(count: int, noun: str) -> str:
@@ -64,6 +62,6 @@ def _environment() -> jinja2.Environment:
         loader=jinja2.PackageLoader(__name__, ""), undefined=jinja2.StrictUndefined, auto_reload=False, trim_blocks=True
     )
     environment.filters |= {
-        each.__name__: each for each in (counted, describe, digits, duration, listed, shown, trainings)
+        each.__name__: each for each in (counted, describe, digits, duration, in_words, listed, shown, trainings)
     }
     return environment
