@@ -152,7 +152,7 @@ def test_tuned_settings_conditions_a_baseline_and_crossed_candidates(project):
     for comparison in runner.results(project.latest).comparisons:  # each has half of the first look's 2.5%
         alone = judge_pair(*comparison.verdict.samples, comparison.verdict.margin, level=0.0125)
         assert (comparison.verdict.pairs[0].low, comparison.verdict.pairs[0].high) == (alone.low, alone.high)
-    assert verdict["summary"][0] == "large+linear leads under every condition."
+    assert verdict["summary"][0] == "large+linear has the best mean under every condition, but that may be luck."
     assert (project.latest / "conditions.pdf").exists()
 
 
