@@ -19,6 +19,7 @@ from runner.statistics.influence import decider
 from runner.statistics.overall import Overall
 
 MOST_PANELS = 24
+PAGE_INCHES = 9
 
 
 class Outlier(NamedTuple):
@@ -79,19 +80,36 @@ class Across:
         data = Table.of(self.rows).data
         readable = {key: data[key] for key in ("candidate", "verdict")}
         readable["mean rank"] = [f"{rank:.2f}" for rank in data["mean_rank"]]
-        readable |= {key: data[key] for key in ("wins", "ties", "losses")}
+        for key in ("wins", "ties", "losses"):  # the reference has none against itself
+            readable[key] = [None if row["candidate"] == self.overall.reference else row[key] for row in self.rows]
         evidence, caveats = say("across.evidence", self), say("across.caveats", self)
         return Section("Overall", evidence, Table(data, readable), name="overall", caveats=caveats)
 
     def ranks_section(self, styles: Mapping[str, Style]) -> Section:
         return Section("Ranks", say("across.ranks_caption", self), figure=self._ranks_figure(styles), name="overall")
 
-    def scores_figure(self, styles: Mapping[str, Style]) -> Figure:
-        """A panel for each data set, since unlike scores must not share an axis."""
-        names = self.overall.names[:MOST_DRAWN]
+    def scores_sections(self, styles: Mapping[str, Style], name: str, figure: Figure | None = None) -> list[Section]:
+        """The table, with that figure or else with a panel for each data set: unlike scores must not share an axis."""
+        first, *others = [figure] if figure else self._scores_figures(styles)
+        heading = f"Scores by {self.noun}"
+        found = [Section(heading, say("across.scores_caption", self), self.scores_table(), first, name)]
+        for number, each in enumerate(others, 2):
+            found.append(Section(f"{heading}, part {number}", figure=each, name=f"{name}_{number}"))
+        return found
+
+    def _scores_figures(self, styles: Mapping[str, Style]) -> list[Figure]:
+        """As many as it takes for each to fit a page."""
         drawn = list(self.standings.items())[:MOST_PANELS]
-        columns = 2 if len(drawn) <= 4 else 3
-        figure, all_axes = panels(len(drawn), columns, height=0.9 + 0.17 * len(names))
+        columns, height = 2 if len(drawn) <= 4 else 3, 0.9 + 0.16 * min(len(self.overall.names), MOST_DRAWN)
+        count = columns * max(int(PAGE_INCHES / height), 1)
+        pages = [drawn[start : start + count] for start in range(0, len(drawn), count)]
+        return [self._scores_figure(page, columns, height, styles) for page in pages]
+
+    def _scores_figure(
+        self, drawn: Sequence[tuple[str, Standings]], columns: int, height: float, styles: Mapping[str, Style]
+    ) -> Figure:
+        names = self.overall.names[:MOST_DRAWN]
+        figure, all_axes = panels(len(drawn), columns, height)
         for number, (axes, (title, standings)) in enumerate(zip(all_axes, drawn, strict=True)):
             samples = [sample for sample in standings.verdict.samples if sample.name in names]
             rows = [names.index(sample.name) for sample in samples]

@@ -11,7 +11,7 @@ from runner.analysis.candidate import RATE, Candidate, Tried
 from runner.analysis.comparison import Comparison
 from runner.analysis.comparison_plots import rates_figure
 from runner.analysis.comparison_setup import setup_section
-from runner.analysis.conditions import across_of, changes, leaders_section, scores_section
+from runner.analysis.conditions import across_of, changes, leaders_section, scores_sections
 from runner.analysis.curves import LEADERS, curves_section
 from runner.analysis.handover import rate_is_for
 from runner.analysis.plots import Style, styles_of
@@ -143,7 +143,7 @@ class ComparisonResult(Result):
         if self.across:
             found += [
                 self.across.ranks_section(self.styles),
-                scores_section(self.comparisons, self.across, self.styles),
+                *scores_sections(self.comparisons, self.across, self.styles),
             ]
             for number, each in enumerate(self.comparisons, 1):
                 commands = {"To rerun its leader": self._rerun(each)}

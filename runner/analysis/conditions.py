@@ -37,11 +37,9 @@ def leaders_section(comparisons: Sequence[Comparison]) -> Section:
     return Section("The leader under each", changes(comparisons), _leaders_table(comparisons), name="leaders")
 
 
-def scores_section(comparisons: Sequence[Comparison], across: Across, styles: Mapping[str, Style]) -> Section:
+def scores_sections(comparisons: Sequence[Comparison], across: Across, styles: Mapping[str, Style]) -> list[Section]:
     budgets = _by_number(comparisons)
-    figure = budgets_figure(budgets, styles) if budgets else across.scores_figure(styles)
-    caption = say("across.scores_caption", across)
-    return Section("Scores by condition", caption, across.scores_table(), figure, "conditions")
+    return across.scores_sections(styles, "conditions", budgets_figure(budgets, styles) if budgets else None)
 
 
 def _source(comparison: Comparison) -> Hashable:

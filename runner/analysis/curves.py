@@ -37,6 +37,8 @@ def curves_section(
         return []
     has_ending = points[metric] >= 3 * FEWEST_POINTS
     figure, all_axes = panels(len(drawn) + has_ending, columns=1, height=1.75)
+    for axes in all_axes[1 : len(drawn)]:
+        axes.sharex(all_axes[0])
     for key, axes in zip(drawn, all_axes, strict=False):
         axes.set_ylabel(axis_label(key))
         if key == metric:

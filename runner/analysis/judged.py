@@ -108,11 +108,10 @@ class Judged(Report):
     def findings(self) -> list[Section]:
         found, method = [self._answer], say("judged.method", self)
         if self.across:
-            scores, figure = self.across.scores_table(), self.across.scores_figure(self.styles)
             caption, leaders = say("judged.leaders_caption"), self._leaders_table()
             found += [
                 self.across.ranks_section(self.styles),
-                Section("Scores by data set", say("across.scores_caption", self.across), scores, figure, "scores"),
+                *self.across.scores_sections(self.styles, "scores"),
                 Section("The verdict on each", caption, leaders, name="leaders", attached=self._whole_tables),
             ]
             method += say("across.method", self.across)

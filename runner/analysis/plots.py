@@ -24,10 +24,10 @@ from runner.settings import Array
 
 BUCKETS = 1500  # more than any axes have pixels across
 NARROW, WIDE = 4.5, 7.0  # inches: 9-point text is then legible in a paper's column, or across its page, and on a phone
-LEGEND_CHARACTERS = 58  # across a narrow figure
+LEGEND_CHARACTERS = 64  # across a narrow figure
 # Matplotlib's own settings belong to the caller, so the style is given wherever something is drawn.
 LEGEND: dict[str, Any] = {"frameon": False, "fontsize": 9}
-TITLE: dict[str, Any] = {"fontsize": 10}
+TITLE: dict[str, Any] = {"fontsize": 10, "y": 1}  # without y, each drawing measures the axes to place it
 _DRAWING = threading.Lock()  # the filters of warnings belong to the whole process
 
 
@@ -80,8 +80,9 @@ def panels(count: int, columns: int, height: float, **sharing: Any) -> tuple[Fig
 
 def add_legend(figure: Figure, styles: Mapping[str, Style]) -> None:
     """Above the panels, in room of its own."""
-    labels = [wrapped(name, LEGEND_CHARACTERS - 6) for name in styles]
+    labels = [wrapped(name, LEGEND_CHARACTERS - 14) for name in styles]
     columns = max(LEGEND_CHARACTERS // (max(map(len, labels)) + 5), 1)
+    columns = min(columns, 5)
     lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
     figure.set_figheight(figure.get_figheight() + 0.1 + 0.19 * lines)
     handles = [Line2D([], [], **style._asdict()) for style in styles.values()]
@@ -200,8 +201,8 @@ def schedules_figure(schedules: Sequence[tuple[str, Mapping[str, Array]]]) -> Fi
         if "momentum" in curves:
             draw(twin := axes.twinx(), steps, curves["momentum"], color="C1")
             twin.set_ylabel("momentum", color="C1")
-    figure.supxlabel("step", **TITLE)
-    figure.supylabel("learning rate", **TITLE)
+    figure.supxlabel("step", fontsize=10)
+    figure.supylabel("learning rate", fontsize=10)
     return figure
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -127,11 +128,10 @@ class Report(ABC):
 def render(title: str, sections: Sequence[Section], private_paths: Mapping[str, str], *, page: bool = True) -> str:
     """A whole page, or else a part whose styles keep to itself."""
     longest_first = sorted(private_paths, key=len, reverse=True)
+    private = re.compile(rf"(?<![\w./-])(?:{'|'.join(map(re.escape, longest_first))})")
 
     def public(text: str) -> str:
-        for path in longest_first:
-            text = text.replace(path, private_paths[path])
-        return text
+        return private.sub(lambda path: private_paths[path[0]], text) if private_paths else text
 
     return _template().render(title=title, sections=sections, page=page, public=public)
 

@@ -180,14 +180,14 @@ class Result(Report):
     @property
     def private_paths(self) -> dict[str, str]:
         """What lay under the command's directory is named from there, and any other file by its name alone."""
-        directory = Path(self.study.plan.directory)
-        overrides = {text for trial in self.study.plan.trials for text in trial.overrides if os.sep in text}
-        commands = [trial.config["model"].get("command", ()) for trial in self.study.plan.trials]
-        typed = [text.partition("=")[2].strip("'\"") for text in overrides]
-        typed += [str(word).rpartition("=")[2] for command in commands for word in command]
-        outside = [path for path in {self.folder, *map(Path, typed)} if not path.is_relative_to(directory)]
-        folders = [directory, *(path.parent for path in outside)]
-        return {f"{folder}{os.sep}": "" for folder in folders if folder.is_absolute() and folder.name}
+        directory, trials = Path(self.study.plan.directory), self.study.plan.trials
+        words = {str(value) for trial in trials for value in trial.config["data"].values()}
+        words |= {str(word) for trial in trials for word in trial.config["model"].get("command", ())}
+        words |= {text for trial in trials for text in trial.overrides}
+        paths = [Path(word.rpartition("=")[2].strip("'\"")) for word in words if os.sep in word]
+        outside = [path for path in [self.folder, *paths] if not path.is_relative_to(directory)]
+        folders = {Path.home(): f"~{os.sep}", directory: ""} | {path.parent: "" for path in outside}
+        return {f"{folder}{os.sep}": short for folder, short in folders.items() if folder.is_absolute() and folder.name}
 
     def summary(self, files: Sequence[str]) -> Summary:
         attached = [name for name in files if name not in (PAGE, FILE) or self.opening == Result.opening]

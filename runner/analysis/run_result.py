@@ -39,7 +39,11 @@ class RunResult(Result):
 
     def text(self) -> str:
         (run,) = self.runs
-        lines = [self._ending(), *(f"  {line}" for line in self._score_lines()), *self.baseline_lines]
+        lines = [
+            f"{run.outcome.error or ''}{self._ending()}",
+            *(f"  {line}" for line in self._score_lines()),
+            *self.baseline_lines,
+        ]
         has_one_thread = trainer_of(run.trial).stacks and run.trial.config["backend"].get("threads") == 1
         if run.outcome.seconds > LONG_SECONDS and has_one_thread and usable_cores() > 1:
             lines.append("A long run may be faster with more backend.threads, which change its last bits.")
@@ -51,6 +55,7 @@ class RunResult(Result):
         values = [self.scores[name] for name in notes]
         names = [in_words(name) + note for name, note in notes.items()]
         table = Table({"score": list(notes), "value": values}, {"score": names, "value": supported(values, math.nan)})
+        error = {"The error": run.outcome.error} if run.outcome.error else {}
         found = [
             Section(
                 "Outcome",
@@ -58,7 +63,7 @@ class RunResult(Result):
                 sentences=self.baseline_lines,
                 table=table if notes else None,
                 caveats=say("runs.run_caveats") if run.completed else (),
-                code=self._next_step() | {"To rerun it": self.study.command(run.trial.overrides)},
+                code=error | self._next_step() | {"To rerun it": self.study.command(run.trial.overrides)},
                 name="scores",
             )
         ]
@@ -75,7 +80,7 @@ class RunResult(Result):
         if outcome.state == "diverged":
             return f"Diverged at step {outcome.step}: try a lower optimizer.lr, or some schedule.warmup_steps"
         if outcome.state == "failed":
-            return f"{outcome.error}The run failed at step {outcome.step}"
+            return f"The run failed at step {outcome.step}"
         if outcome.state == "interrupted":
             return f"Interrupted at step {outcome.step}. To finish: {self.study.resume_command}"
         steps = outcome.step + 1 if outcome.step or not outcome.seconds else None  # a script need not say how many

@@ -55,7 +55,7 @@ def focus(axes: Axes, scores: Sequence[float], metric: Metric) -> None:
         best = min(scores, key=lambda score: metric.sign * score)
         axes.set_ylim(*sorted((best - 0.15 * (limit - best), limit)))
         hidden = sum(metric.sign * (score - limit) > 0 for score in scores)
-        axes.set_title(f"{hidden} far worse, off the scale", loc="left", fontsize=9, color="0.4")
+        axes.set_title(f"{hidden} far worse, off the scale", loc="left", y=1, fontsize=9, color="0.4")
 
 
 def heat_map(ranking: Ranking) -> Figure | None:
