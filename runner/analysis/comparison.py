@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from runner.analysis.candidate import RATE, Candidate
-from runner.analysis.ranking import FEWEST_POINTS, mean_curve
+from runner.analysis.plots import FEWEST_POINTS
+from runner.analysis.ranking import mean_curve
 from runner.analysis.report import Section
 from runner.analysis.sentences import say
 from runner.analysis.standings import Standings, tuned_header

@@ -6,8 +6,18 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from runner.analysis.candidate import RATE
-from runner.analysis.plots import Style, add_legend, axis_label, draw, draw_noisy, extremes, log_if_wide, panels
-from runner.analysis.ranking import FEWEST_POINTS, all_curves, mean_curve
+from runner.analysis.plots import (
+    FEWEST_POINTS,
+    Style,
+    add_legend,
+    axis_label,
+    draw,
+    draw_noisy,
+    extremes,
+    log_if_wide,
+    panels,
+)
+from runner.analysis.ranking import all_curves, mean_curve
 from runner.analysis.report import Section
 from runner.analysis.sentences import say
 from runner.settings import Array

@@ -10,7 +10,7 @@ from runner.analysis.tables import Column, Table
 PAGE_POINTS = 345  # the width of an article's text
 GAP_POINTS = 8  # between columns
 PAGE_LINES = 42
-MOST_CHARACTERS = 22  # on one line of a cell
+MOST_CHARACTERS = 30  # on one line of a cell
 
 _OPENING = r"""% The rules are those of booktabs, if that is loaded. Nothing else is needed.
 \begingroup
@@ -52,7 +52,7 @@ def as_latex(table: Table) -> bytes:
             groups.append([first])
         groups[-1].append(column)
     tabulars = [_tabular(group, rows) for group in groups for rows in _pages(group)]
-    return "\n".join([_OPENING, "\n\\par\\medskip\n".join(tabulars), "\\endgroup\n"]).encode()
+    return "\n".join([_OPENING, "\n\\par\\medskip\n".join(tabulars), "\\par\\endgroup\n"]).encode()
 
 
 def escaped(text: str) -> str:

@@ -22,6 +22,7 @@ from runner.models.trained import Picture
 from runner.records.points import Points
 from runner.settings import Array
 
+FEWEST_POINTS = 5  # that make a curve worth showing
 BUCKETS = 1500  # more than any axes have pixels across
 NARROW, WIDE = 4.5, 7.0  # inches: 9-point text is then legible in a paper's column, or across its page, and on a phone
 LEGEND_CHARACTERS = 64  # across a narrow figure
@@ -175,6 +176,7 @@ def run_figure(points: Points, title: str, metric: str) -> Figure:
     others = [name for name in points.names() if name.startswith("train/")][:4]
     curves = {name: points.curve(name) for name in ("lr", "momentum", "train/loss", *others, metric)}
     curves = {name: curve for name, curve in curves.items() if len(curve[0])}
+    curves = {name: curve for name, curve in curves.items() if len(curve[0]) >= FEWEST_POINTS} or curves
     curves = curves or {name: points.curve(name) for name in points.names()[:4]}  # a trial that failed may have no more
     figure, all_axes = panels(len(curves), columns=1, height=1.5, sharex=True)
     for axes, (name, curve) in zip(all_axes, curves.items(), strict=True):

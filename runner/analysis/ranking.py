@@ -15,8 +15,6 @@ from runner.statistics.intervals import mean_interval
 from runner.training.run import Run
 from runner.training.trial import Trial
 
-FEWEST_POINTS = 5  # that make a curve worth showing
-
 
 def shared_metric(trials: Sequence[Trial]) -> Metric:
     """The most telling metric that every trial has."""

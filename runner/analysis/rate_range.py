@@ -47,7 +47,7 @@ def range_figure(rates: Array, losses: Array, found: RateRange | str, metric: Me
     figure, (axes,) = panels(1, columns=1, height=3)
     curve, sign = smoothed(losses), metric.sign
     axes.plot(rates, sign * losses.T, color="0.75", linewidth=0.7)
-    axes.plot(rates, sign * curve, linewidth=2, label="median of the seeds (grey), smoothed")
+    axes.plot(rates, sign * curve, linewidth=2, label="median of the seeds")
     if np.isfinite(curve[0]) and (gain := curve[0] - curve.min()) > 0:
         axes.set_ylim(*sorted((sign * (curve.min() - 0.1 * gain), sign * (curve[0] + 0.3 * gain))))
     if isinstance(found, RateRange):
@@ -55,5 +55,5 @@ def range_figure(rates: Array, losses: Array, found: RateRange | str, metric: Me
         axes.axvline(found.suggested, color="C2", label=f"suggested: {found.suggested:.2g}")
     axes.set(xlabel="learning rate", ylabel=axis_label(metric.val), xlim=(rates[0], rates[-1]))
     log_scale(axes, "x")
-    axes.legend(**LEGEND)
+    figure.legend(loc="outside upper center", ncols=3, columnspacing=1, handlelength=1.5, **LEGEND)
     return figure
