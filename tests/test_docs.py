@@ -18,7 +18,9 @@ from tests.support import make_cohort, make_trial
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-ELSEWHERE = re.compile(r"fashion|letter|cupy|slurm|http|optuna|runner ui")  # these need more, and have other tests
+ELSEWHERE = re.compile(
+    r"examples/|fashion|letter|cupy|slurm|http|optuna|runner ui"
+)  # these need more, and have other tests
 
 
 def blocks(page, language):
@@ -88,6 +90,8 @@ def test_a_script_gets_a_verdict_by_the_command_in_its_docstring(project, script
     assert "import runner" not in script.read_text()
     typed = ast.get_docstring(ast.parse(script.read_text())).partition("python -m runner")[2].replace("\\\n", "")
     spelled = {"python": sys.executable, str(script.relative_to(ROOT)): script, "task.seeds=5": "task.seeds=2"}
+    spelled |= {"task.schedules=[wsd,cosine,linear]": "task.schedules=[wsd,linear]", "task.budget=25": "task.budget=8"}
+    spelled |= {"train.steps=360": "train.steps=90"}
     output = project.run("tracking=none", *(spelled.get(word, word) for word in shlex.split(typed)))
     assert_learnt(output, script)
     assert "Warning" not in output

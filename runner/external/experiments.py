@@ -34,7 +34,7 @@ def _reason_to_leave_out(run: dict[str, Any]) -> str | None:
         return "that had been deleted"
     if run["status"] != "FINISHED" and run["tags"].get("outcome") != "diverged":
         return "that did not finish"
-    if "sweep" in run["tags"] and run["tags"].get("phase") in ("tuning", "leader"):
+    if "sweep" in run["tags"] and run["tags"].get("phase") in ("tuning", "screening", "leader"):
         return "of a comparison's tuning, or of its leader"
     return None
 

@@ -26,7 +26,7 @@ def read_folders(name: str, folders: Sequence[Folder]) -> DataFrame:
         trial, outcome = about.trial, folder.outcome()
         if outcome.state not in ("completed", "diverged"):
             left_out["that did not finish"] += 1
-        elif trial["tags"].get("phase") in ("tuning", "leader"):
+        elif trial["tags"].get("phase") in ("tuning", "screening", "leader"):
             left_out["of a comparison's tuning, or of its leader"] += 1
         else:
             params = {key: trial["tags"][key] for key in ("candidate", "condition") if key in trial["tags"]}

@@ -11,6 +11,7 @@ template: |
   python -m runner task=range_test optimizer=adamw                  find a range of rates
   python -m runner task=compare 'task.schedules=[linear,cosine]'    tune, test and give a verdict
   python -m runner model=function model.fn=my_module.fit            your own model
+  python -m runner task=compare task.budget=25                      do that within 25 trainings, or 2h
   python -m runner extend outputs/DATE/TIME task.seeds=80           add to a comparison
   python -m runner predict outputs/DATE/TIME new.csv -o out.csv     predict with the leader
   python -m runner judge runs.csv --candidate opt --score loss      a verdict on runs that you already have

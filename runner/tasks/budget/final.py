@@ -98,7 +98,7 @@ class Final:
             self._has_end_look = False
 
     def close(self, trainings_left: int) -> None:
-        """End a budget. To stop early because every pair is decided earns no better look: the scores chose that time."""
+        """End a budget. To stop early with every pair decided earns no better look: the scores chose that time."""
         is_new = not self._looks or self._looks[-1].counts != self._counts
         is_used_up = trainings_left < max(len(self.active), 2) or self.seeds >= self.most_seeds
         is_undecided = self.verdict is not None and bool(self.verdict.undecided)

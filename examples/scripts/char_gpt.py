@@ -1,7 +1,7 @@
 r"""A tiny transformer that learns Python's own help, a byte at a time. It knows nothing of runner. For advice:
 
 python -m runner task=compare 'task.schedules=[wsd,cosine,linear]' task.budget=25 train.steps=360 \
-    -- python examples/scripts/char_transformer.py --lr {lr} --schedule {schedule} --seed {seed} --steps {steps}
+    -- python examples/scripts/char_gpt.py --lr {lr} --schedule {schedule} --seed {seed} --steps {steps}
 """
 
 import argparse
