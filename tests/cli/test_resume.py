@@ -51,8 +51,8 @@ def test_resume_refuses_a_busy_folder_changed_data_and_a_newer_format(project):
     assert "already holds a run" in project.run("hydra.run.dir=run", status=2)
     np.savez(project.path / "table.npz", x=x, y=x.prod(axis=1))
     assert "the data has changed" in project.run("resume", root, status=2)
-    (root / "plan.json").write_text(json.dumps(json.loads((root / "plan.json").read_text()) | {"format": 3}))
-    assert "has format 3" in project.run("resume", root, status=2)
+    (root / "plan.json").write_text(json.dumps(json.loads((root / "plan.json").read_text()) | {"format": 99}))
+    assert "has format 99" in project.run("resume", root, status=2)
     assert "holds no plan.json" in project.run("resume", project.path, status=2)
 
 

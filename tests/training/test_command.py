@@ -225,7 +225,7 @@ def test_only_a_command_that_is_told_its_length_can_be_shortened(argument, short
 
 def test_a_verdict_without_a_test_score_is_of_seeds_that_tuning_never_saw(project):
     output = project.run(*COMPARE, SCORES, "executor.workers=0", "tracking=none", "--", *TRAIN)
-    assert "this verdict is of val/loss, on seeds that tuning never saw" in output
+    assert "this verdict is of validation loss, on seeds that tuning never saw" in output
     verdict = json.loads(((root := project.latest) / "verdict.json").read_text())
     assert (verdict["metric"], verdict["leader"], verdict["pairs"][0]["verdict"]) == ("val/loss", "linear", "better")
     assert [(each["lr"], each["seeds"]) for each in verdict["candidates"]] == [(0.2, [1, 2, 3])] * 2
