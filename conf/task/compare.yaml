@@ -13,7 +13,7 @@ seeds: null # replicates, each with its own seed and split; null: 10, 20 or 40, 
 tuning_seeds: 1 # the first so many replicates also search as far as they must, to centre the rates of all
 rates: 7 # tried in each replicate
 rate_factor: 2.0 # between neighbouring rates
-search: null # grid: try all those rates; climb: three, and more while they improve; null: climb for model=function
+search: null # grid: try all those rates; climb: three, and more while they improve; null: climb for your own code
 margin: null # differences within this, in the metric's units, are equivalent; null: 1% of the best score
 budget: null # at most so many full trainings, or so long, as in 25, 90m or 2h (docs/budget.md); null: no limit
 dry_run: false # true: print the plan and its cost, and train nothing
