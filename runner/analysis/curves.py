@@ -47,8 +47,9 @@ def curves_section(
         return []
     has_ending = points[metric] >= 3 * FEWEST_POINTS
     figure, all_axes = panels(len(drawn) + has_ending, columns=1, height=1.75)
-    for axes in all_axes[1 : len(drawn)]:
-        axes.sharex(all_axes[0])
+    for axes in all_axes[: len(drawn) - 1]:
+        axes.sharex(all_axes[len(drawn) - 1])
+        axes.tick_params(labelbottom=False)
     for key, axes in zip(drawn, all_axes, strict=False):
         axes.set_ylabel(axis_label(key))
         if key == metric:

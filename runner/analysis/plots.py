@@ -12,6 +12,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import Normal
 from matplotlib.text import Text
@@ -27,7 +28,13 @@ BUCKETS = 1500  # more than any axes have pixels across
 NARROW, WIDE = 4.5, 7.0  # inches: 9-point text is then legible in a paper's column, or across its page, and on a phone
 LEGEND_CHARACTERS = 64  # across a narrow figure
 # Matplotlib's own settings belong to the caller, so the style is given wherever something is drawn.
-LEGEND: dict[str, Any] = {"frameon": False, "fontsize": 9}
+LEGEND: dict[str, Any] = {
+    "frameon": False,
+    "fontsize": 9,
+    "loc": "upper center",
+    "columnspacing": 1,
+    "handlelength": 1.5,
+}
 TITLE: dict[str, Any] = {"fontsize": 10, "y": 1}  # without y, each drawing measures the axes to place it
 _DRAWING = threading.Lock()  # the filters of warnings belong to the whole process
 
@@ -64,10 +71,15 @@ def styles_of(names: Iterable[str]) -> dict[str, Style]:
     return {name: Style(f"C{index % 10}", ("-", "--", ":")[index // 10 % 3]) for index, name in enumerate(names)}
 
 
+def _layout(top: float = 1) -> TightLayoutEngine:
+    """Up to that share of the figure's height. The constrained layout would measure everything twice."""
+    return TightLayoutEngine(pad=0.4, rect=(0, 0, 1, top))
+
+
 def panels(count: int, columns: int, height: float, **sharing: Any) -> tuple[Figure, list[Axes]]:
     columns = min(columns, count)
     rows = math.ceil(count / columns)
-    figure = Plot((NARROW if columns <= 2 else WIDE, rows * height), layout="constrained")
+    figure = Plot((NARROW if columns <= 2 else WIDE, rows * height), layout=_layout())
     all_axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for spare in all_axes[count:]:
         spare.remove()
@@ -75,8 +87,16 @@ def panels(count: int, columns: int, height: float, **sharing: Any) -> tuple[Fig
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(True, alpha=0.25)
         axes.set_axisbelow(True)
+        axes.locator_params(nbins=5)
         axes.tick_params(labelsize=9)
     return figure, all_axes[:count]
+
+
+def make_room_above(figure: Figure, lines: int) -> None:
+    """For a legend of so many lines."""
+    height = figure.get_figheight()
+    figure.set_figheight(height + 0.12 + 0.19 * lines)
+    figure.set_layout_engine(_layout(top=height / figure.get_figheight()))
 
 
 def add_legend(figure: Figure, styles: Mapping[str, Style]) -> None:
@@ -85,11 +105,9 @@ def add_legend(figure: Figure, styles: Mapping[str, Style]) -> None:
     columns = max(LEGEND_CHARACTERS // (max(map(len, labels)) + 5), 1)
     columns = min(columns, 5)
     lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
-    figure.set_figheight(figure.get_figheight() + 0.1 + 0.19 * lines)
+    make_room_above(figure, lines)
     handles = [Line2D([], [], **style._asdict()) for style in styles.values()]
-    figure.legend(
-        handles, labels, loc="outside upper center", ncols=columns, columnspacing=1, handlelength=1.5, **LEGEND
-    )
+    figure.legend(handles, labels, ncols=columns, **LEGEND)
 
 
 def png(figure: Figure) -> bytes:
@@ -194,17 +212,19 @@ def run_figure(points: Points, title: str, metric: str) -> Figure:
 def schedules_figure(schedules: Sequence[tuple[str, Mapping[str, Array]]]) -> Figure:
     """A panel for each named schedule: its "lr", and its "momentum" if it has one."""
     columns = 1 if len(schedules) <= 3 else 3
-    figure, all_axes = panels(len(schedules), columns, height=2.5 if len(schedules) == 1 else 1.6)
+    figure, all_axes = panels(len(schedules), columns, height=2.5 if len(schedules) == 1 else 1.8)
     for axes, (name, curves) in zip(all_axes, schedules, strict=True):
         steps = np.arange(len(curves["lr"]))
         draw(axes, steps, curves["lr"])
-        axes.set_title(wrapped(name, 50 if columns == 1 else 26), **TITLE)
+        axes.set_title(wrapped(name, 50 if columns == 1 else 22, lines=3), **TITLE)
         axes.set_ylim(0, None)
         if "momentum" in curves:
             draw(twin := axes.twinx(), steps, curves["momentum"], color="C1")
             twin.set_ylabel("momentum", color="C1")
-    figure.supxlabel("step", fontsize=10)
-    figure.supylabel("learning rate", fontsize=10)
+    for axes in all_axes[::columns]:
+        axes.set_ylabel("learning rate")
+    for axes in all_axes[-columns:]:
+        axes.set_xlabel("step")
     return figure
 
 
@@ -213,7 +233,7 @@ def picture_figure(picture: Picture, shape: list[int] | None) -> Figure:
     if shape:  # images, eight to a line, with gaps; a table's rows are drawn as they are
         tiles = np.pad(rows.reshape(-1, *shape), ((0, -len(rows) % 8), (1, 1), (1, 1)), constant_values=np.nan)
         rows = np.vstack([np.hstack(list(line)) for line in tiles.reshape(-1, 8, *tiles.shape[1:])])
-    figure = Plot((NARROW, 0.5 + (NARROW * len(rows) / rows.shape[1] if shape else 3)), layout="constrained")
+    figure = Plot((NARROW, 0.5 + (NARROW * len(rows) / rows.shape[1] if shape else 3)), layout=_layout())
     axes = figure.subplots()
     palette = mpl.colormaps["RdBu_r" if low < 0 else "gray_r"].with_extremes(bad="0.75")
     axes.imshow(rows, cmap=palette, vmin=low, vmax=1, interpolation="nearest", aspect="equal" if shape else "auto")

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
-from runner.analysis.plots import LEGEND, axis_label, log_scale, panels
+from runner.analysis.plots import LEGEND, axis_label, log_scale, make_room_above, panels
 from runner.metrics import Metric
 from runner.settings import Array
 
@@ -55,5 +55,6 @@ def range_figure(rates: Array, losses: Array, found: RateRange | str, metric: Me
         axes.axvline(found.suggested, color="C2", label=f"suggested: {found.suggested:.2g}")
     axes.set(xlabel="learning rate", ylabel=axis_label(metric.val), xlim=(rates[0], rates[-1]))
     log_scale(axes, "x")
-    figure.legend(loc="outside upper center", ncols=3, columnspacing=1, handlelength=1.5, **LEGEND)
+    make_room_above(figure, lines=1)
+    figure.legend(ncols=3, **LEGEND)
     return figure
