@@ -131,7 +131,7 @@ def _figures(ranking: Ranking) -> list[Section]:
     rows = ranking.contenders[:LEADERS]
     if not rows:
         return []
-    if (limit := outlier_limit([row.mean for row in rows], ranking.metric)) is not None:
+    if (limit := outlier_limit([row.mean for row in ranking.contenders], ranking.metric)) is not None:
         rows = [row for row in rows if ranking.metric.sign * (row.mean - limit) <= 0]
     leaders = {ranking.label(row): row.completed for row in rows}
     found = curves_section(leaders, styles_of(leaders), peaks={})
