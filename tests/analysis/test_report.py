@@ -172,6 +172,7 @@ def test_a_config_that_lost_seeds_is_not_drawn_as_a_leader(swept):
     assert max(image.cmap.get_bad()[:3]) < 0.3
 
 
+@pytest.mark.slow
 def test_the_comparison_that_a_sweep_suggests_runs(swept, tmp_path):
     project = Project(tmp_path)
     output = project.quick("-m", "model.hidden=[2],[8,8]", "optimizer=sgd,adam", "train.steps=10")

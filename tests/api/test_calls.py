@@ -40,6 +40,7 @@ def test_strings_keywords_and_objects_give_the_shells_numbers(project):
     assert "Completed 40 steps" in result._repr_html_()
 
 
+@pytest.mark.slow
 def test_a_sweep_of_a_local_class_from_a_thread_on_two_workers_leaves_the_host_alone(tmp_path):
     @dataclass(frozen=True, kw_only=True)
     class Halving(Schedule):

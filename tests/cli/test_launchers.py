@@ -67,6 +67,7 @@ hydra: {{output_subdir: .hydra}}
     assert not files_with("hunter2", project.latest)
 
 
+@pytest.mark.slow
 def test_an_interrupted_stock_sweep_has_planned_every_job(project, closed_store):
     hold(project)
     stock = ["hydra/launcher=basic", "hydra/sweeper=basic", f"tracking.uri={closed_store}", "tracking.wait_seconds=0"]

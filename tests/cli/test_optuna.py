@@ -6,6 +6,7 @@ from tests.commands import Project, read_csv, trial_folders
 SEARCH = ["-m", "experiment=optuna", "hydra.sweeper.n_trials=12", "hydra.sweeper.n_jobs=4", "train.steps=60"]
 
 
+@pytest.mark.slow
 def test_a_search_outlives_divergence_and_has_one_report(tmp_path):
     project = Project(tmp_path)
     project.run(*SEARCH, "metric=val/accuracy", "optimizer.lr=tag(log,interval(0.01,1e5))", "executor.workers=1")

@@ -31,6 +31,7 @@ def whole(tmp_path_factory):
 
 
 @pytest.mark.parametrize("error", ["OSError", "RuntimeError"])
+@pytest.mark.slow
 def test_a_trial_that_raises_keeps_its_checkpoint_and_is_tried_again(project, error):
     project.write("faulty.py", FAULTY.format(error))
     project.write("fault", "")
@@ -45,6 +46,7 @@ def test_a_trial_that_raises_keeps_its_checkpoint_and_is_tried_again(project, er
     assert numbers(failed) == numbers(Folder(project.latest))
 
 
+@pytest.mark.slow
 def test_fail_fast_stops_at_the_first_failure(project):
     project.write("faulty.py", FAULTY.format("ValueError"))
     project.write("fault", "")
@@ -62,6 +64,7 @@ def test_a_file_that_is_cut_short_has_its_trial_trained_again(project, whole, na
     assert list(map(numbers, trial_folders(root))) == list(map(numbers, trial_folders(whole)))
 
 
+@pytest.mark.slow
 def test_a_folder_that_is_deleted_in_mid_sweep_ends_the_command_with_the_truth(project):
     root = project.path / "doomed"
 

@@ -56,6 +56,7 @@ def test_resume_refuses_a_busy_folder_changed_data_and_a_newer_format(project):
     assert "holds no plan.json" in project.run("resume", project.path, status=2)
 
 
+@pytest.mark.slow
 def test_training_finishes_while_the_store_is_locked(project):
     with contextlib.closing(sqlite3.connect(project.path / "outputs" / "mlflow.db")) as store:
         store.execute("BEGIN EXCLUSIVE")

@@ -55,6 +55,7 @@ def test_a_sweep_ranks_its_configs_and_each_trial_equals_its_lone_run(project):
     assert numbers(Folder(project.latest)) == numbers(folders[13])
 
 
+@pytest.mark.slow
 def test_a_trial_that_raises_fails_alone(project):
     project.write("mine.py", USER_CODE)
     common = "schedule=lambda", "optimizer._target_=mine.Touchy", "train.steps=100", "executor.workers=1"
@@ -70,6 +71,7 @@ def test_a_trial_that_raises_fails_alone(project):
     assert numbers(Folder(project.latest)) == numbers(folders[1])
 
 
+@pytest.mark.slow
 def test_different_shapes_form_other_cohorts_and_other_models_other_rankings(project):
     adams = "optimizer=adam,adamw", "optimizer.beta2=0.99"  # a key that the default optimizer lacks
     output = project.quick("-m", "model=mlp,rbm", *adams, "train.batch_size=16,50", "train.epochs=1")

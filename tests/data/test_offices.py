@@ -185,7 +185,7 @@ def test_a_quote_that_stays_open_is_refused_where_others_span_lines(file):
 
 
 def test_a_cell_may_be_very_long(file):
-    assert file(changed(0, {3: '"' + "wet, " * 30_000 + '"'})).read().y.tolist() == Y
+    assert file(changed(0, {3: '"' + ("wet " * 40 + ", ") * 1000 + '"'})).read().y.tolist() == Y
 
 
 @cases(

@@ -316,11 +316,11 @@ def digits_rbm():
     return cohort, exact
 
 
-def estimated(cohort, monkeypatch, temperatures):
+def estimated(cohort, monkeypatch, temperatures, seed=0):
     monkeypatch.setattr(likelihood, "MAX_ENUMERATED_UNITS", 15)
     model = replace(cohort.trial.model, ais_chains=100, ais_temperatures=temperatures)
     with cohort.backend.active():
-        return Scorer(model, StackedData(cohort.backend, [cohort.data]), [0]).final_scores(cohort.weights, ["val"])
+        return Scorer(model, StackedData(cohort.backend, [cohort.data]), [seed]).final_scores(cohort.weights, ["val"])
 
 
 def test_ais_is_within_a_tenth_of_a_nat_on_digits(digits_rbm, monkeypatch):
@@ -336,7 +336,8 @@ def test_ais_is_within_a_tenth_of_a_nat_on_digits(digits_rbm, monkeypatch):
 def test_a_poor_estimate_has_fewer_effective_samples_and_each_sign_of_error_is_doubted(digits_rbm, monkeypatch):
     cohort, exact = digits_rbm
     scores = estimated(cohort, monkeypatch, 1)
-    assert abs(scores["val/log_likelihood_ais"] - exact) > 0.1
+    estimates = [estimated(cohort, monkeypatch, 1, seed)["val/log_likelihood_ais"] for seed in range(8)]
+    assert np.abs(np.array(estimates) - exact).mean() > 0.1  # any one of them may be close by luck
     assert scores["ais/effective_samples"] < 50
     scores = {name: values[0] for name, values in scores.items()}
     for change in {"ais/standard_error": 0.6}, {"ais/shortfall": 3}, {"val/log_likelihood_reverse": exact[0] - 4}:

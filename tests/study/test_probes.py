@@ -24,6 +24,7 @@ def loss_of(trial):
     return math.log(trial.schedule.peak / 0.004) ** 2 + trial.schedule(9) + trial.seed / 100
 
 
+@pytest.mark.slow
 def test_optimizers_that_the_function_does_not_tell_apart_are_refused_and_stay_so(tmp_path):
     """The function knows SGD, and takes anything else for AdamW. Muon's rates are never AdamW's."""
 

@@ -182,6 +182,7 @@ def test_a_dry_run_says_the_cost_and_leaves_nothing(project, budget, words):
     assert not list(project.path.glob("outputs/????-??-??"))
 
 
+@pytest.mark.slow
 def test_conditions_share_the_budget_and_settings_are_tuned(project):
     settings = "task.across={train.batch_size:[16,64]}", "task.tune={optimizer.momentum:[0,0.9]}"
     project.quick(*QUICK, "task.schedules=[linear,constant]", *settings, "task.budget=24")

@@ -156,6 +156,7 @@ def test_tuned_settings_conditions_a_baseline_and_crossed_candidates(project):
     assert (project.latest / "conditions.pdf").exists()
 
 
+@pytest.mark.slow
 def test_a_floor_stops_the_grid_and_a_candidate_that_never_trains_is_worse(project):
     floor = "floor:{schedule:cosine,schedule.min_lr:0.04}"
     output = project.quick(*QUICK, "task.seeds=5", f"task.candidates={{{floor},wild:{{optimizer.lr:1e9}}}}")

@@ -93,7 +93,7 @@ def test_runs_have_short_names_say_how_they_ended_and_link_to_the_study(project,
     assert "Diverged" in wild.data.tags[labels.DESCRIPTION]
     assert f"runs/{study.main_run}/artifacts/report.html" in good.data.tags[labels.DESCRIPTION]
     (result,) = project.runs(f"tags.study = '{study.outline.sweep}'")
-    assert "    1     " in result.data.tags[labels.DESCRIPTION]
+    assert "\n       1  linear " in result.data.tags[labels.DESCRIPTION]
     assert {"report.html", "results.csv"} <= project.artifacts(result)
 
 
@@ -142,6 +142,7 @@ def test_keys_and_values_are_fitted_to_mlflows_limits():
     assert len(names[0]) < 100
 
 
+@pytest.mark.slow
 def test_everything_follows_a_move_of_a_project_with_an_awkward_name(tmp_path, empty_store):
     (old := tmp_path / "why? 100%20").mkdir()
     Project(old, empty_store).run("train.steps=5")

@@ -73,6 +73,7 @@ def test_a_comparison_climbs_tunes_the_users_settings_and_extends_with_one_probe
     project.run("resume", root, "--keep-scores")
 
 
+@pytest.mark.slow
 def test_an_exception_or_a_crash_fails_that_trial_alone_and_resume_tries_it_again(project):
     for name in ("raise-1", "crash-2"):
         project.write(name, "")

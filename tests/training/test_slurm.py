@@ -70,6 +70,7 @@ def make_runs(root, count=2, **settings):
     return [Run(trial, Folder(root / str(trial.seed))) for trial in trials]
 
 
+@pytest.mark.slow
 def test_a_task_that_is_cancelled_and_then_preempted_ends_with_the_same_numbers(project):
     runs, stop = make_runs(project.path), Stop()
     hold(project)
@@ -94,6 +95,7 @@ def test_a_task_that_is_cancelled_and_then_preempted_ends_with_the_same_numbers(
     assert [numbers(run.folder) for run in runs] == [numbers(run.folder) for run in here]
 
 
+@pytest.mark.slow
 def test_a_node_without_a_card_is_reported_by_the_task(project):
     executor, runs = LocalSlurm(), make_runs(project.path, backend=CuPyBackend())
     cohorts = list(map(FolderJob, executor.cohorts(runs)))  # which needs no card here; submitit hides any from the task
