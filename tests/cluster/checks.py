@@ -43,7 +43,7 @@ def all_numbers(root):
 def numbers_alone(root):
     """The numbers of a sweep's jobs when each trains alone in this process, with the stock SGD."""
     with tempfile.TemporaryDirectory() as scratch:
-        for number, trial in enumerate(Plan.load(root).trials):
+        for number, trial in enumerate(Plan.load(root, trusted=True).trials):
             trial.config["optimizer"]["_target_"] = "runner.optimizers.SGD"
             FolderJob([Run(trial, Folder(Path(scratch, str(number))))]).train(Stop())
         return all_numbers(Path(scratch))
