@@ -20,6 +20,7 @@ import gc, tempfile, time, runner
 from runner.tasks import Compare
 
 def stop(task, study):
+    print(time.process_time() - began)
     raise KeyboardInterrupt
 
 Compare.run = stop
@@ -31,7 +32,7 @@ with tempfile.TemporaryDirectory() as folder:
     try:
         runner.compare(schedules=["linear", "cosine", "wsd", "one_cycle"], tune=tune, tracking="none", folder=folder)
     except KeyboardInterrupt:
-        print(time.process_time() - began)
+        pass
 """
 
 

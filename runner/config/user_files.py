@@ -12,6 +12,8 @@ from omegaconf import OmegaConf
 from runner.config.sizes import check_yaml
 from runner.settings import InputError
 
+_PARSED: dict[bytes, Any] = {}  # by a file's text, since Hydra reads every file again for each kind of job
+
 
 def patch_hydra() -> Callable[[], None]:
     """Wrap the two calls with which Hydra reads a file, for which it offers no hook, and return what undoes that."""
@@ -22,9 +24,13 @@ def patch_hydra() -> Callable[[], None]:
         return read(text.lstrip("\ufeff-"))
 
     def load_checked(file: Any) -> Any:
-        if isinstance(file, io.TextIOWrapper):
-            check_yaml(Path(file.name))
-        return load(file)
+        if not isinstance(file, io.TextIOWrapper):
+            return load(file)
+        check_yaml(Path(file.name))
+        text = Path(file.name).read_bytes()
+        if text not in _PARSED:
+            _PARSED[text] = OmegaConf.to_container(load(file))
+        return OmegaConf.create(_PARSED[text])
 
     def use(reader: Any, loader: Any) -> None:
         ConfigSource._get_header_dict = staticmethod(reader)  # type: ignore[method-assign]

@@ -88,9 +88,13 @@ class ActiveStudy(Study):
 
     def add(self, trials: Sequence[Trial]) -> None:
         """Check trials, and put them in the plan."""
+        fitting = set()  # trials that can be stacked take the same room
         for trial in trials:
             try:
-                self.executor.capacity(check(trial))
+                key = trainer_of(check(trial)).cohort_key(trial)
+                if key not in fitting:
+                    self.executor.capacity(trial)
+                    fitting.add(key)
             except InputError as error:
                 raise InputError(f"{error}\nin the job {trial.name}" if len(trials) > 1 else error) from None
             self._announce([trial])
