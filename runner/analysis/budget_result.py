@@ -37,7 +37,8 @@ class BudgetResult(ScoreboardResult):
 
     @property
     def title(self) -> str:
-        return f"Comparison of {len(self.board.entries)} candidates, within a budget of {self.spending.budget}"
+        unit = "" if self.spending.most_seconds else " trainings"
+        return f"Comparison of {len(self.board.entries)} candidates, within a budget of {self.spending.budget}{unit}"
 
     @property
     def outcome(self) -> str:

@@ -8,7 +8,10 @@ from runner.analysis.sentences import say
 from runner.analysis.tables import Table
 from runner.metrics import Metric
 from runner.overrides import PEAK_KEYS, as_text, flatten
+from runner.training.command import Command
 from runner.training.trial import PARTS, Trial
+
+_BOOKKEEPING = ("model.maximize", "model.minimize", "train.checkpoint_seconds", "train.log_grad_norm")
 
 
 def setup_section(trials: Mapping[str, Trial], metric: Metric) -> Section:
@@ -20,7 +23,7 @@ def setup_section(trials: Mapping[str, Trial], metric: Metric) -> Section:
     model = node.get("fn") or shlex.join(map(str, node.get("command", ()))) or f"an {trial.kind.upper()}"
     if data == "none":
         data = "its own data"
-    sentences = say("comparison.setup", len(settings), model, data, metric, _shared(settings))
+    sentences = say("comparison.setup", len(settings), model, data, metric, _shared(settings, trial))
     return Section("What was compared", sentences, _differing(settings), name="settings")
 
 
@@ -35,7 +38,7 @@ def _settings_of(trial: Trial) -> dict[str, str]:
     return settings
 
 
-def _shared(settings: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+def _shared(settings: dict[str, dict[str, str]], trial: Trial) -> dict[str, dict[str, str]]:
     """What is set alike in all, under the name of each part, as in "optimizer (sgd)"."""
     first, *others = settings.values()
     alike = {
@@ -43,12 +46,20 @@ def _shared(settings: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
         for key, value in first.items()
         if value not in ("null", "[]") and all(other.get(key) == value for other in others)
     }
-    alike.pop("model.command", None)  # the first sentence has it
+    telling = {key: value for key, value in alike.items() if _has_effect(key, trial)}
     shared = {}
     for part in ("model", "train", "optimizer", "schedule"):
-        if own := {key.partition(".")[2]: value for key, value in alike.items() if key.startswith(f"{part}.")}:
+        if own := {key.partition(".")[2]: value for key, value in telling.items() if key.startswith(f"{part}.")}:
             shared[f"{part} ({alike[part]})" if part in alike else part] = own
     return shared
+
+
+def _has_effect(key: str, trial: Trial) -> bool:
+    """On how the trial trains. A script sees only the settings for which its command has a placeholder."""
+    if key in _BOOKKEEPING or (key == "train.epochs" and trial.config["train"].get("steps")):
+        return False
+    command = trial.config["model"].get("command")
+    return not command or Command(command).receives(key)
 
 
 def _differing(settings: dict[str, dict[str, str]]) -> Table:

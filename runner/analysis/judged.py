@@ -108,7 +108,7 @@ class Judged(Report):
     def findings(self) -> list[Section]:
         found, method = [self._answer], say("judged.method", self)
         if self.across:
-            caption, leaders = say("judged.leaders_caption"), self._leaders_table()
+            caption, leaders = say("judged.leaders_caption", self), self._leaders_table()
             found += [
                 self.across.ranks_section(self.styles),
                 *self.across.scores_sections(self.styles, "scores"),
@@ -168,9 +168,12 @@ class Judged(Report):
         rows = []
         for data_set in self.data_sets:
             verdict = self.standings[data_set.name].verdict
-            beaten = set(verdict.beaten)
-            unbeaten = [sample.name for sample in verdict.samples[1:] if sample.name not in beaten]
-            rows.append(data_set.cells | {"leader": verdict.leader, "not shown worse": listed(unbeaten) or None})
+            if self.baseline:
+                header, names = "better than the baseline", verdict.named("better")
+            else:
+                beaten = set(verdict.beaten)
+                header, names = "not shown worse", [one.name for one in verdict.samples[1:] if one.name not in beaten]
+            rows.append(data_set.cells | {"leader": verdict.leader, header: listed(names) or None})
         return Table.of(rows)
 
     def _verdict(self, data_set: DataSet) -> Section:

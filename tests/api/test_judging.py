@@ -104,6 +104,18 @@ def test_one_data_set_that_decides_a_mean_is_named_and_does_not_decide_the_ranks
     assert "By mean score b would lead, but only because of one data set, 3." in repr(judged)
 
 
+def test_against_a_baseline_each_data_set_lists_only_what_was_judged():
+    runs = grid(lambda t: t.opt.map({"a": 1, "b": 2, "c": 3}), opt=[*"abc"], task=["x", "y"], seed=range(5))
+    judged = runner.judge(runs, candidate="opt", score="loss", across="task", baseline="c")
+    (section,) = [each for each in judged.sections if each.name == "leaders"]
+    assert section.table.rows[0] == {"task": "x", "leader": "a", "better than the baseline": "a and b"}
+
+
+def test_a_leader_whose_name_is_a_number_is_advised_with_its_column():
+    runs = grid(lambda t: t.width, width=[16, 32], seed=range(5))
+    assert repr(runner.judge(runs, candidate="width", score="loss")).startswith("Use width 16. ")
+
+
 def test_across_gives_a_verdict_on_each_data_set_and_leaves_a_partial_one_out_of_the_ranks():
     runs = grid(
         lambda t: 1.0 * (t.opt == "a") * (t.data == "x") + (t.opt == "b") / 2,
