@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.commands import Bench
 from benchmarks.measure import at_least
 
-ROUNDS = 3
+ROUNDS = 5
 README_COMPARISON = "task=compare", "task.schedules=[constant,linear,triangular2,one_cycle]", "train.epochs=3"
 # 4 schedules × 25 tuned settings, each at 25 rates. It stops where training would begin.
 PLANNING = """

@@ -48,6 +48,8 @@ class Session:
         if study.tracking.enabled and self.task.trains:
             check_store(uri := settle(study.tracking.uri))
             study.writer.start(uri)
+        if self.task.trains and (study.plan.is_sweep or isinstance(self.task, Compare)):
+            study.expect_many_trials()
 
     def plan_alone(self, trial: Trial) -> None:
         self.study.add(self.task.plan(trial, self.compose))

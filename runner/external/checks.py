@@ -71,7 +71,9 @@ def unlike_lengths(runs: DataFrame, found: Sequence[DataSet], score: str) -> lis
             between.append(all_ends)
     if within:
         spans = [f"{name} ({_span(own)})" for name, own in list(within.items())[:MOST_NAMES]]
-        return [f"runs of one candidate ended at different steps, and each one's last score was used: {', '.join(spans)}"]
+        return [
+            f"runs of one candidate ended at different steps, and each one's last score was used: {', '.join(spans)}"
+        ]
     if between:
         return [f"the candidates ended at different steps ({_span(between[0])}), and each run's last score was used"]
     return []

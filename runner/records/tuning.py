@@ -4,10 +4,15 @@ import contextlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
 
 from runner.records.files import SCRATCH, Damaged, read_arrays, storing, write_arrays
 from runner.records.folder import Outcome
 from runner.settings import Array
+
+Layout: TypeAlias = Mapping[str, tuple[str, tuple[int, ...]]]  # each array's dtype and shape, in order
 
 
 @dataclass(frozen=True)
@@ -63,9 +68,9 @@ class CohortRecord:
         arrays, described = {}, {}
         for key, snapshot in snapshots.items():
             arrays[f"{key}/points"] = snapshot.points
-            for name, values in snapshot.state.items():
-                arrays[f"{key}/state/{name}"] = values
-            described[key] = {"step": int(snapshot.state["step"]), "names": snapshot.names, "seconds": snapshot.seconds}
+            arrays[f"{key}/state"], layout = _packed(snapshot.state)
+            step = int(snapshot.state["step"])
+            described[key] = {"step": step, "layout": layout, "names": snapshot.names, "seconds": snapshot.seconds}
         about = {"outcomes": {key: vars(outcome) for key, outcome in outcomes.items()}, "snapshots": described}
         is_costly = not is_final or self.checkpoint_path.exists()  # or else it is not worth waiting for the disk
         write_arrays(self.result_path if is_final else self.checkpoint_path, arrays, about, synced=is_costly)
@@ -88,10 +93,8 @@ class CohortRecord:
         found = {}
         for key, described in about["snapshots"].items():
             if key in keys:
-                found[key] = Snapshot({}, arrays.pop(f"{key}/points"), described["names"], described["seconds"])
-        for name, values in arrays.items():
-            key, _, entry = name.partition("/state/")
-            found[key].state[entry] = values
+                state = _unpacked(arrays[f"{key}/state"], described["layout"])
+                found[key] = Snapshot(state, arrays[f"{key}/points"], described["names"], described["seconds"])
         return found
 
     def note_progress(self, steps: int) -> None:
@@ -106,3 +109,17 @@ class CohortRecord:
     @property
     def _latest(self) -> Path:
         return self.result_path if self.is_finished else self.checkpoint_path
+
+
+def _packed(state: Mapping[str, Array]) -> tuple[Array, Layout]:
+    """As one array of bytes, since each entry of an archive costs more than a small array does."""
+    layout = {name: (values.dtype.str, values.shape) for name, values in state.items()}
+    return np.concatenate([values.ravel().view(np.uint8) for values in state.values()]), layout
+
+
+def _unpacked(packed: Array, layout: Layout) -> dict[str, Array]:
+    state, offset = {}, 0
+    for name, (dtype, shape) in layout.items():
+        state[name] = np.ndarray(shape, dtype, packed, offset).copy()
+        offset += state[name].nbytes
+    return state

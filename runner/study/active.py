@@ -36,7 +36,7 @@ from runner.training.provenance import provenance
 from runner.training.run import Run
 from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
-from runner.training.workers import TOO_LONG
+from runner.training.workers import TOO_LONG, Worker
 
 # A new study cannot do without these names, and so finds out before it trains whether they are free.
 _NEEDED = (summary.NAME, ledger.NAME, NOTE, "report.html", "results.csv", "verdict.json", "schedule.csv")
@@ -72,6 +72,7 @@ class ActiveStudy(Study):
         self.is_plan_saved = earlier == "resumed"
         self._said: set[str] = set()
         self._submit: Submit | None = None
+        self._first_worker: Worker | None = None
         self._pace = 0.0  # seconds for each trial in the latest batch
         self._outlook = ""  # what to say before the next
         self._jobs: list[Job] = []  # the latest that were handed over
@@ -85,6 +86,12 @@ class ActiveStudy(Study):
     @cached_property
     def made(self) -> Made:
         return self.holding.made
+
+    def expect_many_trials(self) -> None:
+        """Have a worker load while they are planned."""
+        self._first_worker = self.executor.start_worker()
+        if self._first_worker:
+            self._workers.callback(self._first_worker.close)
 
     def add(self, trials: Sequence[Trial]) -> None:
         """Check trials, and put them in the plan."""
@@ -140,7 +147,8 @@ class ActiveStudy(Study):
             if self.executor.logs:
                 self._workers.enter_context(self.made.lend([self.root / self.executor.logs]))
             # First, since on a cluster it waits for the tasks that an earlier command left.
-            self._submit = self._workers.enter_context(self.executor.open(self.root, self.observer.say))
+            opened = self.executor.open(self.root, self.observer.say, self._first_worker)
+            self._submit = self._workers.enter_context(opened)
             if lock := self.holding.busy_trial():
                 raise InputError(f"another process is still training in {lock.parent}")
             self._mend()

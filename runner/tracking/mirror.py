@@ -11,6 +11,7 @@ from runner.tracking import labels
 from runner.tracking.store import Known, Update
 
 LIVE_SECONDS = 3.0  # between updates of a trial that is still training
+ENOUGH_POINTS = 1000  # to send sooner, so that the writer does not end far behind the trials
 MOST_OUTPUT_BYTES = 10**7  # a longer log stays in the folder alone
 NOTE = "mlflow.json"
 _ARTIFACTS = ("config.yaml", "run.json", "weights.npz")
@@ -49,7 +50,8 @@ class Mirror:
     def is_due(self) -> bool:
         if self.folder.is_finished:
             return True
-        return time.monotonic() > self.due and (not self.run_id or len(self.folder.points) > self.points_sent)
+        unsent = len(self.folder.points) - self.points_sent
+        return unsent >= ENOUGH_POINTS or (time.monotonic() > self.due and (not self.run_id or unsent > 0))
 
     def next_update(self, limit: int, *, closing: bool) -> Update:
         """What MLflow lacks. The last update of a finished trial, or with `closing` of any, ends the run."""

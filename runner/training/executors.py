@@ -18,7 +18,7 @@ from runner.training.jobs import Job
 from runner.training.stop import Stop
 from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
-from runner.training.workers import Unsendable, Workers
+from runner.training.workers import Unsendable, Worker, Workers
 
 # BLAS has one number of threads for the whole process, so only one cohort at a time may train in the caller's.
 _TRAINING_HERE = threading.Lock()
@@ -69,8 +69,12 @@ class Executor(Settings, ABC):
     def capacity(self, trial: Trial) -> int:
         """The most such trials in one cohort. Raises `InputError` if even one cannot run."""
 
+    def start_worker(self) -> Worker | None:
+        """One for `open`, which loads while the trials are planned. None, if this executor would not use it."""
+        return None
+
     @abstractmethod
-    def open(self, root: Path, say: Say) -> AbstractContextManager[Submit]:
+    def open(self, root: Path, say: Say, first: Worker | None = None) -> AbstractContextManager[Submit]:
         """A function that starts jobs. Leaving the context makes those still running checkpoint and end."""
 
     def cohorts(self, members: Sequence[Member]) -> list[list[Member]]:
@@ -123,9 +127,13 @@ class Local(Executor):
             raise InputError(f"executor.gpus asks for {self.gpus}{each}, and this machine shows {len(cards())} in all")
         return trainer_of(trial).capacity(trial, trial.backend.memory(), self.slots(trial))
 
+    def start_worker(self) -> Worker | None:
+        count = usable_cores() if self.workers is None else self.workers
+        return Worker({}) if count > 1 else None
+
     @contextlib.contextmanager
-    def open(self, root: Path, say: Say) -> Iterator[Submit]:
-        workers, pools = Workers(Stop(), self.timeout_seconds), dict[int, ThreadPoolExecutor]()
+    def open(self, root: Path, say: Say, first: Worker | None = None) -> Iterator[Submit]:
+        workers, pools = Workers(Stop(), self.timeout_seconds, first), dict[int, ThreadPoolExecutor]()
 
         def submit(jobs: Sequence[Job]) -> Sequence[Handle]:
             slots = min(map(self._at_once, jobs))

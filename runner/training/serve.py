@@ -9,6 +9,7 @@ import signal
 import sys
 from typing import Any, NamedTuple, NoReturn
 
+from runner.backends.noise import uniforms
 from runner.settings import InputError
 from runner.training.jobs import Job
 from runner.training.stop import Stop
@@ -27,6 +28,7 @@ def serve(descriptor: int) -> None:
     connection, stop, memory = multiprocessing.connection.Connection(descriptor), Stop(), _Memory()
     has_run_users_code = False
     _look_like_a_script()
+    uniforms(0, 0, 0, 1)  # Numba takes a fifth of a second over its first kernel, and no job should wait for that
     with contextlib.suppress(EOFError, ConnectionError), stop.on(signal.SIGTERM):
         connection.send(Reply())  # to say that it has started
         while not stop:

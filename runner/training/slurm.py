@@ -25,7 +25,7 @@ from runner.training.jobs import Job
 from runner.training.stop import Stop
 from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
-from runner.training.workers import TOO_LONG, Workers
+from runner.training.workers import TOO_LONG, Worker, Workers
 
 if TYPE_CHECKING:
     import submitit
@@ -179,7 +179,7 @@ class Slurm(Executor):
             raise InputError(f"{error}, or raise executor.memory_gb") from None
 
     @contextlib.contextmanager
-    def open(self, root: Path, say: Say) -> Iterator[Submit]:
+    def open(self, root: Path, say: Say, first: Worker | None = None) -> Iterator[Submit]:
         queue = self.queue(root, say, self.sbatch)
         queue.wait_for_earlier()
         work = Work(self.minutes, self.timeout_seconds)

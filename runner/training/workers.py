@@ -122,11 +122,11 @@ class Workers:
     Setting `stop` has those at work checkpoint and end.
     """
 
-    def __init__(self, stop: Stop, timeout: float | None = None) -> None:
+    def __init__(self, stop: Stop, timeout: float | None = None, first: Worker | None = None) -> None:
         self.stop = stop
         self.timeout = timeout
         self._lock = threading.Lock()
-        self._all: dict[int, Worker] = {}
+        self._all: dict[int, Worker] = {0: first} if first else {}
         self._busy: set[int] = set()
 
     def train(self, job: Job, variables: Callable[[int], Mapping[str, str]] = lambda place: {}) -> None:

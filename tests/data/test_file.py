@@ -2,6 +2,7 @@ import csv
 import dataclasses
 import gzip
 import io
+import itertools
 import json
 import pickle
 import unicodedata
@@ -50,7 +51,8 @@ def workbook(**sheets):
     out = io.BytesIO()
     with pd.ExcelWriter(out, engine="openpyxl") as writer:
         for name, rows in sheets.items():
-            pd.DataFrame(rows).to_excel(writer, sheet_name=name, header=False, index=False)
+            padded = zip(*itertools.zip_longest(*rows), strict=True)
+            pd.DataFrame(padded).to_excel(writer, sheet_name=name, header=False, index=False)
     return out.getvalue()
 
 

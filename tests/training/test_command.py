@@ -232,6 +232,9 @@ def test_a_verdict_without_a_test_score_is_of_seeds_that_tuning_never_saw(projec
     assert {rate for _, rate, seed, *_ in calls(project) if seed != "0"} == {"0.2"}
     assert len(calls(project)) == 2 * (3 + 3) + 1
     assert runner.results(root).pairs["verdict"].tolist() == ["better"]
+    page = (root / "report.html").read_text()
+    assert "What was compared" in page
+    assert "momentum=" not in page  # which never reached the script
 
     rerun = shlex.split(output.split("To rerun the leader: ")[1].splitlines()[0])
     assert rerun[-len(TRAIN) - 1 :] == ["--", *TRAIN]

@@ -124,6 +124,12 @@ def test_a_worker_is_like_a_script_and_is_replaced_when_it_has_grown(project):
 
 
 @pytest.mark.slow
+def test_the_worker_that_loads_during_planning_ends_with_a_refusal(project):
+    before = set(psutil.Process().children(recursive=True))
+    assert "optimizer.lr" in project.quick("-m", "optimizer.lr=0.1,-1", "executor.workers=2", status=2)
+    assert set(psutil.Process().children(recursive=True)) <= before
+
+
 def test_a_breakpoint_is_refused_with_the_way_to_reach_it(project):
     assert "debug with executor.workers=0" in project.shell("model.fn=mine.debugged", *QUICK, status=2)
 
