@@ -113,7 +113,8 @@ def comparison() -> Iterator[bool]:
         size = sum(path.stat().st_size for path in (bench.folder / "outputs").rglob("*")) / 1e6
         (root,) = bench.folder.glob("outputs/*/*/plan.json")
         candidates = runner.results(root.parent).comparison.candidates
-    trials = [t.trial.replicated(r) for r in range(40) for candidate in candidates for t in candidate.tried]
+    tried = [t.trial.but(trusted=True) for candidate in candidates for t in candidate.tried]
+    trials = [trial.replicated(number) for number in range(40) for trial in tried]
     cohorts = [[run.trial for run in runs] for runs in Local().cohorts([Run(trial, None) for trial in trials])]
     with ProcessPoolExecutor(usable_cores()) as pool:
         list(pool.map(_bare, [cohorts[0][:1]] * usable_cores()))
