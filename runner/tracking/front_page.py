@@ -20,9 +20,8 @@ def blank(experiment_id: str | None = None) -> str:
 def show_study(store: Store, run_id: str, title: str, advice: str, curves_view: str) -> None:
     """Put a study on the front page, and save its views. Whatever a person has written there stays."""
     link = views.run_link("", store.experiment_id, run_id)
-    description = (
-        f"Latest: [{markdown_text(title)}]({link}) ([all studies]({views.studies_link(store.experiment_id)})). {advice}"
-    )
+    others = f"[all studies]({views.studies_link(store.experiment_id)})"
+    description = f"The latest of {others} here, [{markdown_text(title)}]({link}), says: {advice}"
     wanted = {views.VIEW_TAG + run_id: curves_view, views.VIEW_TAG + views.STUDIES: views.studies_view()}
     current = store.experiment_tags()
     if DESCRIPTION in current or store.experiment == Tracking.experiment:  # any other was made by somebody else

@@ -56,7 +56,8 @@ class StudyRun:
     def finished(self, findings: Findings) -> Update:
         summary = findings.summary
         advice, _, evidence = summary.description.partition("\n\n")
-        paragraphs = [advice, self._links(findings), evidence]
+        # One paragraph of two lines: lower down, MLflow's fade takes every click until Show more is chosen.
+        paragraphs = [f"{advice}  \n{self._links(findings)}", evidence]
         if findings.model_run:
             paragraphs.append(f"The leader's model, to load or to register: `{model.uri(findings.model_run)}`")
         update = self._update("\n\n".join(filter(None, paragraphs)))
@@ -78,7 +79,7 @@ class StudyRun:
             front_page.show_study(self.store, self.run_id, self.outline.title, self.advice, view)
 
     def _update(self, description: str) -> Update:
-        self.advice = description.partition("\n\n")[0]
+        self.advice = description.partition("\n")[0].rstrip()
         return Update(
             run_id=self.run_id,
             name=self.outline.title,
@@ -97,10 +98,19 @@ class StudyRun:
         elif plots := [name for name in findings.summary.attached if name.endswith(".png")]:
             links["The plot"] = run_link("", experiment_id, self.run_id, plots[0])
         links["Curves on one seed and split" if findings.summary.curves else "Curves"] = views["the leaders' curves"]
-        links["Every run"] = views["every chart"]
+        links["Completed runs"] = views["every chart"]
         for outcome in ("diverged", "failed"):
             if count := findings.outcomes.get(outcome):
-                links[f"What {outcome} ({count:,})"] = self.outline.outcome_link(experiment_id, outcome)
+                links[f"What {outcome} ({count:,})"] = self.outline.search_link(
+                    experiment_id, f"tags.outcome='{outcome}'"
+                )
+        shaky = sum(run["tags"]["diverged"] != "0" for run in findings.summary.tuning)
+        if shaky:
+            search = "tags.phase='tuning' and tags.diverged!='0'"
+            links[f"Rates that diverged in tuning ({shaky:,})"] = self.outline.search_link(experiment_id, search)
         if findings.model_run:
             links["The leader's model"] = run_link("", experiment_id, findings.model_run, model.FOLDER)
-        return " · ".join(f"[{text}]({link})" for text, link in links.items())
+        parts = [f"[{text}]({link})" for text, link in links.items()]
+        if not (shaky or findings.outcomes.get("diverged")):
+            parts.append("Nothing diverged")
+        return " · ".join(parts)

@@ -60,8 +60,9 @@ class Outline(NamedTuple):
             return run_link(base, experiment_id, run_id)
         return _runs(base, experiment_id, self.order | {"searchFilter": f"tags.sweep='{self.sweep}'"}, "CHART")
 
-    def outcome_link(self, experiment_id: str, outcome: str) -> str:
-        search = f"tags.sweep='{self.sweep}' and tags.outcome='{outcome}'"
+    def search_link(self, experiment_id: str, condition: str) -> str:
+        """To a table of those of its runs that meet the condition."""
+        search = f"tags.sweep='{self.sweep}' and {condition}"
         return _runs("", experiment_id, {"searchFilter": search, "orderByKey": _NAME, "orderByAsc": True}, "TABLE")
 
 

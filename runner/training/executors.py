@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import math
 import threading
 from abc import ABC, abstractmethod
@@ -139,7 +140,10 @@ class Local(Executor):
             slots = min(map(self._at_once, jobs))
             pool = pools.setdefault(slots, ThreadPoolExecutor(slots))
             is_alone = min(slots, len(jobs)) == 1
-            return [pool.submit(self._train, job, workers, is_alone) for job in jobs]
+            handles = [_Call(functools.partial(self._train, job, workers, is_alone)) for job in jobs]
+            for handle in handles:
+                pool.submit(handle.run)
+            return handles
 
         try:
             yield submit
@@ -177,6 +181,29 @@ class Local(Executor):
     def _at_once(self, job: Job) -> int:
         slots = self.slots(job.trial)
         return min(slots, job.trainer.most_at_once(job.trial, job.trial.backend.memory()) or slots)
+
+
+class _Call:
+    """A `Future` with no lock. Ctrl-C can leave a future's lock held, and its thread would then wait for ever."""
+
+    def __init__(self, function: Callable[[], None]) -> None:
+        self._function = function
+        self._is_done = False
+        self._error: BaseException | None = None
+
+    def run(self) -> None:
+        try:
+            self._function()
+        except BaseException as error:
+            self._error = error
+        self._is_done = True
+
+    def done(self) -> bool:
+        return self._is_done
+
+    def result(self) -> None:
+        if self._error:
+            raise self._error
 
 
 def _try_to_train_here(job: Job, stop: Stop) -> bool:

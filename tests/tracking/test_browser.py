@@ -77,6 +77,7 @@ def test_each_link_opens_on_its_answer(project, page, serving):
         follow("The report of its study")
         page.frame_locator("iframe").get_by_text("Sweep of 6 trials").wait_for()
         visit(sweep["the result"])
+        page.get_by_role("link", name="The report").click(trial=True)  # nothing lies over it
         follow("What diverged (2)", "2 matching runs")
         visit(all_runs_link(base, "1"), "8 matching runs", "triangular2 vs linear, lr: a sweep on digits")
         (rows := page.locator(".ag-center-cols-container .ag-row")).nth(1).wait_for()

@@ -74,8 +74,17 @@ def test_a_comparisons_curves_are_one_for_each_candidate_on_one_split(project):
     curves = runs_behind(project, links_in(study.data.tags[DESCRIPTION])["Curves on one seed and split"])
     assert sorted(run.data.tags["candidate"] for run in curves) == ["constant", "linear"]
     assert len({run.data.tags["replicate"] for run in curves}) == 1
-    every = runs_behind(project, links_in(study.data.tags[DESCRIPTION])["Every run"])
+    every = runs_behind(project, links_in(study.data.tags[DESCRIPTION])["Completed runs"])
     assert sorted(run.data.tags["phase"] for run in every) == ["final"] * 4 + ["leader"]
+
+
+def test_a_comparison_links_to_the_rates_that_diverged_in_tuning(project):
+    project.run(*COMPARISON, "task.rate_factor=100", "optimizer.lr=10")
+    (study,) = project.runs("tags.study LIKE '%'")
+    diverged = [run for run in project.runs("tags.phase = 'tuning'") if int(run.data.tags["diverged"])]
+    link = links_in(study.data.tags[DESCRIPTION])[f"Rates that diverged in tuning ({len(diverged)})"]
+    assert {run.info.run_id for run in runs_behind(project, link)} == {run.info.run_id for run in diverged}
+    assert "Nothing diverged" not in study.data.tags[DESCRIPTION]
 
 
 def test_somebody_elses_experiment_keeps_its_empty_description(project, swept):
