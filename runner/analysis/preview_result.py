@@ -10,6 +10,7 @@ from runner.analysis.plots import schedules_figure
 from runner.analysis.report import Section
 from runner.analysis.result import Result
 from runner.analysis.tables import DataFrame, frame, numbers_csv
+from runner.overrides import brief
 from runner.schedules.rates import Rates
 from runner.settings import Array
 from runner.study.study import Study
@@ -48,7 +49,8 @@ class PreviewResult(Result):
         return "\n".join(map(_sentence, self.previews))
 
     def findings(self) -> list[Section]:
-        figure = schedules_figure([(each.trial.name, each.columns) for each in self.previews[:MOST_PANELS]])
+        drawn = self.previews[:MOST_PANELS]
+        figure = schedules_figure([(brief(each.trial.settings), each.columns) for each in drawn])
         return [Section("Schedules", self.text().splitlines(), None, figure, "schedule")]
 
     def files(self) -> dict[str, bytes]:
