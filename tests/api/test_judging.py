@@ -175,6 +175,12 @@ def test_a_file_is_read_however_it_was_saved(tmp_path, text):
     assert table[["candidate", "score", "diverged"]].to_numpy().tolist() == [["1", 1.375, 0], ["2", 3, 1]]
 
 
+def test_a_row_of_totals_is_no_candidate(tmp_path):
+    (tmp_path / "runs.csv").write_text(TABLE.to_csv(index=False) + "Total,,33.2\n")
+    with pytest.warns(UserWarning, match="a row of totals"):
+        assert runner.judge(tmp_path / "runs.csv").table.equals(runner.judge(TABLE).table)
+
+
 def test_the_unfinished_runs_of_an_export_are_counted_and_left_out():
     names = ["adam-1", "adam-2", "adam-3", "sgd-1", "sgd-2", "test"]
     export = {"Name": names, "State": ["finished"] * 6, "_step": [9, 9, 2, 9, 9, 9], "loss": [1, 2, 50, 5, 6, 0]}
