@@ -56,11 +56,12 @@ class StudyRun:
     def finished(self, findings: Findings) -> Update:
         summary = findings.summary
         advice, _, evidence = summary.description.partition("\n\n")
-        # One paragraph of two lines: lower down, MLflow's fade takes every click until Show more is chosen.
-        paragraphs = [f"{advice}  \n{self._links(findings)}", evidence]
+        # The links go on top: lower down, MLflow's fade takes every click until Show more is chosen.
+        paragraphs = [self._links(findings), advice, evidence]
         if findings.model_run:
             paragraphs.append(f"The leader's model, to load or to register: `{model.uri(findings.model_run)}`")
         update = self._update("\n\n".join(filter(None, paragraphs)))
+        self.advice = advice
         update.tags |= labels.fitted({"leader": summary.leader, "advice": plain_text(advice)})
         if findings.model_run:
             update.tags["model_uri"] = model.uri(findings.model_run)
@@ -79,7 +80,7 @@ class StudyRun:
             front_page.show_study(self.store, self.run_id, self.outline.title, self.advice, view)
 
     def _update(self, description: str) -> Update:
-        self.advice = description.partition("\n")[0].rstrip()
+        self.advice = description
         return Update(
             run_id=self.run_id,
             name=self.outline.title,
