@@ -98,7 +98,7 @@ def test_what_a_person_wrote_stays_and_the_rest_is_brought_up_to_date(project, r
     experiment_id, run_id = study.store.experiment_id, study.main_run
     change_result(root, leader="second", description="Second.")
     deliver(mirror_of(project, root, kind))
-    assert client.get_run(run_id).data.tags[DESCRIPTION].startswith("Second.")
+    assert client.get_run(run_id).data.tags[DESCRIPTION].split("\n\n")[1] == "Second."  # below the links
     assert "Second." in client.get_experiment(experiment_id).tags[DESCRIPTION]
 
     client.set_tag(run_id, DESCRIPTION, note := client.get_run(run_id).data.tags[DESCRIPTION] + " Ann agrees.")
