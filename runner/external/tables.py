@@ -21,7 +21,7 @@ def read_file(path: Path, wanted: Sequence[str]) -> DataFrame:
     from runner.data.options import Dialect  # these take half a second, which a DataFrame need not wait for
     from runner.data.tables.cells import Cells
     from runner.data.tables.formats import open_file
-    from runner.data.tables.reader import TOTAL
+    from runner.data.tables.reader import ends_in_totals
 
     with open_file(str(path), Dialect(), wanted) as sheet:
         if sheet.faults:
@@ -30,12 +30,11 @@ def read_file(path: Path, wanted: Sequence[str]) -> DataFrame:
             columns = {name: _values(Cells([sheet], name)) for name in sheet.names if name}
         except InputError as error:
             raise InputError(f"{error}. {_SAVE_PLAINLY}") from None
-        rows, notes = pd.DataFrame(columns).dropna(how="all"), list(sheet.notes)
-    labels = rows.iloc[:, 0].map(str).tolist()
-    if labels and TOTAL.fullmatch(labels[-1]) and labels.count(labels[-1]) == 1:
-        rows = rows[:-1]
-        notes.append(f"the last row of {path} is a row of totals, and was left out")
-    return Origin(str(path), notes).attach(rows)
+        rows, notes = pd.DataFrame(columns), list(sheet.notes)
+        if ends_in_totals(sheet):
+            rows = rows[:-1]
+            notes.append(f"the last row of {path} is a row of totals, and was left out")
+    return Origin(str(path), notes).attach(rows.dropna(how="all"))
 
 
 def _values(cells: Any) -> Any:

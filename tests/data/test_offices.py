@@ -184,8 +184,15 @@ def test_a_quote_that_stays_open_is_refused_where_others_span_lines(file):
         file(changed(0, {3: '"North\nwet"', 30: '"5 in'})).read()
 
 
-def test_a_cell_may_be_very_long(file):
-    assert file(changed(0, {3: '"' + ("wet " * 40 + ", ") * 1000 + '"'})).read().y.tolist() == Y
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(("wet " * 40 + ", ") * 1000, id="long phrases"),
+        pytest.param("wet, " * 30_000, id="many commas", marks=pytest.mark.slow),
+    ],
+)
+def test_a_cell_may_be_very_long(file, text):
+    assert file(changed(0, {3: f'"{text}"'})).read().y.tolist() == Y
 
 
 @cases(

@@ -24,6 +24,13 @@ RARE = 0.15  # of a class, beside the commonest
 PUNCTUATION = re.compile(r"""[\s.,;:!'"_-]""")
 
 
+def ends_in_totals(sheet: Sheet) -> bool:
+    """Whether the last row's first cell, and no other of that column, says Total."""
+    first = sheet.fetch(0)
+    label = str(first[-1])
+    return bool(TOTAL.fullmatch(label)) and first.to_pylist().count(label) == 1
+
+
 class Table(NamedTuple):
     """A table as arrays. `Raw` says what they hold."""
 
@@ -150,10 +157,8 @@ class Reader:
         return [name for name in used if name not in (self.target, self.group)]
 
     def _drop_totals(self) -> None:
-        """A last row whose first cell, and no other of that column, says Total."""
         for sheet, end in zip(self.sheets, np.cumsum([sheet.rows for sheet in self.sheets]), strict=True):
-            first = sheet.fetch(0)
-            if TOTAL.fullmatch(label := str(first[-1])) and first.to_pylist().count(label) == 1:
+            if ends_in_totals(sheet):
                 self.kept[end - 1] = False
                 self.account.warnings.append(f"the last row of {sheet.origin} is a row of totals, and was left out")
 
