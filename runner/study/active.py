@@ -16,12 +16,12 @@ from runner.records.made import Made
 from runner.records.summary import Summary
 from runner.settings import InputError, TrialFailed, build
 from runner.study import plan as plans
+from runner.study.dispatcher import Dispatcher
 from runner.study.holding import Holding
 from runner.study.mending import Repair, diagnose
 from runner.study.observer import Observer
 from runner.study.plan import Plan
 from runner.study.probes import Probes
-from runner.study.progress import duration, watch
 from runner.study.study import Study
 from runner.study.ticker import Ticker
 from runner.tracking import writer as writers
@@ -30,13 +30,13 @@ from runner.tracking.directions import directions
 from runner.tracking.mirror import NOTE
 from runner.tracking.writer import Delivery, Writer
 from runner.training.checks import check
-from runner.training.executors import Executor, Submit
+from runner.training.executors import Executor
 from runner.training.jobs import FolderJob, Job
 from runner.training.provenance import provenance
 from runner.training.run import Run
 from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
-from runner.training.workers import TOO_LONG, Worker
+from runner.training.workers import TOO_LONG
 
 # A new study cannot do without these names, and so finds out before it trains whether they are free.
 _NEEDED = (summary.NAME, ledger.NAME, NOTE, "report.html", "results.csv", "verdict.json", "schedule.csv")
@@ -66,19 +66,14 @@ class ActiveStudy(Study):
         self.tracking = build("tracking", plan.shared["tracking"], Tracking)
         self.delivery: Delivery | None = None  # what MLflow got, once the study is closed
         self.probes = Probes(plan, observer, self._probe, self.shown)
+        self.dispatcher = Dispatcher(self.executor, holding, observer)
         self.ticker = Ticker(observer)
         self.began = time.time()
         self.is_claimed = False
         self.is_plan_saved = earlier == "resumed"
         self._said: set[str] = set()
-        self._submit: Submit | None = None
-        self._first_worker: Worker | None = None
-        self._pace = 0.0  # seconds for each trial in the latest batch
-        self._outlook = ""  # what to say before the next
-        self._jobs: list[Job] = []  # the latest that were handed over
         self._has_trained = False
         self._as_it_was: dict[Path, bytes] = {}  # the plan and summary of a finished study that is being reopened
-        self._workers, self._loans = contextlib.ExitStack(), contextlib.ExitStack()
         self._environment = contextlib.ExitStack()
         if earlier == "refused" and (self.root / plans.NAME).exists():
             raise self._taken()
@@ -89,9 +84,7 @@ class ActiveStudy(Study):
 
     def expect_many_trials(self) -> None:
         """Have a worker load while they are planned."""
-        self._first_worker = self.executor.start_worker()
-        if self._first_worker:
-            self._workers.callback(self._first_worker.close)
+        self.dispatcher.start_a_worker()
 
     def add(self, trials: Sequence[Trial]) -> None:
         """Check trials, and put them in the plan."""
@@ -140,24 +133,18 @@ class ActiveStudy(Study):
             self.plan.save(self.made)
             self.is_plan_saved = True
 
-    def start(self) -> Submit:
+    def start(self) -> None:
         """Get the folder, the executor and the writer ready for trials."""
         self.claim()
-        if self._submit is None:
-            if self.executor.logs:
-                self._workers.enter_context(self.made.lend([self.root / self.executor.logs]))
-            # First, since on a cluster it waits for the tasks that an earlier command left.
-            opened = self.executor.open(self.root, self.observer.say, self._first_worker)
-            self._submit = self._workers.enter_context(opened)
-            if lock := self.holding.busy_trial():
-                raise InputError(f"another process is still training in {lock.parent}")
-            self._mend()
-            if self.tracking.enabled:
-                self.holding.record()
-                self.made.claim([self.root / writers.LOCK])
-                self._claim_notes(trial_folders(self.made))
-                self.writer.follow(self.root, self.plan.outline, self.tracking, Summary.load(self.root))
-        return self._submit
+        if self.dispatcher.is_open:
+            return
+        self.dispatcher.open()  # first, so that nothing is mended while an earlier command's task still trains it
+        self._mend()
+        if self.tracking.enabled:
+            self.holding.record()
+            self.made.claim([self.root / writers.LOCK])
+            self._claim_notes(trial_folders(self.made))
+            self.writer.follow(self.root, self.plan.outline, self.tracking, Summary.load(self.root))
 
     def run(self, trials: Sequence[Trial], label: str = "Training") -> list[Run]:
         """The run of each trial, trained now unless the folder has it."""
@@ -192,7 +179,7 @@ class ActiveStudy(Study):
             self._check_code()  # before the scores go on record
             self.ledger.add({key: _validation_scores(outcome.scores) for key, outcome in ended.items()})
             if seconds := [outcome.seconds for outcome in ended.values() if outcome.state == "completed"]:
-                self._pace = sum(seconds) / len(seconds) / self.executor.slots(new[0])
+                self.dispatcher.pace = sum(seconds) / len(seconds) / self.executor.slots(new[0])
         return super().scores(trials, label)
 
     def discard(self, trials: Sequence[Trial]) -> None:
@@ -203,12 +190,7 @@ class ActiveStudy(Study):
             self.ticker.show()
 
     def foretell(self, text: str, trials: int) -> None:
-        if not trials:
-            self._outlook = text
-        elif self._pace:
-            self._outlook = f"{text}, which may take {duration(self._pace * trials)}"
-        else:
-            self._outlook = ""
+        self.dispatcher.foretell(text, trials)
 
     def hand_over(self, numbers: Sequence[int]) -> None:
         """Get ready for one of Hydra's own launchers, which trains the plan's trial n in the folder n."""
@@ -217,7 +199,7 @@ class ActiveStudy(Study):
         folders = [Folder(self.root / str(number)) for number in numbers]
         self.made.claim(FolderJob([Run(self.plan.trials[n], Folder(self.root / str(n))) for n in numbers]).paths)
         self._claim_notes(folders)
-        self._lend([self.root / ".submitit", *(folder.path for folder in folders)])
+        self.dispatcher.lend([self.root / ".submitit", *(folder.path for folder in folders)])
         self._has_trained = True
 
     @property
@@ -237,8 +219,7 @@ class ActiveStudy(Study):
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         with self._environment, self.holding:
-            with self._loans:
-                self._workers.__exit__(kind, error, traceback)
+            self.dispatcher.close(kind, error, traceback)
             if isinstance(error, Exception):
                 self._put_back()
             if self.writer.is_following:
@@ -307,7 +288,7 @@ class ActiveStudy(Study):
 
     def _put_back(self) -> None:
         """Undo `_reopen`, if no trial came of it."""
-        if self._as_it_was and not self._has_trained and not any(job.has_begun for job in self._jobs):
+        if self._as_it_was and not self._has_trained and not self.dispatcher.has_begun_a_job:
             with contextlib.suppress(OSError):
                 for path, content in self._as_it_was.items():
                     self.made.write(path, content)
@@ -371,37 +352,15 @@ class ActiveStudy(Study):
         return list(map(FolderJob, self.executor.cohorts(ready)))
 
     def _train(self, jobs: Sequence[Job], label: str) -> None:
-        if not jobs:
-            return
-        self.made.claim(path for job in jobs for path in job.paths)
-        loans = {job: self._lend(job.open_folders) for job in jobs if job.open_folders}
-        if self._outlook:
-            self.observer.say(self._outlook)
-            self._outlook = ""
-        self._jobs = list(jobs)
-        try:
-            handles = dict(zip(jobs, self.start()(jobs), strict=True))
-            for failure in watch(jobs, list(handles.values()), self.observer, label):
-                for job in [job for job in loans if handles[job].done()]:
-                    loans.pop(job).close()  # what is put there from now on is not the trial's
-                if failure and self.executor.fail_fast:
-                    raise TrialFailed(
-                        f"{failure.outcome.error}{failure.trial.name} failed, and executor.fail_fast is set"
-                    )
-                self._hear_writer()
-                self.ticker.tick()
-                if self._is_deleted:
-                    raise FileNotFoundError(self.root)
-        finally:
-            self.observer.progress(None)
-        self._has_trained = True
-        self._loans.close()
+        if jobs:
+            self.dispatcher.train(jobs, label, self._while_training)
+            self._has_trained = True
 
-    def _lend(self, folders: Sequence[Path]) -> contextlib.ExitStack:
-        """Until the loan is closed, or else until the workers have ended."""
-        loan = self._loans.enter_context(contextlib.ExitStack())
-        loan.enter_context(self.made.lend(folders))
-        return loan
+    def _while_training(self) -> None:
+        self._hear_writer()
+        self.ticker.tick()
+        if self._is_deleted:
+            raise FileNotFoundError(self.root)
 
     def _hear_writer(self) -> None:
         if greeting := self.writer.greeting():

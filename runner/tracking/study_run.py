@@ -35,7 +35,7 @@ class StudyRun:
         self.known = next(iter(here or unfinished), None)
         self.run_id = self.known.run_id if self.known else ""
         self.place = place_tags(root, root) if here or not unfinished else {}
-        self.advice = _TRAINING
+        self.advice = _TRAINING  # what the front page says of this study
 
     def opening(self) -> Update:
         update = self._update(_TRAINING)
@@ -49,6 +49,7 @@ class StudyRun:
             self.show(update, curves=[])
 
     def interrupted(self, description: str) -> Update:
+        self.advice = description
         update = self._update(description)
         update.status, update.ended = "KILLED", now()
         return update
@@ -80,7 +81,6 @@ class StudyRun:
             front_page.show_study(self.store, self.run_id, self.outline.title, self.advice, view)
 
     def _update(self, description: str) -> Update:
-        self.advice = description
         return Update(
             run_id=self.run_id,
             name=self.outline.title,
