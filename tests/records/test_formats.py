@@ -16,6 +16,7 @@ from tests.commands import assert_mirrored, trial_folders
 
 STORED = Path(__file__).parent / "format_1"
 FORMAT_2 = Path(__file__).parent / "format_2"
+FORMAT_3 = Path(__file__).parent / "format_3"
 
 
 def test_stored_weights_predict_and_sample_as_they_did():
@@ -141,3 +142,24 @@ def test_a_new_candidate_reads_a_stored_frame_by_the_rules_of_the_others(project
     trials = json.loads((root / "plan.json").read_text())["trials"]
     assert "triangular2" in {trial["tags"]["candidate"] for trial in trials}
     assert {trial["config"]["data"]["rules"] for trial in trials} == {2}
+
+
+@pytest.mark.parametrize("name", ["budget_finished", "script_finished", "across_finished"])
+def test_a_comparison_of_format_3_opens_with_its_verdict(name):
+    want = json.loads((FORMAT_3 / name / "verdict.json").read_text())
+    result = runner.results(FORMAT_3 / name)
+    assert result.leader == want["leader"]
+    assert result.spent == pytest.approx(want["spent"])
+    assert result.pairs.tail(len(want["pairs"]))["low"].tolist() == pytest.approx([x["low"] for x in want["pairs"]])
+
+
+@pytest.mark.parametrize(("name", "leader"), [("comparison_stopped", "linear"), ("budget_stopped", "linear")])
+def test_a_stopped_comparison_of_format_3_opens_with_its_standings(name, leader):
+    assert runner.results(FORMAT_3 / name).leader == leader
+
+
+def test_a_sweep_of_format_3_resumes_to_the_stored_result(project):
+    root = shutil.copytree(FORMAT_3 / "sweep_interrupted", project.path / "old")
+    project.run("resume", root)
+    for resumed, finished in zip(trial_folders(root), trial_folders(FORMAT_3 / "sweep_finished"), strict=True):
+        assert resumed.outcome().scores == pytest.approx(finished.outcome().scores, rel=1e-3)  # this CPU may be another
