@@ -1,0 +1,42 @@
+"""Takes the look that a method asks for."""
+
+from collections.abc import Collection, Sequence
+
+from runner.methods.history import History, Judge, Look
+from runner.statistics import looks, verdict
+from runner.statistics.samples import Sample
+
+
+def take_look(history: History, asked: Judge, samples: Sequence[Sample], margin: float | None) -> Look:
+    """`samples` holds all the tests of each candidate that has any."""
+    before = history.looks[-1].stopped if history.looks else ()
+    look = Look(asked.level, asked.next_level, {sample.name: len(sample.gains) for sample in samples}, before)
+    found = verdict_at([*history.looks, look], samples, margin, history.baseline)
+    stopped = looks.stopped_after(found)
+    return look._replace(
+        stopped=sorted(stopped),
+        is_decided=_is_decided(found, stopped),
+        is_worth_going_on=looks.is_worth_going_on(found, stopped, asked.horizon),
+    )
+
+
+def verdict_at(
+    taken: Sequence[Look], samples: Sequence[Sample], margin: float | None, baseline: str | None
+) -> verdict.Verdict:
+    """As of the last look. Later replicates give no verdict, or a user who watched would see more false ones."""
+    last = taken[-1]
+    seen = [sample.first(last.counts[sample.name]) for sample in samples if sample.name in last.counts]
+    # A look at the same replicates with a higher level is no second chance to be wrong: it replaces the first.
+    by_counts = {tuple(sorted(look.counts.items())): verdict.Look(look.level, dict(look.counts)) for look in taken}
+    return verdict.Verdict(
+        seen,
+        margin,
+        baseline if baseline in last.counts else None,
+        looks=list(by_counts.values()),
+        next_level=last.next_level,
+        stopped=last.stopped,
+    )
+
+
+def _is_decided(found: verdict.Verdict, stopped: Collection[str]) -> bool:
+    return all(pair.other(found.reference) in stopped for pair in found.undecided)
