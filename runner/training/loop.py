@@ -31,7 +31,10 @@ def train(keeper: Keeper, places: Sequence[int], stop: Stop) -> None:
 
 
 def _train_apart(keeper: Keeper, places: Sequence[int], stop: Stop) -> None:
-    """Keep one trial's exception, such as from a user's schedule or optimizer, from ending the others."""
+    """Keep one trial's exception, such as from a user's schedule or optimizer, from ending the others.
+
+    A cohort that runs out of memory is halved in the same way, until its parts fit.
+    """
     by_step = collections.defaultdict[int, dict[int, State | None]](dict)
     for place in places:  # a kill between two checkpoints of a cohort leaves its trials at different steps
         if not keeper.is_finished(place):
@@ -39,18 +42,25 @@ def _train_apart(keeper: Keeper, places: Sequence[int], stop: Stop) -> None:
             by_step[int(state["step"]) if state else 0][place] = state
     for group in by_step.values():
         together = list(group)
-        trials = [keeper.trials[place] for place in together]
-        states = [state for state in group.values() if state and int(state["step"])]
-        try:
-            _Loop(keeper, together, Cohort(trials, states), stop).run()
-        except StorageError:
-            raise
-        except (Exception, SystemExit):
-            if len(together) == 1:
-                keeper.fail(together[0], traceback.format_exc())
-            else:  # nothing says whose fault it was, so halve the suspects
-                _train_apart(keeper, together[: len(together) // 2], stop)
-                _train_apart(keeper, together[len(together) // 2 :], stop)
+        error = _attempt(keeper, group, stop)
+        if error and len(together) == 1:
+            keeper.fail(together[0], error)
+        elif error:  # nothing says whose fault it was, so halve the suspects
+            _train_apart(keeper, together[: len(together) // 2], stop)
+            _train_apart(keeper, together[len(together) // 2 :], stop)
+
+
+def _attempt(keeper: Keeper, group: dict[int, State | None], stop: Stop) -> str | None:
+    """Train one cohort. An error comes back as text, since its traceback would keep the cohort's arrays in memory."""
+    trials = [keeper.trials[place] for place in group]
+    states = [state for state in group.values() if state and int(state["step"])]
+    try:
+        _Loop(keeper, list(group), Cohort(trials, states), stop).run()
+    except StorageError:
+        raise
+    except (Exception, SystemExit):
+        return traceback.format_exc()
+    return None
 
 
 class _Loop:

@@ -109,6 +109,22 @@ def test_no_cohort_outlives_a_divergence_or_its_training(tmp_path, monkeypatch):
         gc.enable()
 
 
+def test_a_cohort_that_runs_out_of_memory_is_gone_before_its_halves_begin(tmp_path, monkeypatch):
+    alive = weakref.WeakSet()
+
+    class Cramped(loop.Cohort):
+        def advance(self, count):
+            alive.add(self)
+            if sum(len(each.trials) for each in alive) > 2:
+                raise MemoryError
+            return super().advance(count)
+
+    monkeypatch.setattr(loop, "Cohort", Cramped)
+    runs = make_runs(tmp_path / "runs", MLP(), 8, [SGD(lr=0.1)] * 4)
+    FolderJob(runs).train(Stop())
+    assert [run.outcome.state for run in runs] == ["completed"] * 4
+
+
 @pytest.mark.parametrize(
     "files",
     [
