@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
+from runner.logs.scores import is_higher_better
 from runner.metrics import Metric
 from runner.overrides import PEAK_KEYS, USERS_KEYS, key_of
 from runner.settings import SettingError
 from runner.training import source
 from runner.training.curves import is_name
-from runner.training.program import Program, usual_direction
+from runner.training.program import Program
 
 NOMINAL_STEPS = 1000  # of a schedule that is only named, and so never worked out for the script
 BUILT_IN = ("lr", "seed", "steps", "schedule", "optimizer", "rates", "out")
@@ -84,7 +85,7 @@ class Command(Program):
     def warnings(self, metric: Metric, overrides: Sequence[str]) -> list[str]:
         found = super().warnings(metric, overrides)
         theirs = (self.scores or {}).get(metric.val, "")
-        if not found and usual_direction(theirs) not in (None, metric.maximize):
+        if not found and is_higher_better(theirs) not in (None, metric.maximize):
             found.append(f"{theirs} is read as {metric.val}, of which {metric.direction}. Give it a name that fits")
         interpolated = " ".join(text for text in overrides if "${" in text)
         for key in dict.fromkeys(map(key_of, overrides)):

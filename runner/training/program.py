@@ -1,19 +1,13 @@
 """A model that is the user's own code. It trains itself at our rates, and reports its own scores."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from runner.logs.scores import is_higher_better
 from runner.metrics import Metric
 from runner.settings import SettingError, Settings
-
-_LOWER_WORDS = "loss|err|error|r?mse|mae|mape|nll|perplexity|ppl|wer|cer|fid|bp[bcd]|brier|logloss|crossentropy|regret"
-_HIGHER_WORDS = (
-    "acc|accuracy|f1|auc|auroc|auprc|m?ap|precision|recall|r2|bleu|sacrebleu|rouge.*|meteor|m?iou|dice|psnr|ssim|ndcg|"
-    "mrr|mcc|matthews|kappa|pearsonr?|spearmanr?|reward|return|em|match"
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +45,7 @@ class Program(Settings, ABC):
             return False
         if name in map(_bare, self.maximize):
             return True
-        return usual_direction(name)
+        return is_higher_better(name)
 
     def warnings(self, metric: Metric, overrides: Sequence[str]) -> list[str]:
         if self.is_higher_better(metric.name) is not None:
@@ -60,21 +54,6 @@ class Program(Settings, ABC):
             f"a lower {metric.val} is taken to be better. Say which it is, with 'model.minimize=[{metric.name}]' or "
             f"'model.maximize=[{metric.name}]'"
         ]
-
-
-def usual_direction(name: str) -> bool | None:
-    """Whether more is better, of a score with a usual name.
-
-    >>> [usual_direction(name) for name in ("macro_F1", "mAP@50", "dice_loss", "neg_mse", "score")]
-    [True, True, False, None, None]
-    """
-    words = re.findall(r"[a-z0-9]+", name.lower())
-    if {"neg", "negative"} & set(words):
-        return None
-    for pattern, is_higher in (_LOWER_WORDS, False), (_HIGHER_WORDS, True):
-        if any(re.fullmatch(rf"({pattern})\d*", word) for word in words):
-            return is_higher
-    return None
 
 
 def _bare(name: str) -> str:
