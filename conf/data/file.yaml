@@ -10,7 +10,6 @@ categorical: []     # columns whose values are labels as written, though they lo
 max_categories: 100 # a column keeps its commonest categories, and the rest are pooled
 missing: fill       # fill (with the training rows' median, or with no category), drop (the row) or refuse
 replace: []         # pairs of a cell and what to read for it, in any column: [[-999, null], [high., high]]; null is a gap
-rules: 3            # 1 or 2: read tables as earlier releases did, which their stored runs need
 
 # How the file is written. null: found from the file, which is refused if it could be read in two ways
 encoding: utf-8     # any that Python knows, such as cp1252 or utf-16

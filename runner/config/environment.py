@@ -33,8 +33,6 @@ def borrowed() -> Iterator[None]:
             version.setbase(VERSION_BASE)
             setup_globals()
             OmegaConf.register_new_resolver("model_default", _model_default, replace=True)
-            OmegaConf.register_new_resolver("by_model", _by_model, replace=True)
-            OmegaConf.register_new_resolver("for_tables", _for_tables, replace=True)
             yield
         finally:
             undo()
@@ -50,19 +48,6 @@ def _model_default(name: str, *, _root_: DictConfig) -> Any:
     field, _, key = name.partition(".")
     value = getattr(defaults, field)
     return value[key] if key else value
-
-
-def _by_model(values: DictConfig, *, _root_: DictConfig) -> Any:
-    """For users' files: `${by_model:{mlp: 0.05, rbm: 0.5}}`. A user's own code takes the MLP's, unless it is named."""
-    model = _model_class(_root_)
-    if model.kind in values or issubclass(model, Model):
-        return values[model.kind]
-    return values[MLP.kind]
-
-
-def _for_tables(value: Any, otherwise: Any, *, _root_: DictConfig) -> Any:
-    """For users' files: `${for_tables:1.0,null}` is one value for an MLP on a user's table, another for all else."""
-    return value if _is_table(_root_) and issubclass(_model_class(_root_), MLP) else otherwise
 
 
 def _model_class(config: DictConfig) -> Any:

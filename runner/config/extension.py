@@ -13,7 +13,6 @@ from runner.config.environment import borrowed
 from runner.config.errors import as_input_error
 from runner.config.loader import Loader
 from runner.config.session import Session
-from runner.data import File
 from runner.overrides import key_of, with_values
 from runner.settings import InputError, SettingError, as_plain, build
 from runner.study.active import ActiveStudy
@@ -109,9 +108,6 @@ def _session(study: ActiveStudy) -> Session:
     plan = study.plan
     with as_input_error(), borrowed():
         arguments = [text for text in plan.arguments if not key_of(text).startswith("task.")]
-        rules = plan.trials[0].config["data"].get("rules", File.rules)
-        if rules != File.rules:  # new candidates must read the table as the others did
-            arguments = with_values(arguments, {"++data.rules": rules})
         loader = Loader(arguments)
         master = loader.master(without=list(map(key_of, plan.objects)))
         return Session(study, Composer(loader.hydra, master, plan.objects), loader.typed)

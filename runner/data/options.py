@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from runner.data.rules import RULES, Rules
 from runner.settings import Count, SettingError, Settings, Whole
 
 Name = str | int  # Hydra reads data.target=2020 as a number
@@ -25,11 +24,6 @@ class Dialect(Settings):
     skip_ragged: bool = False
     sheet: Name | None = None
     replace: tuple[tuple[Cell, Cell | None], ...] = ()
-    rules: Literal[1, 2, 3] = 3
-
-    @property
-    def ruleset(self) -> Rules:
-        return RULES[self.rules]
 
     def check(self) -> None:
         try:

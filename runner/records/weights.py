@@ -17,4 +17,5 @@ def save_weights(path: Path, model: Model, encoding: Encoding, weights: Mapping[
 
 def load_weights(path: Path) -> Trained:
     weights, about = read_arrays(path)
+    (about["encoding"].get("dialect") or {}).pop("rules", None)  # a setting of formats 2 and 3
     return restore(about["kind"], about["model"], weights, Encoding(**about["encoding"]))

@@ -99,7 +99,7 @@ def _with_settings_of(trial: Trial, earlier: Trial) -> Trial:
     config = dict(trial.config)
     for part in ("model", "data"):
         config[part] = {key: value for key, value in config[part].items() if key in earlier.config[part]}
-    if "rules" in config["data"]:
+    if "rules" in earlier.config["data"]:
         config["data"]["rules"] = earlier.config["data"]["rules"]
     return trial if config == trial.config else trial.but(config=config)
 

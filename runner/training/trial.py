@@ -185,7 +185,8 @@ class Trial:
 
     @cached_property
     def data(self) -> Source:
-        return self._part("data", Source)
+        without_rules = {key: value for key, value in self.config["data"].items() if key != "rules"}  # formats 2 and 3
+        return replace(self, config=self.config | {"data": without_rules})._part("data", Source)
 
     @cached_property
     def optimizer(self) -> Optimizer:

@@ -50,7 +50,13 @@ def test_a_sweep_of_a_local_class_from_a_thread_on_two_workers_leaves_the_host_a
     def state():
         handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
         children = {child.pid for child in psutil.Process().children()}
-        return repr(mpl.rcParams), handlers, GlobalHydra.instance().hydra, OmegaConf.has_resolver("by_model"), children
+        return (
+            repr(mpl.rcParams),
+            handlers,
+            GlobalHydra.instance().hydra,
+            OmegaConf.has_resolver("model_default"),
+            children,
+        )
 
     settings = {"schedule": [Halving, "linear"], "seed": range(2), "executor": {"workers": 2}, "folder": tmp_path}
     with hydra.initialize_config_dir(str(tmp_path), version_base="1.3"), ThreadPoolExecutor(1) as thread:

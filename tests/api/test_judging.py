@@ -177,7 +177,7 @@ def test_a_file_is_read_however_it_was_saved(tmp_path, text):
 
 def test_a_row_of_totals_is_no_candidate(tmp_path):
     (tmp_path / "runs.csv").write_text(TABLE.to_csv(index=False) + "Total,,33.2\n")
-    with pytest.warns(UserWarning, match="a row of totals"):
+    with pytest.warns(UserWarning, match="of totals"):
         assert runner.judge(tmp_path / "runs.csv").table.equals(runner.judge(TABLE).table)
 
 

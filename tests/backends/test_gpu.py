@@ -201,7 +201,7 @@ def test_no_such_device(make_backend):
 
 def test_gpu_work_imports_nothing_that_a_gpu_machine_may_lack_and_cupy_only_at_first_use():
     absent = ["cupy", "hydra", "mlflow", "omegaconf", "pooch", "scipy", "sklearn", "threadpoolctl", "tqdm", "yaml"]
-    absent += ["cachetools", "cloudpickle", "duckdb", "matplotlib", "pandas", "pyarrow"]
+    absent += ["cachetools", "cloudpickle", "matplotlib", "pandas", "pyarrow"]
     imports = "import benchmarks.gpu, tests.support; benchmarks.gpu.CuPyBackend()"
     code = f"import sys; sys.modules.update(dict.fromkeys({absent})); {imports}"
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=True)

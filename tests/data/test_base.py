@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits
@@ -67,13 +64,6 @@ def test_images_become_the_inputs_of_training():
 def test_unusable_images_are_refused(rows, message):
     with pytest.raises(InputError, match=message):
         Digits().load().encoding.inputs(rows)
-
-
-def test_importing_the_sources_leaves_the_readers_alone():
-    subprocess.run(
-        [sys.executable, "-c", "import sys, runner.data; sys.exit(bool({'duckdb', 'pandas'} & set(sys.modules)))"],
-        check=True,
-    )
 
 
 @pytest.mark.parametrize("settings", [{}, {"standardize": False, "binarize": True}, {"binarize": True}])

@@ -37,11 +37,11 @@ def test_an_override_survives_the_shell_and_hydra(name):
 
 def test_one_refusal_lists_every_doubt_and_its_overrides_work(save):
     rows = [f"café;1,{500 + n};0{1 + n % 9}/02/2024;{n} {'kg'[n % 2 :]};{'ab'[n % 2]}\n" for n in range(40)]
-    path = save("".join(rows).encode("cp1252"))
-    with pytest.raises(InputError, match="6 things") as refusal:
+    path = save("".join(rows))
+    with pytest.raises(InputError, match="5 things") as refusal:
         File(path=path, target="a").load()
     settings = pasted(str(refusal.value).split("\n")[-1])
-    wanted = {"encoding": "cp1252", "header": False, "thousands": True, "day_first": True}
+    wanted = {"header": False, "thousands": True, "day_first": True}
     assert settings == wanted | {"target": "column5", "exclude": ["column4"]}
     assert File(path=path, standardize=False, **settings).read().x[0, :3].tolist() == [1, 1500, 19754]
 

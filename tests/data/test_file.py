@@ -1,5 +1,7 @@
 import csv
 import dataclasses
+import datetime
+import decimal
 import gzip
 import io
 import itertools
@@ -8,7 +10,6 @@ import pickle
 import unicodedata
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -314,7 +315,8 @@ def test_an_rbm_needs_no_target(source):
 
 def test_parquet_types(source, tmp_path):
     path = str(tmp_path / "typed.parquet")
-    duckdb.sql("SELECT n % 2 = 1 a, (n / 4)::DECIMAL(9, 2) b, DATE '2024-01-01' d FROM range(9) t(n)").to_parquet(path)
+    rows = [[n % 2 == 1, decimal.Decimal(n) / 4, datetime.date(2024, 1, 1)] for n in range(9)]
+    pd.DataFrame(rows, columns=list("abd")).to_parquet(path)
     assert File(path=path, exclude=["d"]).read().x.tolist() == [[n % 2, n / 4] for n in range(9)]
     assert File(path=path, standardize=False).read().x[0, 2] == 54 * 365 + 13  # days since 1970
 

@@ -1,6 +1,7 @@
 """Tables as offices publish them: every line is accounted for, and every remedy works."""
 
 import bz2
+import csv
 import datetime
 import gzip
 import io
@@ -14,7 +15,6 @@ import pandas as pd
 import pytest
 
 from runner.data import File, Frame
-from runner.data.tables import delimited
 from runner.settings import InputError
 from tests.data.support import cases, pasted
 
@@ -129,9 +129,22 @@ def test_what_is_no_data_is_left_out_and_counted(file, content, settings, skippe
     assert f"skipped {skipped}" in "\n".join(raw.notes)
 
 
-def test_a_wide_note_is_found_beyond_the_sample(file, monkeypatch):
-    monkeypatch.setattr(delimited, "SAMPLE_CHARACTERS", 200)
-    assert file(CLEAN + "Thanks to a, b, c, d, e, f and g").read().y.tolist() == Y
+def test_a_wide_note_is_found_far_down(file):
+    assert file(HEADER + BODY * 500 + "Thanks to a, b, c, d, e, f and g").read().y.tolist() == Y * 500
+
+
+@pytest.mark.parametrize(
+    "closing",
+    ["Total,195,255", "Average,4.9,6.4", "MEAN:,4.9,6.4", ",Avg,6.4", "Total,195,255\nMean,4.9,6.4\nStd dev,2.9,2"],
+)
+def test_closing_totals_and_averages_are_left_out(file, closing):
+    raw = file(CLEAN + closing).read()
+    assert (raw.x.tolist(), raw.y.tolist()) == (X, Y)
+
+
+@pytest.mark.parametrize("plots", [{3: "Average", 39: "Average"}, {39: "Max"}])
+def test_a_category_is_no_summary(file, plots):
+    assert file(changed(0, plots)).read().y.tolist() == Y
 
 
 @pytest.mark.parametrize("row", ["East,unknown,3.5", "North,,3.5", ",NA,3.5"])
@@ -139,27 +152,51 @@ def test_an_odd_row_of_data_at_either_end_is_still_a_row(file, row):
     assert len(file(f"{HEADER}{row}\n{BODY}{row}\n").read().x) == 42
 
 
-STRAY = {
-    "apostrophes": (",", {3: "'90s", 9: "dogs'"}),
-    "two quotes": ("\t", {3: '"5 in', 9: 'nail"'}),
-    "one quote": (",", {3: '"5 in'}),
-    "one quote, at the end": (",", {39: '"5 in'}),
-    "text after a quote": ("\t", {3: '"big" one'}),
-}
-
-
-@cases(("delimiter", "plots"), STRAY)
-def test_no_row_vanishes_between_stray_quotes(file, delimiter, plots):
-    raw = file(changed(0, plots).replace(",", delimiter)).read()
+@pytest.mark.parametrize("plots", [{3: "'90s", 9: "dogs'"}, {3: '5" nail', 9: '7" nail'}, {3: "'90s", 9: "'a'"}])
+def test_apostrophes_and_quotes_within_a_cell_are_text(file, plots):
+    raw = file(changed(0, plots)).read()
     assert raw.y.tolist() == Y
     assert set(raw.encoding.columns[0]["categories"]) == {"East", "Old Mill", *plots.values()}
+
+
+@pytest.mark.parametrize(
+    "plots", [{30: '"5 in'}, {39: '"5 in'}, {30: '"5 in', 35: '"7 in'}, {30: '"5 in', 35: '"North, wet"'}]
+)
+def test_a_quote_that_would_swallow_rows_is_refused_with_its_line(file, plots):
+    with pytest.raises(InputError, match=f"line {min(plots) + 2} "):
+        file(changed(0, plots)).read()
+
+
+def test_lines_in_a_quoted_cell_are_no_rows_however_like_rows_they_look(file):
+    rows = [[*rest, '"rerun of\n7,1,East\n8,1,East"' if n == 1 else plot] for n, (plot, *rest) in enumerate(ROWS)]
+    assert file(lines([["rain", "yield", "plot"], *rows])).read().y.tolist() == Y
+
+
+@pytest.mark.parametrize("cell", ['"a ""big"", wet one"', '"a \\"big\\", wet one"', '  "a ""big"", wet one" '])
+@pytest.mark.parametrize("copies", [1, 500])
+def test_a_quoted_cell_is_the_same_near_the_top_and_far_down(file, cell, copies):
+    raw = file(changed(0, {3: cell}) + BODY * copies + f"{cell},1,2\n").read()
+    assert raw.y.tolist() == [*Y * (copies + 1), 2]
+    assert raw.encoding.columns[0]["categories"] == ['a "big", wet one', "East", "Old Mill"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_whatever_the_csv_module_writes_is_read_back(file, seed):
+    random = np.random.default_rng(seed)
+    pieces = ["a", "b", ",", '"', "'", ";", "\\", "1,2,3", *["\n"] * (seed % 2)]
+    texts = ["".join(random.choice(pieces, 4)).strip() or "c" for _ in range(15)]
+    rows = [[texts[n % 15], "x" * 300, n] for n in range(1000)]
+    csv.writer(out := io.StringIO(), quoting=seed % 3).writerows([NAMES, *rows])
+    raw = file(out.getvalue(), exclude=["rain"], categorical=["plot"]).read()
+    assert raw.y.tolist() == list(range(1000))
+    assert [raw.encoding.columns[0]["categories"][code] for code in raw.x.argmax(axis=1)] == [row[0] for row in rows]
 
 
 @pytest.mark.parametrize("row", [0, 20, 39])
 def test_a_quoted_cell_may_span_lines_which_are_counted(file, row):
     raw = file(changed(0, {row: '"North,\n\nwet"'}) + "\n").read()
     assert raw.y.tolist() == Y
-    assert re.search(r"1 line\(s\) of .* continue a quoted cell", "\n".join(raw.notes))
+    assert re.search(r"2 line\(s\) of .* continue a quoted cell", "\n".join(raw.notes))
 
 
 def test_a_quoted_text_is_no_row_for_having_enough_commas(file):
@@ -171,17 +208,6 @@ def test_a_quoted_text_is_no_row_for_having_enough_commas(file):
 def test_single_quotes_may_span_lines_too(file):
     rows = [[f"'{plot}, {'wet' if n else chr(10)} soil'", *rest] for n, (plot, *rest) in enumerate(ROWS)]
     assert file(lines([NAMES, *rows])).read().y.tolist() == Y
-
-
-def test_stray_quotes_leave_the_true_ones_their_meaning(file):
-    raw = file(changed(0, {3: '"North, wet"', 30: '"5 in', 35: 'nail"'})).read()
-    assert raw.y.tolist() == Y
-    assert raw.encoding.columns[0]["categories"] == ['"5 in', "East", 'nail"', "North, wet", "Old Mill"]
-
-
-def test_a_quote_that_stays_open_is_refused_where_others_span_lines(file):
-    with pytest.raises(InputError, match=r"row 31 .* never closed"):
-        file(changed(0, {3: '"North\nwet"', 30: '"5 in'})).read()
 
 
 @pytest.mark.parametrize(
@@ -261,6 +287,8 @@ def test_an_arff_date_has_its_declared_format(file, java, python):
         (["12.5", "(3.25)", "4.5-", "-", "7.5*"], [12.5, -3.25, -4.5, np.nan, 7.5]),
         (["12%", "(3%)"], [12, -3]),
         (["–1.5", "2.5 (r)", "3.5[p]"], [-1.5, 2.5, 3.5]),
+        (["$65,000.00", "$1,67,254.00", "-$12,34,56,789.00"], [65000, 167254, np.float32(-123456789)]),
+        (["1,500", "1,67,254", "12"], [1500, 167254, 12]),
         (["USD 1.50", "USD -2.25"], [1.5, -2.25]),
         (["R$ 1.200,50", "R$ 3,25"], [1200.5, 3.25]),
     ],
@@ -336,9 +364,6 @@ LABELS = changed(2, {n: ["<=50K", ">50K"][n % 2] for n in N})
         "a target like an identifier": (changed(2, {n: f"k{n % 25}" for n in N}), {}, "identifier", 40),
         "twin names": (lines([["a", "a", *NAMES], *([1, 2, *row] for row in ROWS)]), {}, "several columns", 40),
         "no names, and a title": ("Harvest\n" + BODY, {"target": "3.5"}, "starts with values", 40),
-        "cp1252": (CLEAN.replace("East", "Île").encode("cp1252"), {}, "not utf-8", 40),
-        "utf-16": (CLEAN.encode("utf-16"), {}, "not utf-8", 40),
-        "utf-16 in ARFF": ((ARFF + ARFF_ROWS).encode("utf-16"), {"name": "t.arff"}, "not utf-8", 40),
         "a broken row in the middle": (changed(1, {9: "1,2"}), {}, r"row 10 .* the 1 such row", 39),
         "cut off": (CLEAN[:-5], {}, "row 40 .* cut off", 39),
         "a second table": (CLEAN + "\nyear,sum\n2023,5\n2024,6\n", {}, "row 41 .* 'year'", 40),
@@ -375,20 +400,10 @@ def test_where_no_setting_helps_none_is_offered(file, content, settings, cause):
     assert "add:" not in str(refusal.value)
 
 
-@cases(
-    ("content", "name", "fingerprint"),
-    {
-        "apostrophes": (changed(0, STRAY["apostrophes"][1]), "t.csv", "a1c31fda8473"),
-        "an open quote": (changed(0, {30: '"5 in'}), "t.csv", "5d86a8061ce4"),
-        "a unit taken for a gap": (HEADER + "name,mm,3.5\n" + BODY + "Note,dry,\n", "t.csv", "d8bc54f5e147"),
-        "accounts": (changed(1, DOLLARS | {3: "$-"}), "t.csv", "f0144ad14025"),
-        "integers": (ARFF + ARFF_ROWS, "t.arff", "5cddf5e9c1a0"),
-        "a hidden sheet": (HIDDEN, "t.xlsx", "5b34cd72d3eb"),
-        "merged cells": (workbook(change=merge_plots), "t.xlsx", "462809bc57ce"),
-        "an error": (cell("B7", "#DIV/0!"), "t.xlsx", "6da6f34e19c4"),
-        "durations": (DURATIONS.to_parquet(), "t.parquet", "b169fb34aa62"),
-    },
-)
-def test_the_second_rules_still_read_as_their_release_did(file, content, name, fingerprint):
-    """The fingerprints are those of 0f95310."""
-    assert file(content, name, rules=2).load().fingerprint[:12] == fingerprint
+@pytest.mark.parametrize(("text", "name"), [(CLEAN, "t.csv"), (ARFF + ARFF_ROWS, "t.arff")], ids=["csv", "arff"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_refused_with_the_setting_that_reads_it(file, text, name, encoding):
+    content = text.replace("East", "Île").encode(encoding)
+    with pytest.raises(InputError, match=f"data.encoding={encoding}"):
+        file(content, name).read()
+    assert file(content, name, encoding=encoding).read().y.tolist() == Y

@@ -53,11 +53,11 @@ def test_default_rates_are_as_released(optimizer):
         ("function", "file", False, None),
     ],
 )
-def test_other_defaults_are_as_released_and_users_files_keep_their_resolvers(model, data, binarize, clip_norm):
-    config = resolved(model, data, by_model="${by_model:{mlp: false, rbm: true}}", for_tables="${for_tables:1.0,null}")
-    assert config["data"]["binarize"] is config["by_model"] is binarize
+def test_other_defaults_are_as_released(model, data, binarize, clip_norm):
+    config = resolved(model, data)
+    assert config["data"]["binarize"] is binarize
     assert config["data"]["standardize"] is not binarize
-    assert config["optimizer"]["clip_norm"] == config["for_tables"] == clip_norm
+    assert config["optimizer"]["clip_norm"] == clip_norm
 
 
 def test_a_new_kind_brings_its_own_defaults_trained_form_and_pictures(tmp_path):

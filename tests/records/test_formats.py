@@ -11,7 +11,6 @@ from sklearn.datasets import load_digits
 
 import runner
 from runner.data import Digits, Frame
-from runner.records.folder import Folder
 from tests.commands import assert_mirrored, trial_folders
 
 STORED = Path(__file__).parent / "format_1"
@@ -65,12 +64,13 @@ def test_a_stored_comparison_keeps_its_verdict_and_an_interrupted_one_reaches_it
     assert "an older one" in project.run("extend", root, status=2)
 
 
-def test_a_stored_table_run_finishes_under_its_own_split_and_batch_rule(project):
+def test_a_stored_run_whose_table_now_reads_differently_is_left_as_it_is(project):
+    """Format 1 took Leeds and leeds for two towns."""
     shutil.copy(STORED / "houses.csv", project.path)
-    project.run("resume", root := shutil.copytree(STORED / "table_interrupted", project.path / "old"))
-    assert Folder(root).outcome().scores == pytest.approx(Folder(STORED / "table_finished").outcome().scores, rel=1e-3)
-    rows = STORED / "houses.csv"
-    assert runner.load(root).predict(rows).tolist() == runner.load(STORED / "table_finished").predict(rows).tolist()
+    root = shutil.copytree(STORED / "table_interrupted", project.path / "old")
+    stored = {path: path.read_bytes() for path in root.iterdir() if path.is_file()}
+    project.run("resume", root, status=2)
+    assert stored == {path: path.read_bytes() for path in stored}
 
 
 def stored_copy(project, name):
@@ -135,13 +135,6 @@ def test_the_call_that_began_a_folder_of_format_2_finishes_it(project):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_model_of_a_stored_frame_predicts_by_its_columns():
     assert set(runner.load(FORMAT_2 / "frame_finished").predict(STORED / "houses.csv")) <= {"yes", "no"}
-
-
-def test_a_new_candidate_reads_a_stored_frame_by_the_rules_of_the_others(project):
-    project.run("extend", root := stored_copy(project, "frame_finished"), "task.schedules=[triangular2]")
-    trials = json.loads((root / "plan.json").read_text())["trials"]
-    assert "triangular2" in {trial["tags"]["candidate"] for trial in trials}
-    assert {trial["config"]["data"]["rules"] for trial in trials} == {2}
 
 
 @pytest.mark.parametrize("name", ["budget_finished", "script_finished", "across_finished"])

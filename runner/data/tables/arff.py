@@ -36,7 +36,7 @@ class Attribute(NamedTuple):
 
 
 def read_arff(origin: str, text: str, dialect: Dialect) -> Sheet:
-    lines = ((number, tokens) for number, line in enumerate(text.split("\n"), 1) if (tokens := _tokens(line, dialect)))
+    lines = ((number, tokens) for number, line in enumerate(text.split("\n"), 1) if (tokens := _tokens(line)))
     attributes = []
     for number, tokens in lines:
         match tokens[0].lower(), *tokens[1:]:
@@ -58,14 +58,14 @@ def read_arff(origin: str, text: str, dialect: Dialect) -> Sheet:
                 "Is the file cut off? A value with a space in it needs quotes"
             )
     by_column = zip(attributes, zip(*rows, strict=True), strict=False)
-    columns = [_column(origin, attribute, tokens, dialect) for attribute, tokens in by_column]
+    columns = [_column(origin, attribute, tokens) for attribute, tokens in by_column]
     notes = [f"{weighted:,} row(s) of {origin} have a weight, which is not used"] if weighted else []
     return Sheet(origin, [each.name for each in attributes], len(rows), columns.__getitem__, dialect, notes=notes)
 
 
-def _tokens(line: str, dialect: Dialect) -> list[str]:
+def _tokens(line: str) -> list[str]:
     line = line.strip()
-    if "%" in line and (line.startswith("%") or dialect.ruleset.heeds_types):
+    if "%" in line:
         line = COMMENT.sub(r"\1", line).rstrip()
     return TOKEN.findall(line)
 
@@ -85,25 +85,22 @@ def _value(token: str) -> str | None:
     return None if token in ("?", "") else token
 
 
-def _column(origin: str, attribute: Attribute, tokens: tuple[str, ...], dialect: Dialect) -> Any:
+def _column(origin: str, attribute: Attribute, tokens: tuple[str, ...]) -> Any:
     """An Arrow array. Each distinct value is read once."""
     encoded = pa.array(tokens).dictionary_encode()
     values = list(map(_value, encoded.dictionary.to_pylist()))
     try:
-        array = _typed(attribute, values, dialect.ruleset.heeds_types).take(encoded.indices)
+        array = _typed(attribute, values).take(encoded.indices)
     except ValueError as error:
         reason = str(error).partition(". You might")[0]
         raise InputError(f"attribute {attribute.name!r} of {origin} is not as declared: {reason}") from None
     return array.dictionary_encode() if attribute.kind == "{" else array
 
 
-def _typed(attribute: Attribute, values: list[str | None], heeds_types: bool) -> Any:
+def _typed(attribute: Attribute, values: list[str | None]) -> Any:
     if attribute.kind in NUMERIC:
-        numbers = np.array(values, float)
-        if attribute.kind == "integer" and not heeds_types:
-            numbers = np.trunc(numbers) + 0.0  # no negative zero
-        return pa.array(numbers, from_pandas=True)
-    if attribute.kind == "date" and attribute.details and heeds_types:
+        return pa.array(np.array(values, float), from_pandas=True)
+    if attribute.kind == "date" and attribute.details:
         fields = re.sub(r"'[^']*'|([A-Za-z])\1*", _strptime_field, _value(attribute.details[0]) or "")
         return pa.array(pd.to_datetime(values, format=fields, utc=True).tz_localize(None))
     if attribute.kind == "{" and (unknown := set(values) - {None, *map(_value, attribute.details)}):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -37,7 +36,7 @@ class Cells:
             masks = np.split(kept, np.cumsum([sheet.rows for sheet in sheets[:-1]], dtype=int))
             arrays = [array.filter(mask) for array, mask in zip(arrays, masks, strict=True)]
         dialect = sheets[0].dialect
-        self.arrays = [_replaced(_numbers_or_text(array, dialect), dialect) for array in arrays]
+        self.arrays = [_replaced(_numbers_or_text(array), dialect) for array in arrays]
 
     @cached_property
     def numbers(self) -> Array:
@@ -142,19 +141,29 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def _numbers_or_text(array: Any, dialect: Dialect) -> Any:
+def _numbers_or_text(array: Any) -> Any:
     if pa.types.is_dictionary(array.type):
         array = array.cast(array.type.value_type)
     if pa.types.is_integer(array.type) or pa.types.is_floating(array.type) or pa.types.is_boolean(array.type):
         return array
-    if pa.types.is_duration(array.type) and dialect.ruleset.heeds_types:
+    if pa.types.is_duration(array.type):
         return pa.array(array.to_pandas().dt.total_seconds())
     if pa.types.is_decimal(array.type):
         return array.cast(pa.string()).cast(pa.float64())
-    if array.type not in (pa.string(), pa.large_string()):  # times, bytes, lists: DuckDB can spell any type
-        with duckdb.connect() as db:
-            array = db.from_arrow(pa.table({"cell": array})).project("cell::VARCHAR").to_arrow_table()[0]
-    return _strings(array)
+    if pa.types.is_timestamp(array.type) or pa.types.is_time(array.type):
+        return _time_texts(array)
+    try:
+        return _strings(array)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes, lists and records
+        return _strings(pa.array(map(shown, array.to_pylist())))
+
+
+def _time_texts(array: Any) -> Any:
+    """In UTC, and the same whatever the array's unit, since these texts may become a model's categories."""
+    is_zoned = getattr(array.type, "tz", None) is not None
+    texts = _strings(array.cast(pa.timestamp(array.type.unit)) if is_zoned else array)
+    texts = pc.replace_substring_regex(texts, r"\.0+$|(\.\d*[1-9])0+$", r"\1")
+    return pc.replace_substring_regex(texts, r"\d$", r"\0+00") if is_zoned else texts
 
 
 def _replaced(array: Any, dialect: Dialect) -> Any:

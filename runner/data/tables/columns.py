@@ -57,9 +57,7 @@ class Account:
         ]
 
 
-def read_target(
-    cells: Cells, options: TableOptions, declared: bool, as_written: bool
-) -> tuple[Array, list[Any] | None]:
+def read_target(cells: Cells, options: TableOptions, declared: bool) -> tuple[Array, list[Any] | None]:
     """Numbers, or indices into the classes, and those classes. NaN where a row has neither."""
     task = options.task or ("classification" if declared else None)
     if task == "regression" and cells.words and _are_labels(cells):
@@ -68,9 +66,9 @@ def read_target(
     if task != "classification" and cells.words and not _are_labels(cells):
         raise cells.unreadable(cells.words)
     if task != "regression" and (task or cells.words or _are_classes(cells.finite())):
-        codes, classes = cells.labels(as_written=as_written)
+        codes, classes = cells.labels(as_written=declared)
         real = [label for label in classes if str(label).casefold() not in NO_LABEL]
-        if as_written or real == classes or all(re.fullmatch("[A-Z]{2,4}", label) for label in classes):
+        if declared or real == classes or all(re.fullmatch("[A-Z]{2,4}", label) for label in classes):
             return codes, classes  # NA among EU and APAC is a region
         return recoded(codes, classes, real), real
     return cells.finite(), None

@@ -13,16 +13,15 @@ import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError
 
-from runner.data.messages import Faults
+from runner.data.messages import WrongEncoding
 from runner.data.options import Dialect
 from runner.data.tables.arff import read_arff
-from runner.data.tables.delimited import read_delimited, undecodable
+from runner.data.tables.delimited import read_delimited
 from runner.data.tables.sheets import Sheet, from_columns, require_memory
 from runner.data.tables.workbooks import read_workbook
 from runner.data.unpacking import UNPACKERS, check_packed, unpacked
@@ -32,7 +31,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 UNREAD = (".json", ".jsonl", ".npy", ".pkl", ".pickle", ".feather", ".zip", ".7z", ".rar", ".tar", ".tgz", ".zst")
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error)
-DAMAGE_BY_LIBRARY = (duckdb.Error, pa.ArrowException, CalamineError)
+DAMAGE_BY_LIBRARY = (pa.ArrowException, CalamineError)
 
 
 @contextlib.contextmanager
@@ -63,15 +62,11 @@ def open_file(name: str, dialect: Dialect, wanted: Sequence[str], exclude: Seque
                 yield _libsvm(name, path)
             else:
                 yield read_delimited(name, path, dialect, Path(scratch), wanted, len(exclude))
-        except RuntimeError as error:
-            if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
-                raise KeyboardInterrupt from None
-            raise
         except UnicodeError:
-            Faults([undecodable(name, dialect, "utf-16" if b"\0" in _start(path)[:4] else "cp1252")]).refuse(dialect)
+            raise WrongEncoding(f"{name} is not {dialect.encoding} text") from None
         except DAMAGE + DAMAGE_BY_LIBRARY as error:
-            reason = re.split(r"\n\s*\n|\nPossible|\nThe search space", str(error))[0][:500]
-            if isinstance(error, duckdb.IOException) or getattr(error, "errno", None) in NO_ROOM:  # both are scratch's
+            reason = str(error)[:500]
+            if getattr(error, "errno", None) in NO_ROOM:
                 raise OSError(
                     f"the disk of {tempfile.gettempdir()} has no room for a working copy of {name} ({reason}): "
                     "free some space, or set TMPDIR to a folder on another disk"

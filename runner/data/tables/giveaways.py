@@ -1,7 +1,6 @@
 """Columns and rows of a table that would make a good score hollow, whatever the split."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +11,7 @@ from runner.data.messages import listed, override
 from runner.data.options import Name, TableOptions
 from runner.data.splits import SHUFFLE
 from runner.data.tables.columns import FEW, ID_NAME, Feature, are_distinct_whole_numbers
+from runner.data.tables.totals import rows_of_sums
 from runner.settings import Array
 
 SAMPLE_ROWS = 5000
@@ -74,14 +74,7 @@ def _counts_rows(values: Array) -> bool:
 
 
 def _totals(numbers: list[Array], kept: Array) -> Iterator[str]:
-    """A row that is the sum of the others in two columns, or the last row if it is in one."""
-    votes: Counter[int] = Counter()
-    for values in numbers:
-        row = int(np.nanargmax(np.abs(values)))
-        total = np.nansum(values, dtype=np.float64)
-        if abs(2 * float(values[row]) - total) < 1e-4 * abs(total) and (values * np.sign(total) > 0).sum() > 5:
-            votes[row] += 2 if row == len(values) - 1 and (values * np.sign(total) < 0).mean() < 0.1 else 1
-    for row in [row for row, count in votes.items() if count > 1]:
+    for row in rows_of_sums(numbers):
         number = np.flatnonzero(kept)[row] + 1
         yield f"row {number:,} holds the sums of the other rows. If it is a row of totals, delete it"
 

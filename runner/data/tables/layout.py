@@ -94,10 +94,9 @@ def find_body(sheet: Sheet, header: Header, is_whole: Array, blanks: int) -> Arr
             "Most rows do not. Mend them, or if those are not the names, count the lines above them in data.skip_rows"
         )
         Faults([*sheet.faults, Fault(f"{_ragged(sheet, is_whole, start)}. {advice}")]).refuse(dialect)
-    if dialect.ruleset.accounts_for_lines:
-        start = remarks.count(range(stop))
-        if dialect.skip_footer is None:
-            stop -= remarks.count(range(stop - 1, start, -1))
+    start = remarks.count(range(stop))
+    if dialect.skip_footer is None:
+        stop -= remarks.count(range(stop - 1, start, -1))
     body = start + np.flatnonzero(is_whole[start:stop])
     ragged = stop - start - len(body)
     if ragged and not dialect.skip_ragged:

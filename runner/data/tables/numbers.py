@@ -18,6 +18,7 @@ from runner.settings import Array
 SAMPLE = 1000
 NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 GROUPED = r"^[-+−]?[1-9]\d{0,2}([,'\x{2019}\pZ]\d\d\d)+(\.\d*)?$"
+LAKHS = r"^[-+−]?[1-9]\d?(,\d\d)+,\d\d\d(\.\d*)?$"  # 1,67,254, as South Asia groups digits
 WITH_UNIT = re.compile(r"[-+−]?([$€£¥₹]?) ?[-+−]?\d(?:[\d.,'\u2019\s]*\d)?\s?([$€£¥₹%]|°?[^\W\d_]+(?:/\w+|[²³])?)?")
 ACCOUNTING = {  # how accounts and reports write a number, and the same written plainly
     r"^([$€£¥₹]?)\s*\(\s*([$€£¥₹]?\s*\d[\d.,'\s]*[$€£¥₹%]?)\)(\s*[$€£¥₹]?)$": r"-\1\2\3",
@@ -43,10 +44,8 @@ def read_numbers(text: Any, sheet: Sheet, where: str, known: Spelling) -> tuple[
 
     if styles[0] != ("point", False) or (values := _cast(text)) is None:  # most columns need no more than the cast
         values = parse(text := pc.utf8_trim_whitespace(text), styles[0])
-    if not dialect.ruleset.finds_spelling:
-        return values, {}
     unread = text.filter(np.isnan(values))
-    if dialect.ruleset.reads_accounts and pc.any(pc.match_substring_regex(unread, "|".join(ACCOUNTING))).as_py():
+    if pc.any(pc.match_substring_regex(unread, "|".join(ACCOUNTING))).as_py():
         for pattern, plainly in ACCOUNTING.items():
             text = pc.replace_substring_regex(text, pattern, plainly)
         values = parse(text, styles[0])
@@ -56,9 +55,8 @@ def read_numbers(text: Any, sheet: Sheet, where: str, known: Spelling) -> tuple[
         return values, {}
 
     sample = [cell for cell in text[:SAMPLE].to_pylist() + odd if cell.casefold() not in MISSING]
-    if unit := _unit(sample, share=0.9 if dialect.ruleset.reads_accounts else 1):
-        if dialect.ruleset.reads_accounts:
-            text = pc.if_else(pc.match_substring(text, unit), text, None)  # 0.5 among percentages is no number
+    if unit := _unit(sample):
+        text = pc.if_else(pc.match_substring(text, unit), text, None)  # 0.5 among percentages is no number
         text = pc.utf8_trim_whitespace(pc.replace_substring(text, unit, ""))
         sample = [cell.replace(unit, "").strip() for cell in sample]
     readings = {style: parse(pa.array(sample, pa.string()), style) for style in styles}
@@ -92,17 +90,19 @@ def _settle(cell: str, styles: list[tuple[str, bool]], sheet: Sheet, where: str)
     raise Fault(problem, thousands=True)
 
 
-def _unit(cells: list[str], share: float) -> str:
-    """The currency sign or the unit, if that `share` of the cells with a digit have the same."""
+def _unit(cells: list[str]) -> str:
+    """The currency sign or the unit, if nine in ten of the cells with a digit have the same."""
     found = [WITH_UNIT.fullmatch(cell) for cell in cells if re.search(r"\d", cell)]
     units = Counter(match[1] + (match[2] or "") if match else "" for match in found)
-    return next((unit for unit, count in units.items() if count >= share * len(found)), "")
+    return next((unit for unit, count in units.items() if count >= 0.9 * len(found)), "")
 
 
 def _parse(text: Any, decimal: str, grouped: bool, strict: bool) -> Array:
     if decimal == "comma":  # swapped, not replaced: 1.234 must not pass for a fraction
         for old, new in ((".", "\1"), (",", "."), ("\1", ",")):
             text = pc.replace_substring(text, old, new)
+    elif grouped and pc.any(is_in_lakhs := pc.match_substring_regex(text, LAKHS)).as_py():
+        text = pc.if_else(is_in_lakhs, pc.replace_substring(text, ",", ""), text)
     if grouped:
         joined = pc.replace_substring_regex(text, r"[,'\x{2019}\pZ](\d\d\d)", r"\1")
         text = pc.if_else(pc.match_substring_regex(text, GROUPED), joined, text) if strict else joined

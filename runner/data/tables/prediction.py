@@ -11,7 +11,6 @@ import numpy as np
 
 from runner.data.messages import Faults, filled, listed
 from runner.data.options import Dialect
-from runner.data.rules import UNSAVED
 from runner.data.schema import Column, Schema
 from runner.data.tables.cells import Cells, folded
 from runner.data.tables.columns import Feature, assemble, recoded
@@ -39,8 +38,7 @@ def read_texts(path: os.PathLike[str], names: Sequence[str], schema: Schema) -> 
 
 
 def _dialect(schema: Schema) -> Dialect:
-    saved: dict[str, Any] = {"rules": UNSAVED} | schema.dialect if schema.dialect else {}
-    return Dialect(**saved)
+    return Dialect(**schema.dialect or {})
 
 
 @contextlib.contextmanager

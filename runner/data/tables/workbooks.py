@@ -32,10 +32,9 @@ UNCALCULATED = re.compile(rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f(?:[^>]
 
 def read_workbook(origin: str, path: Path, dialect: Dialect, wanted: Sequence[str]) -> Sheet:
     """The sheet that the dialect names, or else the longest that has a `wanted` name."""
-    as_shown = dialect.ruleset.reads_as_shown
     with CalamineWorkbook.from_path(path) as book:
         known = {each.name: each.visible for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet}
-        offered = [title for title in known if known[title] == SheetVisibleEnum.Visible or not as_shown]
+        offered = [title for title in known if known[title] == SheetVisibleEnum.Visible]
         titles = offered if dialect.sheet is None else [str(dialect.sheet)]
         if known.keys().isdisjoint(titles):
             raise InputError(f"data.sheet must name a sheet of {origin}: {listed(list(known))}")
@@ -44,14 +43,10 @@ def read_workbook(origin: str, path: Path, dialect: Dialect, wanted: Sequence[st
             _refuse_far_cell(f"sheet {title!r} of {origin}", xml[title])
         sheets = {title: book.get_sheet_by_name(title) for title in titles}
     rows = {title: _rows(sheet) for title, sheet in sheets.items()}
-    if as_shown:
-        chosen = max(rows, key=lambda title: (_has_name(rows[title], wanted), len(rows[title])))
-        _show(rows[chosen], sheets[chosen].merged_cell_ranges or [], xml[chosen])
-        uncalculated = UNCALCULATED.findall(xml[chosen]) if b"<f" in xml[chosen] else []
-        sheet = _table(origin, rows[chosen], uncalculated, dialect, wanted)
-    else:
-        chosen = max(rows, key=lambda title: (sheets[title].end or [-1])[0])
-        sheet = _table(origin, rows[chosen], [], dialect, wanted)
+    chosen = max(rows, key=lambda title: (_has_name(rows[title], wanted), len(rows[title])))
+    _show(rows[chosen], sheets[chosen].merged_cell_ranges or [], xml[chosen])
+    uncalculated = UNCALCULATED.findall(xml[chosen]) if b"<f" in xml[chosen] else []
+    sheet = _table(origin, rows[chosen], uncalculated, dialect, wanted)
     if others := [title for title in offered if title != chosen and rows.get(title, True)]:
         sheet.notes.append(f"read the sheet {chosen!r} of {origin}; data.sheet can name {listed(others)}")
     return sheet

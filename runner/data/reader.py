@@ -4,61 +4,38 @@ import contextlib
 import re
 from collections import Counter
 from dataclasses import fields
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from runner.data.encoding import Encoding
 from runner.data.messages import Fault, Faults, joined, listed, override
 from runner.data.options import Dialect, Name, TableOptions
-from runner.data.schema import Schema
-from runner.data.splits import Splitter
+from runner.data.raw import Raw
 from runner.data.tables import columns, giveaways
 from runner.data.tables.cells import Cells
 from runner.data.tables.columns import Account, Feature
 from runner.data.tables.formats import open_file
 from runner.data.tables.sheets import Sheet, require_memory
+from runner.data.tables.totals import closing_summaries
 from runner.settings import Array, InputError, as_plain
 
-TOTAL = re.compile(r"\s*(grand )?(totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
 RARE = 0.15  # of a class, beside the commonest
 PUNCTUATION = re.compile(r"""[\s.,;:!'"_-]""")
 
 
-def ends_in_totals(sheet: Sheet) -> bool:
-    """Whether the last row's first cell, and no other of that column, says Total."""
-    first = sheet.fetch(0)
-    label = str(first[-1])
-    return bool(TOTAL.fullmatch(label)) and first.to_pylist().count(label) == 1
+def read_table(options: TableOptions) -> Raw:
+    wanted = [] if options.target is None else [str(options.target)]
+    exclude = [str(name) for name in options.exclude]
+    with contextlib.ExitStack() as stack:
+        paths = filter(None, (options.path, options.test_path))
+        sheets = [stack.enter_context(open_file(path, options, wanted, exclude)) for path in paths]
+        return _Reader(options, sheets).read()
 
 
-class Table(NamedTuple):
-    """A table as arrays. `Raw` says what they hold."""
-
-    x: Array
-    y: Array | None
-    classes: list[Any] | None
-    schema: Schema
-    test_rows: int
-    groups: Array | None
-    times: Array | None
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
-
-
-class Reader:
-    takes_labels_as_written = False
-
-    @classmethod
-    def read(cls, options: TableOptions, splitter: Splitter) -> Table:
-        wanted = [] if options.target is None else [str(options.target)]
-        exclude = [str(name) for name in options.exclude]
-        with contextlib.ExitStack() as stack:
-            paths = filter(None, (options.path, options.test_path))
-            sheets = [stack.enter_context(open_file(path, options, wanted, exclude)) for path in paths]
-            return cls(options, sheets, splitter)._table()
-
-    def __init__(self, options: TableOptions, sheets: list[Sheet], splitter: Splitter) -> None:
-        self.options, self.sheets, self.splitter, self.origin = options, sheets, splitter, sheets[0].origin
+class _Reader:
+    def __init__(self, options: TableOptions, sheets: list[Sheet]) -> None:
+        self.options, self.sheets, self.origin = options, sheets, sheets[0].origin
         self.faults = Faults(fault for sheet in sheets for fault in sheet.faults)
         self.account = Account(notes=[note for sheet in sheets for note in sheet.notes])
         self.kept = np.ones(sum(sheet.rows for sheet in sheets), bool)
@@ -70,7 +47,7 @@ class Reader:
             self._named("exclude", *options.exclude),
         )
 
-    def _table(self) -> Table:
+    def read(self) -> Raw:
         names = self._feature_names()
         require_memory(self.origin, len(self.kept), len(names))
         self._drop_totals()
@@ -95,7 +72,8 @@ class Reader:
         hollow = giveaways.find(self.options, features, self.target, y, classes, self.kept)
         warnings = *self.account.all_warnings(), *hollow
         x = columns.assemble(self.origin, features)
-        schema = Schema(
+        encoding = Encoding(
+            classes=classes,
             features=x.shape[1],
             columns=[each.column for each in features],
             dialect=self._dialect(),
@@ -104,19 +82,17 @@ class Reader:
             else None,
         )
         self._hint_at_order(features)
-        return Table(x, y, classes, schema, test_rows, groups, times, self.account.summary(), warnings)
+        return Raw(x, y, encoding, test_rows, self.account.summary(), groups, times, warnings)
 
     def _features(self, name: str) -> list[Feature]:
         """A column that cannot be read can always be left out."""
         try:
-            return self._read_features(self._cells(name))
+            cells = self._cells(name)
+            return columns.read_features(cells, self.options, self._is_declared(cells), self.account)
         except Fault as fault:
             leaving_out = Fault(f"{fault}; or list the column in data.exclude", exclude=[name])
             self.faults.append(fault if fault.remedy else leaving_out)
             return []
-
-    def _read_features(self, cells: Cells) -> list[Feature]:
-        return columns.read_features(cells, self.options, self._is_declared(cells), self.account)
 
     def _hint_at_order(self, features: list[Feature]) -> None:
         dates = [column["name"] for column, _ in features if column.get("part") == "time"]
@@ -158,9 +134,9 @@ class Reader:
 
     def _drop_totals(self) -> None:
         for sheet, end in zip(self.sheets, np.cumsum([sheet.rows for sheet in self.sheets]), strict=True):
-            if ends_in_totals(sheet):
-                self.kept[end - 1] = False
-                self.account.warnings.append(f"the last row of {sheet.origin} is a row of totals, and was left out")
+            if count := closing_summaries(sheet):
+                self.kept[end - count : end] = False
+                self.account.warnings.append(f"left out {count} last row(s) of totals or averages in {sheet.origin}")
 
     def _drop_incomplete(self, features: list[str]) -> None:
         """Rows with no target, group or time cannot be filled in. Under missing=drop, none are."""
@@ -189,19 +165,14 @@ class Reader:
         """A column as any numbers that are NaN just where it has a gap."""
         cells = self._cells(name)
         if name == self.target:
-            return self._read_target(cells)[0]
-        return self._worded(cells) if cells.words else cells.numbers
-
-    def _worded(self, cells: Cells) -> Array:
+            return columns.read_target(cells, self.options, self._is_declared(cells))[0]
+        if not cells.words:
+            return cells.numbers
         return cells.text_labels(as_written=True)[0] if cells.times is None else cells.times
-
-    def _read_target(self, cells: Cells) -> tuple[Array, list[Any] | None]:
-        declared = self._is_declared(cells)
-        return columns.read_target(cells, self.options, declared, declared or self.takes_labels_as_written)
 
     def _target(self, name: str, test_rows: int) -> tuple[Array, list[Any] | None]:
         cells = self._cells(name)
-        y, classes = self._read_target(cells)
+        y, classes = columns.read_target(cells, self.options, self._is_declared(cells))
         columns.refuse_gaps(cells, y)
         if y.min() == y.max():
             only = f"one class, {classes[0]!r}" if classes else f"one value, {y[0]:g}"
