@@ -28,6 +28,7 @@ class Setting:
     ranges: Mapping[str, Range] = field(default_factory=dict)  # by config key
     choices: Mapping[str, str] = field(default_factory=dict)  # by config key: the tuned ones, and the candidate's own
     short: float = 1.0  # a short run's share of the length; 1 if there are none
+    shape: Sequence[float] = ()  # its schedule's rate at 16 even times of a run, as shares of the peak, if known
 
 
 class Order(NamedTuple):
@@ -38,6 +39,10 @@ class Order(NamedTuple):
     numbers: Mapping[str, float]  # one for each of the setting's ranges
     replicate: int = 0  # decides the seed and the split
     share: float = 1.0  # of the length, which is also its cost
+
+    def is_like(self, other: "Order") -> bool:
+        """Whether they train the same setting at the same numbers."""
+        return self.setting == other.setting and self.numbers == other.numbers
 
 
 class Training(NamedTuple):
@@ -52,6 +57,7 @@ class Judge(NamedTuple):
     level: float  # the chance that any of its intervals misses
     next_level: float  # that of the look which would follow, for forecasts
     horizon: int  # the replicates that the method could reach
+    ends_budget: bool = False  # whether no more could be tested for now
 
 
 class Look(NamedTuple):
@@ -63,6 +69,8 @@ class Look(NamedTuple):
     stopped: Sequence[str] = ()  # the candidates that are shown worse than another, and need no more
     is_decided: bool = False  # whether every pair with the leader, or the baseline, has its verdict
     is_worth_going_on: bool = True  # whether the horizon could decide a pair that is open
+    ends_budget: bool = False
+    trainings: int = 0  # how many the history held
 
 
 @dataclass
@@ -86,12 +94,28 @@ class History:
         return self.settings[order.setting].candidate
 
     def tests(self, candidate: str) -> list[Training]:
-        """Those that count for its verdict."""
-        return [
-            each
-            for each in self.trainings
-            if each.order.purpose == "testing" and each.state != "failed" and self.candidate(each.order) == candidate
-        ]
+        """Those that count for its verdict, by replicate: of the numbers that it was last tested at.
+
+        A replicate on which any candidate failed counts for none, so that the rest stay paired.
+        """
+        testing = [each for each in self.trainings if each.order.purpose == "testing"]
+        failed = [each.order for each in testing if each.state == "failed"]
+        lost = {order.replicate for order in failed if self.candidate(order) not in self.set_aside}
+        own = [each for each in testing if self.candidate(each.order) == candidate and each.state != "failed"]
+        latest = [each for each in own if each.order.is_like(own[-1].order) and each.order.replicate not in lost]
+        return sorted(latest, key=lambda each: each.order.replicate)
+
+    @property
+    def standing_looks(self) -> list[Look]:
+        """Those that give the verdict. A look is void once a candidate is tested again at other numbers."""
+        latest: dict[str, Order] = {}
+        changed_at = 0
+        for place, (order, state, _) in enumerate(self.trainings):
+            if order.purpose == "testing" and state != "failed":
+                if not order.is_like(latest.get(self.candidate(order), order)):
+                    changed_at = place + 1
+                latest[self.candidate(order)] = order
+        return [look for look in self.looks if look.trainings >= changed_at]
 
 
 class Method(Protocol):

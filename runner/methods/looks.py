@@ -9,21 +9,24 @@ from runner.statistics.samples import Sample
 
 def take_look(history: History, asked: Judge, samples: Sequence[Sample], margin: float | None) -> Look:
     """`samples` holds all the tests of each candidate that has any."""
-    before = history.looks[-1].stopped if history.looks else ()
+    taken = history.standing_looks
+    before = taken[-1].stopped if taken else ()
     look = Look(asked.level, asked.next_level, {sample.name: len(sample.gains) for sample in samples}, before)
-    found = verdict_at([*history.looks, look], samples, margin, history.baseline)
+    found = verdict_at([*taken, look], samples, margin, history.baseline)
     stopped = looks.stopped_after(found)
     return look._replace(
         stopped=sorted(stopped),
         is_decided=_is_decided(found, stopped),
         is_worth_going_on=looks.is_worth_going_on(found, stopped, asked.horizon),
+        ends_budget=asked.ends_budget,
+        trainings=len(history.trainings),
     )
 
 
 def verdict_at(
     taken: Sequence[Look], samples: Sequence[Sample], margin: float | None, baseline: str | None
 ) -> verdict.Verdict:
-    """As of the last look. Later replicates give no verdict, or a user who watched would see more false ones."""
+    """As of the last standing look. Later replicates give no verdict, or a user who watched would see false ones."""
     last = taken[-1]
     seen = [sample.first(last.counts[sample.name]) for sample in samples if sample.name in last.counts]
     # A look at the same replicates with a higher level is no second chance to be wrong: it replaces the first.
