@@ -1,0 +1,137 @@
+"""The runs in a tree of folders: each has settings, and named curves."""
+
+import collections
+import itertools
+import re
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from runner.logs import files, mlruns, settings, tensorboard
+from runner.logs.files import SNAPSHOT, Tree
+from runner.logs.text import SPLITS
+from runner.logs.values import Value
+from runner.settings import Array
+
+SAME = 1e-5  # the relative difference up to which two files give one value: one of them may hold it as a float32
+
+
+class Curve(NamedTuple):
+    steps: Array
+    values: Array
+
+
+class Run(NamedTuple):
+    path: Path
+    name: str | None  # where its tool gave it one
+    state: str | None  # the same
+    settings: dict[str, Any]
+    curves: dict[str, dict[str, Curve]]  # by name, and then by the place in its folder that holds it
+
+
+def runs_in(tree: Tree, outer: Sequence[Path] = (), *, is_collection: bool = False) -> Iterator[Run]:
+    """A run is the outermost folder with logs or settings of its own, unless that holds numbered folders of runs.
+
+    It also gets the `outer` settings. A collection, such as the one folder that a user names, is a run only if it
+    holds no other.
+    """
+    inner = [child for child in tree.children if not _is_part(child)]
+    has_events = any(tensorboard.is_log(log.name) for log in tree.logs)
+    has_files = bool(tree.logs or tree.settings or len(inner) < len(tree.children))
+    is_numbered = len({_without_digits(child.path.name) for child in inner}) < len(inner)
+    if inner and (is_collection or not has_files or (is_numbered and not has_events)):
+        for child in tree.children if is_collection else inner:
+            yield from runs_in(child, [*outer, *tree.settings])
+    elif tree.is_mlflow_run or any(each.logs for each in tree.walk()):
+        yield _read(tree, outer)
+
+
+def agreed(places: Iterable[Curve]) -> Curve | None:
+    """The longest curve, if each of the others ends at one of its values, as a copy or a summary of it does."""
+    longest, *others = sorted(places, key=lambda curve: -len(curve.values))
+    for other in others:
+        if not np.isclose(longest.values, other.values[-1], rtol=SAME, atol=0, equal_nan=True).any():
+            return None
+    return longest
+
+
+def as_curve(points: Iterable[tuple[int | None, float]]) -> Curve:
+    """From steps and values in the order of their writing."""
+    growing = _Growing()
+    for step, value in points:
+        growing.add(step, value)
+    return growing.curve()
+
+
+class _Growing:
+    def __init__(self) -> None:
+        self.steps, self.values = array("d"), array("d")
+
+    def add(self, step: int | None, value: float) -> None:
+        """A run that goes back was resumed, and replaces what it logged from that step on."""
+        if step is None:
+            step = int(self.steps[-1]) + 1 if self.steps else 0
+        elif self.steps and step < self.steps[-1]:
+            while self.steps and self.steps[-1] >= step:
+                self.steps.pop()
+                self.values.pop()
+        self.steps.append(step)
+        self.values.append(value)
+
+    def curve(self) -> Curve:
+        return Curve(np.asarray(self.steps), np.asarray(self.values))
+
+
+def _is_part(tree: Tree) -> bool:
+    """Of the run around it, as Keras's `validation` and Transformers' `checkpoint-500` are."""
+    return tree.path.name.lower() in (*SPLITS, "best", "last", "final") or bool(SNAPSHOT.fullmatch(tree.path.name))
+
+
+def _read(home: Tree, outer: Sequence[Path]) -> Run:
+    trees = list(home.walk())
+    name, state, found = None, None, dict[str, Any]()
+    places: dict[str, dict[str, Curve]] = {}
+    for tree in trees:
+        folder = "" if tree is home else f"{tree.path.relative_to(home.path).as_posix()}/"
+        prefix = f"{tree.path.name}/" if folder and tree.path.name.lower() in SPLITS else ""
+        for kind, logs in itertools.groupby(sorted(tree.logs, key=_kind), _kind):
+            places[folder + kind] = _curves(logs, prefix, found)
+        if tree.is_mlflow_run:
+            name, state = mlruns.name_and_state(tree.path)
+            found |= mlruns.settings_in(tree.path)
+    for path in [*outer, *(path for tree in trees for path in tree.settings)]:
+        found |= settings.settings_in(path)
+
+    # A place is named without its dates and numbers, so that it has one name in every run.
+    alike = collections.Counter(map(_without_digits, places))
+    curves = collections.defaultdict[str, dict[str, Curve]](dict)
+    for place, own in places.items():
+        label = _without_digits(place) if alike[_without_digits(place)] == 1 else place
+        for metric, curve in own.items():
+            curves[metric][label] = curve
+    return Run(home.path, name if home.is_mlflow_run else None, state, found, dict(curves))
+
+
+def _kind(log: Path) -> str:
+    """A folder's event files are one log, of a run and its resumptions. Their names begin with the time."""
+    if tensorboard.is_log(log.name):
+        return ""
+    return "metrics/" if mlruns.metric_of(log) else f"{log.name}/"
+
+
+def _curves(logs: Iterable[Path], prefix: str, found: dict[str, Any]) -> dict[str, Curve]:
+    """Any settings that the logs hold are put in `found`."""
+    growing = collections.defaultdict[str, _Growing](_Growing)
+    for entry in itertools.chain.from_iterable(map(files.entries, logs)):
+        if isinstance(entry, Value):
+            growing[entry.name].add(entry.step, entry.value)
+        else:
+            found[entry.name] = entry.value
+    return {prefix + name: each.curve() for name, each in growing.items()}
+
+
+def _without_digits(name: str) -> str:
+    return re.sub(r"\d+", "N", name)

@@ -1,0 +1,112 @@
+"""Logs in CSV, JSON or JSON Lines. Each row or object is a record, whose numbers share a step."""
+
+import contextlib
+import csv
+import json
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from runner.logs import settings
+from runner.logs.settings import Setting
+from runner.logs.values import STEP_NAMES, Value
+
+SPLITS = ("train", "training", "val", "valid", "validation", "dev", "eval", "test")
+MOST_KEYS = 5000  # an object with more is a vocabulary or an index, and no record
+
+_LOG = re.compile(r".*\.(csv|tsv|json|jsonl|ndjson)|log\.txt", re.IGNORECASE)
+_NO_LOG = re.compile(r".*(vocab|token(s|izer)\.|config\.|\.index\.).*|(.*_)?(preds|predictions|submission).*", re.I)
+_STEP_KEYS = (*sorted(STEP_NAMES, key=lambda name: name != "global_step"), "_step")
+_NAME_KEYS = ("metric", "tag", "key", "name")  # beside `value`, in a log with a row for each number
+
+
+def is_log(name: str) -> bool:
+    return bool(_LOG.fullmatch(name)) and not _NO_LOG.fullmatch(name) and not settings.holds_settings(name)
+
+
+def entries(path: Path) -> Iterator[Value | Setting]:
+    """A record's numbers are values, and its texts are settings. A file that breaks off gives what came before."""
+    with contextlib.suppress(csv.Error, ValueError, RecursionError):
+        for record in records(path):
+            yield from _entries(record, "", None, str(path))
+
+
+def records(path: Path) -> Iterator[Any]:
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        yield from _rows(file) if path.suffix.lower() in (".csv", ".tsv") else _objects(file, path.suffix.lower())
+
+
+def _rows(file: IO[str]) -> Iterator[dict[str, str]]:
+    header = next((line for line in file if line.strip() and not line.startswith("#")), "")
+    delimiter = max(",\t;", key=header.count)
+    names = [name.strip() for name in next(csv.reader([header], delimiter=delimiter), [])]
+    for cells in csv.reader(file, delimiter=delimiter):
+        if len(cells) == len(names) and [cell.strip() for cell in cells[:2]] != names[:2]:  # a header may come again
+            yield {name: cell for name, cell in zip(names, cells, strict=True) if name and cell}
+
+
+def _objects(file: IO[str], suffix: str) -> Iterator[Any]:
+    """One on each line, or else one in the whole of a `.json`."""
+    for number, line in enumerate(file):
+        try:
+            yield json.loads(line)
+        except json.JSONDecodeError:
+            if number == 0 and suffix == ".json":
+                yield json.loads(line + file.read())
+
+
+def _entries(record: Any, prefix: str, step: int | None, source: str) -> Iterator[Value | Setting]:
+    """
+    >>> [tuple(each[:3]) for each in _entries({"step": 5, "phase": "val", "loss": "0.5", "f1": {"a": 1}}, "", None, "")]
+    [('phase', 'val'), ('val/loss', 0.5, 5), ('val/f1/a', 1.0, 5)]
+    """
+    if isinstance(record, list):
+        for item in record:
+            yield from _entries(item, prefix, step, source)
+    if not isinstance(record, dict) or len(record) > MOST_KEYS:
+        return
+    numbers, groups, split = {}, {}, ""
+    for key, cell in record.items():
+        if isinstance(cell, dict | list):
+            groups[key] = cell
+        elif (number := _number(cell)) is not None:
+            numbers[key] = number
+        elif cell is not None:
+            yield Setting(prefix + key, cell)
+            split = f"{cell}/" if str(cell).lower() in SPLITS else split
+    steps = {key.lower(): key for key, number in numbers.items() if key.lower() in _STEP_KEYS and math.isfinite(number)}
+    if steps:
+        step = int(numbers.pop(steps[min(steps, key=_STEP_KEYS.index)]))
+    if "value" in numbers and (names := [record[key] for key in _NAME_KEYS if key in record]):
+        numbers[str(names[0])] = numbers.pop("value")
+    for key, number in numbers.items():
+        yield Value(prefix + (split if split and not _names_split(key) else "") + key, number, step, source)
+    for key, group in groups.items():
+        if key in settings.NAMES:
+            yield from settings.settings_of(group)
+        elif isinstance(group, dict):
+            yield from _entries(group, f"{prefix}{split}{key}/", step, source)
+        else:
+            yield from _listed(key, group, prefix + split, source)
+
+
+def _listed(key: str, items: list[Any], prefix: str, source: str) -> Iterator[Value | Setting]:
+    """Numbers are a curve, as in Keras's history. Objects are records, as in Transformers' `log_history`."""
+    for item in items:
+        if isinstance(item, dict):
+            yield from _entries(item, f"{prefix}{key}/" if _names_split(key) else prefix, None, source)
+        elif (number := _number(item)) is not None:
+            yield Value(prefix + key, number, None, source)
+
+
+def _names_split(name: str) -> bool:
+    return any(word in SPLITS for word in re.split(r"[\W_]", name.lower()))
+
+
+def _number(cell: Any) -> float | None:
+    try:
+        return None if isinstance(cell, bool) else float(cell)
+    except (TypeError, ValueError, OverflowError):
+        return None
