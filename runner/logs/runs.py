@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import math
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,11 +13,12 @@ import numpy as np
 
 from runner.logs import files, mlruns, settings, tensorboard
 from runner.logs.files import SNAPSHOT, Tree
-from runner.logs.text import SPLITS
+from runner.logs.text import EPOCH_NAMES, SPLITS
 from runner.logs.values import Value
 from runner.settings import Array
 
-SAME = 1e-5  # the relative difference up to which two files give one value: one of them may hold it as a float32
+SAME = 1e-4  # the relative difference up to which two files give one value: one of them may round it
+EVENTS = "events/"  # the place of the event files in a run's own folder
 
 
 class Curve(NamedTuple):
@@ -33,29 +35,33 @@ class Run(NamedTuple):
 
 
 def runs_in(tree: Tree, outer: Sequence[Path] = (), *, is_collection: bool = False) -> Iterator[Run]:
-    """A run is the outermost folder with logs or settings of its own, unless that holds numbered folders of runs.
+    """A run is the outermost folder with logs or settings of its own, unless that holds several folders of runs.
 
     It also gets the `outer` settings. A collection, such as the one folder that a user names, is a run only if it
-    holds no other.
+    holds no other. In a folder with no settings, each of a series of log files is a run.
     """
     inner = [child for child in tree.children if not _is_part(child)]
     has_events = any(tensorboard.is_log(log.name) for log in tree.logs)
     has_files = bool(tree.logs or tree.settings or len(inner) < len(tree.children))
-    is_numbered = len({_without_digits(child.path.name) for child in inner}) < len(inner)
-    if inner and (is_collection or not has_files or (is_numbered and not has_events)):
+    holds_runs = _is_series([child.path for child in inner]) or sum(bool(child.settings) for child in inner) > 1
+    texts = [] if has_events or tree.is_mlflow_run else [log for log in tree.logs if not SNAPSHOT.search(log.stem)]
+    if inner and (is_collection or not has_files or (holds_runs and not has_events)):
         for child in tree.children if is_collection else inner:
             yield from runs_in(child, [*outer, *tree.settings])
+    elif _is_series(texts) and (is_collection or not tree.settings):
+        for log in texts:
+            yield _read(Tree(log, [log], [], []), [*outer, *tree.settings])
     elif tree.is_mlflow_run or any(each.logs for each in tree.walk()):
         yield _read(tree, outer)
 
 
 def agreed(places: Iterable[Curve]) -> Curve | None:
-    """The longest curve, if each of the others ends at one of its values, as a copy or a summary of it does."""
+    """The longest curve, if each of the others ends at its last or its best value, as a copy or a summary does."""
     longest, *others = sorted(places, key=lambda curve: -len(curve.values))
-    for other in others:
-        if not np.isclose(longest.values, other.values[-1], rtol=SAME, atol=0, equal_nan=True).any():
-            return None
-    return longest
+    known = [longest.values[-1], np.fmin.reduce(longest.values), np.fmax.reduce(longest.values)]
+    if all(np.isclose(known, other.values[-1], rtol=SAME, atol=0, equal_nan=True).any() for other in others):
+        return longest
+    return None
 
 
 def as_curve(points: Iterable[tuple[int | None, float]]) -> Curve:
@@ -70,7 +76,7 @@ class _Growing:
     def __init__(self) -> None:
         self.steps, self.values = array("d"), array("d")
 
-    def add(self, step: int | None, value: float) -> None:
+    def add(self, step: float | None, value: float) -> None:
         """A run that goes back was resumed, and replaces what it logged from that step on."""
         if step is None:
             step = int(self.steps[-1]) + 1 if self.steps else 0
@@ -83,6 +89,11 @@ class _Growing:
 
     def curve(self) -> Curve:
         return Curve(np.asarray(self.steps), np.asarray(self.values))
+
+
+def _is_series(paths: Sequence[Path]) -> bool:
+    """Whether some of the names differ only in their numbers."""
+    return len({_without_digits(path.name) for path in paths}) < len(paths)
 
 
 def _is_part(tree: Tree) -> bool:
@@ -98,7 +109,8 @@ def _read(home: Tree, outer: Sequence[Path]) -> Run:
         folder = "" if tree is home else f"{tree.path.relative_to(home.path).as_posix()}/"
         prefix = f"{tree.path.name}/" if folder and tree.path.name.lower() in SPLITS else ""
         for kind, logs in itertools.groupby(sorted(tree.logs, key=_kind), _kind):
-            places[folder + kind] = _curves(logs, prefix, found)
+            place = folder + ("" if tree.path.is_file() else kind)
+            places[place or EVENTS] = _curves(logs, prefix, found)
         if tree.is_mlflow_run:
             name, state = mlruns.name_and_state(tree.path)
             found |= mlruns.settings_in(tree.path)
@@ -125,11 +137,15 @@ def _kind(log: Path) -> str:
 def _curves(logs: Iterable[Path], prefix: str, found: dict[str, Any]) -> dict[str, Curve]:
     """Any settings that the logs hold are put in `found`."""
     growing = collections.defaultdict[str, _Growing](_Growing)
-    for entry in itertools.chain.from_iterable(map(files.entries, logs)):
-        if isinstance(entry, Value):
-            growing[entry.name].add(entry.step, entry.value)
-        else:
-            found[entry.name] = entry.value
+    for log in logs:
+        epoch = None
+        for entry in files.entries(log):
+            if not isinstance(entry, Value):
+                found[entry.name] = entry.value
+                continue
+            if entry.name.lower() in EPOCH_NAMES and math.isfinite(entry.value):
+                epoch = entry.value
+            growing[entry.name].add(epoch if entry.step is None else entry.step, entry.value)
     return {prefix + name: each.curve() for name, each in growing.items()}
 
 

@@ -38,9 +38,10 @@ def settings_in(path: Path) -> Iterator[Setting]:
 
 
 def settings_of(node: Any) -> Iterator[Setting]:
-    """Nested ones get dotted names."""
+    """Nested ones get dotted names. W&B puts each under `value`."""
     for key, value in flatten(node).items() if isinstance(node, Mapping) else ():
-        yield Setting(key, f"[{','.join(map(str, value))}]" if isinstance(value, list) else value)
+        text = f"[{','.join(map(str, value))}]" if isinstance(value, list) else value
+        yield Setting(key.replace(".value.", ".").removesuffix(".value"), text)
 
 
 def read_yaml(path: Path) -> Any:

@@ -2,9 +2,11 @@
 
 import contextlib
 import csv
+import itertools
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -14,11 +16,16 @@ from runner.logs.settings import Setting
 from runner.logs.values import STEP_NAMES, Value
 
 SPLITS = ("train", "training", "val", "valid", "validation", "dev", "eval", "test")
+EPOCH_NAMES = ("epoch", "training_iteration", "round")
 MOST_KEYS = 5000  # an object with more is a vocabulary or an index, and no record
+FIRST_RECORDS = 200  # enough to see whether a label changes
 
 _LOG = re.compile(r".*\.(csv|tsv|json|jsonl|ndjson)|log\.txt", re.IGNORECASE)
 _NO_LOG = re.compile(r".*(vocab|token(s|izer)\.|config\.|\.index\.).*|(.*_)?(preds|predictions|submission).*", re.I)
 _STEP_KEYS = (*sorted(STEP_NAMES, key=lambda name: name != "global_step"), "_step")
+_LABEL = re.compile(
+    r"(.*[_ ])?(data_?set|task|benchmark|class|label|category|subset|fold|seed|run|model)(_?name)?", re.I
+)
 _NAME_KEYS = ("metric", "tag", "key", "name")  # beside `value`, in a log with a row for each number
 
 
@@ -27,23 +34,44 @@ def is_log(name: str) -> bool:
 
 
 def entries(path: Path) -> Iterator[Value | Setting]:
-    """A record's numbers are values, and its texts are settings. A file that breaks off gives what came before."""
-    with contextlib.suppress(csv.Error, ValueError, RecursionError):
-        for record in records(path):
-            yield from _entries(record, "", None, str(path))
+    """A record's numbers are values, and its texts are settings.
+
+    Records of different classes, data sets or folds are no curve. Each puts its label before its names: `fold=2/loss`.
+    """
+    rest = records(path)
+    first = list(itertools.islice(rest, FIRST_RECORDS))
+    labels = {(key, str(cell)) for record in first for key, cell in record.items() if _LABEL.fullmatch(key)}
+    changing = sorted(key for key, count in Counter(key for key, _ in labels).items() if count > 1)
+    for record in itertools.chain(first, rest):
+        prefix = "".join(f"{key}={record.pop(key)}/" for key in changing if key in record)
+        yield from _entries(record, prefix, None, str(path))
 
 
-def records(path: Path) -> Iterator[Any]:
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        yield from _rows(file) if path.suffix.lower() in (".csv", ".tsv") else _objects(file, path.suffix.lower())
+def records(path: Path) -> Iterator[dict[str, Any]]:
+    """A file that breaks off gives what came before."""
+    suffix = path.suffix.lower()
+    with (
+        path.open(encoding="utf-8-sig", errors="replace", newline="") as file,
+        contextlib.suppress(csv.Error, ValueError, RecursionError),
+    ):
+        for found in _rows(file) if suffix in (".csv", ".tsv") else _objects(file, suffix):
+            yield from (each for each in (found if isinstance(found, list) else [found]) if isinstance(each, dict))
 
 
 def _rows(file: IO[str]) -> Iterator[dict[str, str]]:
-    header = next((line for line in file if line.strip() and not line.startswith("#")), "")
-    delimiter = max(",\t;", key=header.count)
-    names = [name.strip() for name in next(csv.reader([header], delimiter=delimiter), [])]
-    for cells in csv.reader(file, delimiter=delimiter):
-        if len(cells) == len(names) and [cell.strip() for cell in cells[:2]] != names[:2]:  # a header may come again
+    """A header is a full row with no number. It may follow a title, and may come again."""
+    lines = (line for line in file if not line.startswith("#"))
+    first = list(itertools.islice(lines, FIRST_RECORDS))
+    delimiter = max("\t;,", key=lambda mark: sum(mark in line for line in first))
+    names: list[str] = []
+    for row in csv.reader(itertools.chain(first, lines), delimiter=delimiter):
+        cells = [cell.strip() for cell in row]
+        if delimiter == ";":  # which is chosen where the comma is the decimal mark
+            cells = [cell.replace(",", ".") for cell in cells]
+        filled = [cell for cell in cells if cell]
+        if len(filled) >= sum(map(bool, names)) and all(_number(cell) is None for cell in filled):
+            names = cells
+        elif len(cells) == len(names):
             yield {name: cell for name, cell in zip(names, cells, strict=True) if name and cell}
 
 
@@ -57,15 +85,12 @@ def _objects(file: IO[str], suffix: str) -> Iterator[Any]:
                 yield json.loads(line + file.read())
 
 
-def _entries(record: Any, prefix: str, step: int | None, source: str) -> Iterator[Value | Setting]:
+def _entries(record: dict[str, Any], prefix: str, step: int | None, source: str) -> Iterator[Value | Setting]:
     """
     >>> [tuple(each[:3]) for each in _entries({"step": 5, "phase": "val", "loss": "0.5", "f1": {"a": 1}}, "", None, "")]
     [('phase', 'val'), ('val/loss', 0.5, 5), ('val/f1/a', 1.0, 5)]
     """
-    if isinstance(record, list):
-        for item in record:
-            yield from _entries(item, prefix, step, source)
-    if not isinstance(record, dict) or len(record) > MOST_KEYS:
+    if len(record) > MOST_KEYS:
         return
     numbers, groups, split = {}, {}, ""
     for key, cell in record.items():
@@ -81,8 +106,9 @@ def _entries(record: Any, prefix: str, step: int | None, source: str) -> Iterato
         step = int(numbers.pop(steps[min(steps, key=_STEP_KEYS.index)]))
     if "value" in numbers and (names := [record[key] for key in _NAME_KEYS if key in record]):
         numbers[str(names[0])] = numbers.pop("value")
-    for key, number in numbers.items():
-        yield Value(prefix + (split if split and not _names_split(key) else "") + key, number, step, source)
+    for key in sorted(numbers, key=lambda key: key.lower() not in EPOCH_NAMES):  # an epoch says when the others are
+        is_whole_name = key.lower() in EPOCH_NAMES or (split and _names_split(key))
+        yield Value(prefix + ("" if is_whole_name else split) + key, numbers[key], step, source)
     for key, group in groups.items():
         if key in settings.NAMES:
             yield from settings.settings_of(group)
