@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from runner.analysis.latex import as_latex
 from runner.analysis.plots import pdf, png
 from runner.analysis.tables import DataFrame, Table
+from runner.masking import mask_content, mask_known
 
 PAGE = "report.html"
 _MEDIA_TYPES = {".csv": "text/csv", ".tex": "application/x-tex", ".pdf": "application/pdf", ".png": "image/png"}
@@ -116,10 +117,11 @@ class Report(ABC):
 
     def exports(self) -> dict[str, bytes]:
         """The page and its files, by name."""
-        return self.files() | {PAGE: render(self.title, self.sections, self.private_paths).encode()}
+        files = {name: mask_content(content) for name, content in self.files().items()}
+        return files | {PAGE: render(self.title, self.sections, self.private_paths).encode()}
 
     def __repr__(self) -> str:
-        return self.text().strip()
+        return mask_known(self.text().strip())
 
     def _repr_html_(self) -> str:
         return render(self.title, self.sections, {}, page=False)
@@ -133,11 +135,11 @@ def render(title: str, sections: Sequence[Section], private_paths: Mapping[str, 
     def public(text: str) -> str:
         return private.sub(lambda path: private_paths[path[0]], text) if private_paths else text
 
-    return _template().render(title=title, sections=sections, page=page, public=public)
+    return mask_known(_template().render(title=title, sections=sections, page=page, public=public))
 
 
 def _data_url(content: bytes, name: str) -> str:
-    return f"data:{_MEDIA_TYPES[PurePath(name).suffix]};base64,{base64.b64encode(content).decode()}"
+    return f"data:{_MEDIA_TYPES[PurePath(name).suffix]};base64,{base64.b64encode(mask_content(content)).decode()}"
 
 
 @functools.cache

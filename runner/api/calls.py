@@ -8,18 +8,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
+from runner import masking
 from runner.analysis.comparison_result import ComparisonResult
 from runner.analysis.range_result import RangeResult
 from runner.analysis.result import Result
 from runner.api.notebook import Notebook
 from runner.config.call import Call
 from runner.config.errors import as_input_error
-from runner.config.secret import conceal_argument
-from runner.settings import InputError, TrialFailed
+from runner.settings import InputError, Settings, TrialFailed
 from runner.study.active import ActiveStudy
 from runner.study.holding import Holding
 from runner.tasks.base import complete, standings_of
-from runner.tracking.address import conceal
 from runner.tracking.writer import Writer
 
 Place: TypeAlias = str | os.PathLike[str] | None
@@ -82,10 +81,9 @@ def _script_folder() -> str:
 
 
 def _as_typed(name: str, overrides: Sequence[str], settings: Mapping[str, Any]) -> str:
-    if isinstance(tracking := settings.get("tracking"), Mapping) and isinstance(tracking.get("uri"), str):
-        settings = {**settings, "tracking": {**tracking, "uri": conceal(tracking["uri"])}}
+    masking.notice([vars(value) if isinstance(value, Settings) else value for value in settings.values()])
     brief = reprlib.Repr()
     brief.maxlist = brief.maxtuple = brief.maxdict = 30
     brief.maxstring = brief.maxother = 10_000
     keywords = [f"{key}={brief.repr(value)}" for key, value in settings.items() if value is not None]
-    return f"runner.{name}({', '.join([*(repr(conceal_argument(text)) for text in overrides), *keywords])})"
+    return masking.mask(f"runner.{name}({', '.join([*map(repr, overrides), *keywords])})")

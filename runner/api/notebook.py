@@ -5,6 +5,7 @@ import sys
 import time
 from typing import Any
 
+from runner.masking import mask
 from runner.study.observer import Observer, Progress
 
 SECONDS = 0.5  # before the bar shows, and between its updates
@@ -22,10 +23,10 @@ class Notebook(Observer):
         self._drawn, self._news = time.monotonic(), ""
 
     def say(self, text: str) -> None:
-        self._news = text.partition("\n")[0]
+        self._news = mask(text).partition("\n")[0]
 
     def warn(self, text: str) -> None:
-        self.warnings.append(text)
+        self.warnings.append(mask(text))
 
     def progress(self, progress: Progress | None) -> None:
         if progress is None and self._display:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from runner.analysis.so_far_result import SoFarResult
 from runner.cli.terminal import Terminal
+from runner.records import secrets
 from runner.records.summary import Summary
 from runner.study.active import ActiveStudy
 from runner.study.holding import Holding
@@ -50,8 +51,9 @@ def report(folder: Path) -> int:
 
 
 def take_code_from(folder: Path) -> None:
-    """Let a new command name what the script or notebook that made this folder had defined."""
+    """Let a new command name what the script or notebook that made this folder had defined, and use its secrets."""
     root = folder.resolve()
+    secrets.load(root)
     adopt_definitions(record_of(root), Plan.load(root))
 
 

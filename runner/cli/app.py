@@ -15,11 +15,11 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
+from runner.cli.printing import say
 from runner.cli.terminal import Terminal
 from runner.config.arguments import tidy
 from runner.config.environment import CONF, VERSION_BASE, borrowed
 from runner.config.errors import as_input_error
-from runner.config.secret import conceal_yaml
 from runner.config.sweep import Caller
 from runner.records.made import remove_empty
 from runner.tracking.writer import Writer
@@ -35,7 +35,7 @@ def run(arguments: Sequence[str], writer: Writer) -> int:
         app = App(sys.argv[1:], writer, terminal, stack)
         if any(re.match(r"(-c|-i|--cfg|--info)(=|$)", argument) for argument in app.arguments):
             printed = io.StringIO()
-            stack.callback(lambda: print(conceal_yaml(printed.getvalue()), end=""))
+            stack.callback(lambda: say(printed.getvalue().rstrip()))
             stack.enter_context(contextlib.redirect_stdout(printed))
         hydra.main(str(CONF), "config", version_base=VERSION_BASE)(app)()
         if app.alone:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 
+from runner.cli.printing import say
 from runner.settings import InputError, TrialFailed
 
 
@@ -12,5 +13,5 @@ def exit_status(command: Callable[[], int]) -> int:
     except (InputError, TrialFailed, OSError, MemoryError, KeyboardInterrupt) as error:
         lines = [] if isinstance(error, KeyboardInterrupt) else [f"Error: {str(error) or 'out of memory'}"]
         for line in [*lines, *getattr(error, "__notes__", ())]:
-            print(line, file=sys.stderr)
+            say(line, sys.stderr)
         return 2 if isinstance(error, InputError) else 1

@@ -9,7 +9,7 @@ from typing import Any
 
 from runner.analysis.report import PAGE
 from runner.api import judging
-from runner.cli.terminal import with_bold_advice
+from runner.cli.printing import say
 from runner.settings import InputError
 
 
@@ -18,8 +18,8 @@ def judge(source: Path | None, folder: Path | None, where: Sequence[str], **opti
     given = {name: value for name, value in options.items() if value is not None}
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the text ends with them
         judged = judging.judge(source, where=_selection(where), folder=folder, **given)
-    print(with_bold_advice(judged))
-    print(f"Report: {folder / PAGE}")
+    say(judged.text(), bold=judged.sections[0].advice)
+    say(f"Report: {folder / PAGE}")
     return 0
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from runner.cli.printing import say
 from runner.overrides import command
 from runner.records.files import read_json
 from runner.records.folder import is_held
@@ -40,11 +41,11 @@ def ls(places: Sequence[Path], find: Sequence[str] | None = None) -> int:
     entries = sorted(filter(None, map(_entry, roots)), key=lambda entry: entry.began)
     where = ", ".join(map(str, places)) or "this folder"
     if not entries:
-        print(f"There are no commands' folders in {where}.")
+        say(f"There are no commands' folders in {where}.")
     elif found := [entry for entry in entries if all(map(entry.mentions, find or ()))]:
         _print(found)
     else:
-        print(f"No command in {where} mentions {' and '.join(find or ())}.")
+        say(f"No command in {where} mentions {' and '.join(find or ())}.")
     return 0
 
 
@@ -53,11 +54,11 @@ def _print(entries: Sequence[Entry]) -> None:
     header = ["folder", "outcome", "size", "score", "leader"]
     rows = [[each.folder, each.outcome, each.size, each.score, _clipped(each.leader)] for each in entries]
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    print("  ".join(map(str.ljust, header, widths)).rstrip())
+    say("  ".join(map(str.ljust, header, widths)).rstrip())
     for row, entry in zip(rows, entries, strict=True):
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        say("  ".join(map(str.ljust, row, widths)).rstrip())
         if entry.command:
-            print(f"    {entry.command}")
+            say(f"    {entry.command}")
 
 
 def _clipped(leader: str) -> str:

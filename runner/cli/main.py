@@ -51,7 +51,7 @@ def _dispatch(arguments: Sequence[str], writer: Writer) -> int:
     if arguments and not re.search(r"=|^[-~]", arguments[0]):
         if arguments[0] not in (parsers := _parsers()):
             raise InputError(
-                f"{conceal(arguments[0])} is no command. {suggest(arguments[0], parsers)}. Write key=value to train"
+                f"{arguments[0]} is no command. {suggest(arguments[0], parsers)}. Write key=value to train"
             )
         options = vars(parsers[arguments[0]].parse_intermixed_args(arguments[1:]))
         module, _, name = options.pop("function").partition(".")

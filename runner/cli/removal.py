@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.cli.listing import size_of
+from runner.cli.printing import say
 from runner.overrides import command
 from runner.records.files import Damaged
 from runner.records.made import Made, remove_empty
@@ -37,15 +38,15 @@ def rm(folders: Sequence[Path], yes: bool, keep_runs: bool, tracking_uri: str | 
         targets = [_hold(root, stack) for root in dict.fromkeys(folder.resolve() for folder in folders)]
         for target in targets:
             files = [path for path in target.holding.made.paths() if not path.is_dir()]
-            print(f"{target.holding.root} ({size_of(files)}): {target.typed}")
+            say(f"{target.holding.root} ({size_of(files)}): {target.typed}")
         if not (yes or _agrees("Delete" if keep_runs else "Delete with the runs in MLflow")):
-            print("Nothing was deleted.")
+            say("Nothing was deleted.")
             return 1
         for target in targets:
             target.holding.record()  # a deletion that is cut short can then be repeated
             runs = 0 if keep_runs else _delete_runs(target, tracking_uri)
             deleted = _delete_files(target.holding.made)
-            print(f"Deleted {deleted}, and {runs:,} run(s) in MLflow" if runs else f"Deleted {deleted}")
+            say(f"Deleted {deleted}, and {runs:,} run(s) in MLflow" if runs else f"Deleted {deleted}")
         remove_empty(target.holding.root.parent for target in targets if target.holding.made.about.get("made_parent"))
     return 0
 
@@ -63,7 +64,7 @@ def _hold(root: Path, stack: contextlib.ExitStack) -> Target:
     if (root / plans.NAME).exists():
         with contextlib.suppress(Damaged):
             plan = Plan.load(root)
-    queue = Queue(root, print, plan.shared["executor"].get("sbatch") if plan else None)
+    queue = Queue(root, say, plan.shared["executor"].get("sbatch") if plan else None)
     is_queued = queue.logs.exists() and shutil.which("squeue") and queue.ask()
     if is_queued or holding.busy_trial():
         raise InputError(f"trials of {root} are still training, or are in Slurm's queue as {queue.name}")
@@ -86,7 +87,7 @@ def _delete_runs(target: Target, tracking_uri: str | None) -> int:
     if not (made.runs() or has_unlisted_runs):
         return 0
     if target.study_id is None:
-        print(f"The runs of {root} stay in MLflow: without its plan, nothing says which they are.")
+        say(f"The runs of {root} stay in MLflow: without its plan, nothing says which they are.")
         return 0
     given = {"enabled": True, "uri": tracking_uri} if tracking_uri else {}
     tracking = build("tracking", target.tracking | given, Tracking)
@@ -98,12 +99,12 @@ def _delete_runs(target: Target, tracking_uri: str | None) -> int:
             "Give the store with --tracking-uri, or leave the runs with --keep-runs"
         ) from None
     if removal.elsewhere:
-        print(
+        say(
             f"{removal.elsewhere:,} run(s) stay in MLflow: they were made for another folder, of which this may be a "
             f"copy. The search tags.sweep='{target.study_id}' finds its trials."
         )
     if removal.registered:
-        print(f"{removal.registered:,} run(s) stay in MLflow: the model registry needs their files.")
+        say(f"{removal.registered:,} run(s) stay in MLflow: the model registry needs their files.")
     return removal.deleted
 
 

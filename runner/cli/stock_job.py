@@ -6,7 +6,9 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
+from runner import masking
 from runner.config.user_files import patch_hydra
+from runner.machine import environment
 from runner.records.folder import Folder
 from runner.study.plan import NAME, Plan
 from runner.training.jobs import FolderJob
@@ -24,7 +26,8 @@ def train_job(config: DictConfig) -> float:
         raise FileNotFoundError(f"there is no {NAME} in {path.parent}: all nodes must share that folder")
     plan = Plan.load(path.parent, trusted=True)
     run = Run(plan.trials[int(path.name)], Folder(path), provenance())
-    with contextlib.chdir(plan.directory), deferred_signals() as stop:  # hydra.job.chdir would break relative paths
+    directory = contextlib.chdir(plan.directory)  # hydra.job.chdir would break relative paths
+    with directory, environment(masking.reveal(plan.variables)), deferred_signals() as stop:
         FolderJob([run]).train(stop)
     if stop:
         raise InterruptedError("the job was stopped, and has a checkpoint")

@@ -1,17 +1,16 @@
 """Shows a study's progress and its result."""
 
 import contextlib
-import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from runner.cli.printing import printable, say
 from runner.study.observer import Observer, Progress
 from runner.tracking.address import settle
 from runner.tracking.directions import directions
 
 if TYPE_CHECKING:
-    from runner.analysis.report import Report
     from runner.analysis.result import Result
     from runner.study.active import ActiveStudy
 
@@ -36,7 +35,9 @@ class Terminal(Observer):
 
         if progress is not None:
             if self._bar is None:
-                self._bar = tqdm(desc=progress.label, total=progress.steps, bar_format=_BAR, disable=None, leave=False)
+                self._bar = tqdm(
+                    desc=printable(progress.label), total=progress.steps, bar_format=_BAR, disable=None, leave=False
+                )
             self._bar.set_postfix_str(progress.tally, refresh=False)
             self._bar.update(progress.steps_done - self._bar.n)
         elif self._bar is not None:
@@ -69,21 +70,12 @@ class Terminal(Observer):
         self.status |= result.outcome in ("failed", "interrupted")
 
     def show(self, result: "Result") -> None:
-        self.say(with_bold_advice(result))
+        self._write(result.text(), sys.stdout, bold=result.sections[0].advice)
         for doubt in result.doubts:
             self.warn(doubt)
         if result.opening:
             self.say(f"{result.opening[0]}: {result.study.shown / result.opening[1]}")
 
-    def _write(self, text: str, file: Any) -> None:
+    def _write(self, text: str, file: Any, bold: Sequence[str] = ()) -> None:
         with contextlib.nullcontext() if self._bar is None else self._bar.external_write_mode(file):
-            print(text, file=file, flush=True)
-
-
-def with_bold_advice(result: "Report") -> str:
-    """Its text. A file or a pipe gets that plain."""
-    text = result.text()
-    if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
-        for advice in result.sections[0].advice:
-            text = text.replace(advice, f"\033[1m{advice}\033[0m", 1)
-    return text
+            say(text, file, bold=bold)

@@ -10,6 +10,7 @@ import sys
 import time
 import urllib.request
 
+from runner.cli.printing import say
 from runner.settings import InputError
 from runner.tracking.address import mlflow_environment, reveal, settle, sqlite_path
 from runner.tracking.directions import HOST, announced, is_free
@@ -21,7 +22,7 @@ from runner.tracking.views import all_runs_link
 def serve(tracking_uri: str | None, port: int) -> int:
     """Serve the store until Ctrl-C or SIGTERM, and print the link once it answers."""
     if (uri := settle(tracking_uri)).startswith("http"):
-        print(f"That store is a server with a UI of its own: {uri}")
+        say(f"That store is a server with a UI of its own: {uri}")
         return 0
     if (database := sqlite_path(uri)) and not database.exists():
         raise InputError(f"there is no store at {database} yet: train something first, or give --tracking-uri")
@@ -34,14 +35,14 @@ def serve(tracking_uri: str | None, port: int) -> int:
     environment = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"}
     environment |= mlflow_environment() | {"MLFLOW_BACKEND_STORE_URI": reveal(uri)}
     environment["MLFLOW_REGISTRY_STORE_URI"] = reveal(uri)  # the server would migrate any other, unchecked
-    print("Starting the MLflow UI, which takes about ten seconds. Ctrl-C ends it.", flush=True)
+    say("Starting the MLflow UI, which takes about ten seconds. Ctrl-C ends it.")
     command.append("--uvicorn-opts=--log-level warning")
     with announced(uri, port), subprocess.Popen(command, env=environment, process_group=0) as server:
         try:
             while server.poll() is None and not _answers(port):
                 time.sleep(0.2)
             if server.poll() is None:
-                print(all_runs_link(f"http://{HOST}:{port}", _newest_experiment(port)), flush=True)
+                say(all_runs_link(f"http://{HOST}:{port}", _newest_experiment(port)))
             return 1 if server.wait() else 0
         except KeyboardInterrupt:
             return 0

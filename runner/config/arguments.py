@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 
+from runner import masking
 from runner.config.environment import borrowed
 from runner.config.errors import NO_SWEEP, as_input_error
 from runner.config.loader import Loader
 from runner.config.names import kept_as_text
-from runner.config.secret import conceal_argument
+from runner.config.secret import hide_argument
 from runner.config.sizes import check_argument
 from runner.overrides import USERS_KEYS, command_override, key_of
 from runner.settings import InputError
@@ -24,7 +25,7 @@ def parse(override: str) -> Override:
 
 
 def tidy(arguments: Sequence[str]) -> list[str]:
-    """Put flags first, wherever they stood, quote text that Hydra would stumble on, and take out a password."""
+    """Put flags first, wherever they stood, quote text that Hydra would stumble on, and hide secrets."""
     arguments = _with_command(arguments)
     is_sweep = not {"-m", "--multirun"}.isdisjoint(arguments)
     arguments = [kept_as_text(argument, is_sweep=is_sweep) for argument in arguments]
@@ -41,7 +42,7 @@ def tidy(arguments: Sequence[str]) -> list[str]:
     valued = {place + 1 for place, text in enumerate(arguments) if re.fullmatch(r"-c[dnp]|--config-\w+", text)}
     places = {place for place, text in enumerate(arguments) if re.match(r"-m$|--multirun|-c[dnp]|--config-", text)}
     flags_first = [arguments[at] for at in sorted(range(len(arguments)), key=lambda at: at not in places | valued)]
-    tidied = [_quoted(conceal_argument(re.sub(r"^\+(?=tracking=[^{])", "", argument))) for argument in flags_first]
+    tidied = [_quoted(hide_argument(re.sub(r"^\+(?=tracking=[^{])", "", argument))) for argument in flags_first]
     implied = _implying(_implying(tidied, "data.path", "data=file"), "model.fn", "model=function")
     implied = _implying(implied, "model.command", "model=command")
     if "model=command" in implied and "data" not in map(key_of, implied):
@@ -55,7 +56,7 @@ def _with_command(arguments: Sequence[str]) -> list[str]:
     if len(ours) == len(arguments):
         return ours
     choice = [] if "model" in map(key_of, ours) else ["model=command"]
-    return [*choice, *ours, command_override(arguments[len(ours) + 1 :])]
+    return [*choice, *ours, command_override(masking.hide(arguments[len(ours) + 1 :]))]
 
 
 def _implying(arguments: list[str], setting: str, choice: str) -> list[str]:

@@ -10,6 +10,7 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
+from runner import masking
 from runner.config.arguments import tidy
 from runner.config.compose import Composer
 from runner.config.environment import borrowed
@@ -33,6 +34,7 @@ class Call(Caller):
                 task |= as_plain(value) if isinstance(value, Settings) else self.objects.named(value)
             else:
                 task[key] = self.objects.named(value)
+        task = masking.hide(task)
         with borrowed():
             self.loader = Loader(arguments := tidy(arguments))
             self.master = self.loader.master(without=self.objects.groups)

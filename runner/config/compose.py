@@ -12,7 +12,7 @@ from runner.config.arguments import parse
 from runner.config.environment import borrowed
 from runner.config.errors import as_input_error
 from runner.config.numbers import Resolved, settable_numbers
-from runner.config.secret import conceal_config
+from runner.config.secret import conceal_store
 from runner.config.user_files import refuse_shadowed
 from runner.overrides import builds_node, key_of
 from runner.settings import InputError, as_plain
@@ -21,7 +21,7 @@ from runner.training.trial import SHARED, Trial
 
 def resolved(config: DictConfig, keys: Collection[str] | None = None) -> dict[str, Any]:
     """The config's own nodes, or those under `keys`, as plain data with no password in it."""
-    conceal_config(config)
+    conceal_store(config)
     own = [str(key) for key in config if key != "hydra"]
     content = {key: config.get(key) for key in (own if keys is None else keys)}
     for key, node in content.items():

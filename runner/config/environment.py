@@ -12,6 +12,7 @@ from hydra.core.utils import setup_globals
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.basecontainer import BaseContainer
 
+from runner.config.secret import read_variable
 from runner.config.user_files import patch_hydra
 from runner.models import MLP
 from runner.models.base import Model
@@ -33,6 +34,7 @@ def borrowed() -> Iterator[None]:
             version.setbase(VERSION_BASE)
             setup_globals()
             OmegaConf.register_new_resolver("model_default", _model_default, replace=True)
+            OmegaConf.register_new_resolver("oc.env", read_variable, replace=True)
             yield
         finally:
             undo()

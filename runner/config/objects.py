@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from runner import masking
 from runner.backends.base import Backend
 from runner.config.names import LISTS_OF_NAMES, NAMES
 from runner.data import Frame
@@ -91,7 +92,7 @@ class Objects:
             elif _group(value) is None:
                 overrides = ["model=function", f"model.fn={as_text(path_of(value))}"]
             else:
-                node = _class_node(value) if isinstance(value, type) else as_plain(value)
+                node = _class_node(value) if isinstance(value, type) else masking.hide(as_plain(value))
                 if group == "data":
                     node = literal(node)
                 if group == "optimizer":
@@ -105,7 +106,7 @@ class Objects:
 
 
 def _command_overrides(command: Command) -> list[str]:
-    node, usual = literal(as_plain(command)), _class_node(Command)
+    node, usual = literal(masking.hide(as_plain(command))), _class_node(Command)
     given = {key: value for key, value in node.items() if key != "settings" and value != usual[key]}
     own = [f"++{key}={as_text(value)}" for key, value in flatten(node["settings"], USERS_KEYS).items()]
     return ["model=command", "data=none", *(f"model.{key}={as_text(value)}" for key, value in given.items()), *own]

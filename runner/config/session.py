@@ -12,6 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from runner.config.arguments import parse
 from runner.config.compose import Composer, resolved
 from runner.config.errors import NO_SWEEP, as_input_error
+from runner.config.secret import variables_of
 from runner.config.sweep import MAX_JOBS, PLUGIN
 from runner.overrides import key_of, with_values
 from runner.settings import InputError, build
@@ -37,8 +38,7 @@ def make_plan(config: DictConfig, hydra: Any, arguments: Sequence[str], *, is_sw
     flags += [f"--config-dir={folder}" for folder in folders]
     flags += [text for text in hydra.overrides.hydra if key_of(text) == "hydra.searchpath"]
     shared["tracking"] |= {"uri": uri}
-    variables = {str(name): str(value) for name, value in hydra.job.env_set.items() if name not in hydra.job.env_copy}
-    return Plan(shared, is_sweep, flags, [*arguments], variables=variables)
+    return Plan(shared, is_sweep, flags, [*arguments], variables=variables_of(hydra.job))
 
 
 class Session:

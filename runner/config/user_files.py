@@ -9,6 +9,7 @@ from hydra.conf import HydraConf
 from hydra.plugins.config_source import ConfigSource
 from omegaconf import OmegaConf
 
+from runner import masking
 from runner.config.sizes import check_yaml
 from runner.settings import InputError
 
@@ -30,7 +31,7 @@ def patch_hydra() -> Callable[[], None]:
         text = Path(file.name).read_bytes()
         if text not in _PARSED:
             _PARSED[text] = OmegaConf.to_container(load(file))
-        return OmegaConf.create(_PARSED[text])
+        return OmegaConf.create(masking.hide(_PARSED[text]))
 
     def use(reader: Any, loader: Any) -> None:
         ConfigSource._get_header_dict = staticmethod(reader)  # type: ignore[method-assign]

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
+from runner import masking
 from runner.records import format_1
 from runner.records.files import SCRATCH, read_arrays, read_json, replacing, storing, sync, write_arrays, write_json
 from runner.records.made import Made
@@ -111,6 +112,8 @@ class Folder:
         if is_costly:
             self._sync()
         content = {"outcome": outcome.state, **vars(outcome), "points": len(self.points)}
+        if outcome.error:
+            content["error"] = masking.mask(outcome.error)
         write_json(self.result_path, {key: value for key, value in content.items() if key != "state"}, synced=is_costly)
         if outcome.state != "failed":
             self.checkpoint_path.unlink(missing_ok=True)

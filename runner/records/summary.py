@@ -22,6 +22,7 @@ class Summary:
     scores: dict[str, float] = field(default_factory=dict)  # the leader's means
     ranked_by: str = ""  # the name of the one that made it the leader
     curves: list[str] = field(default_factory=list)  # the folders of runs whose curves compare like for like
+    colors: dict[str, str] = field(default_factory=dict)  # each run's in the report, as #rrggbb, under its folder
     tuning: list[dict[str, Any]] = field(default_factory=list)  # runs with no folder: each with trial, tags and metrics
 
     def save(self, made: Made) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Literal, Self
 
+from runner import masking
 from runner.machine import environment
 from runner.records import ledger, summary
 from runner.records.folder import Folder, Outcome, scratch_folders, trial_folders
@@ -212,7 +213,7 @@ class ActiveStudy(Study):
         return [f"{lack}.\nThe folder has everything. To deliver the rest: {remedy}"]
 
     def __enter__(self) -> Self:
-        self._environment.enter_context(environment(self.plan.variables))
+        self._environment.enter_context(environment(masking.reveal(self.plan.variables)))
         return self
 
     def __exit__(

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from runner import definitions
-from runner.records import format_1
+from runner import definitions, masking
+from runner.records import format_1, secrets
 from runner.records.files import FORMAT, Damaged, as_json, read_json
 from runner.records.folder import numbered_folders
 from runner.records.made import Made
@@ -77,7 +77,9 @@ class Plan:
             with contextlib.suppress(pickle.PicklingError):  # `resume` then says what it lacks
                 made.write(made.root / DEFINITIONS, definitions.dumps({"format": FORMAT, "definitions": needed}))
         trials = [trial.as_data() for trial in self.trials]
-        made.write(made.root / NAME, as_json(vars(self) | {"trials": trials, "root": str(made.root)}))
+        content = as_json(vars(self) | {"trials": trials, "root": str(made.root)})
+        secrets.save(made, content.decode())
+        made.write(made.root / NAME, content)
 
     @classmethod
     def load(cls, root: Path, *, trusted: bool = False) -> Self:
@@ -88,6 +90,9 @@ class Plan:
             if "jobs" in content:
                 content = format_1.plan(content, _begun(root), guess_facts=not trusted)
                 content["began"] = (root / NAME).stat().st_mtime
+            _notice_secrets(content)
+            if trusted:
+                secrets.load(root)
             _follow_move(content, Path(content.pop("root", root)), root)
             trials = [Trial.from_data(trial, trusted=trusted) for trial in content.pop("trials")]
             return cls(trials=trials, **content)
@@ -107,6 +112,13 @@ def _with_settings_of(trial: Trial, earlier: Trial) -> Trial:
 def _given(node: dict[str, Any]) -> dict[str, Any]:
     """Without the keys that are off, which the plan of an earlier release may lack."""
     return {key: value for key, value in node.items() if value is not None and value is not False}
+
+
+def _notice_secrets(content: dict[str, Any]) -> None:
+    """The plan of an earlier release holds them as they were typed, and so do its trials and its summary."""
+    nodes = [trial["config"][part] for trial in content["trials"] for part in ("model", "data")]
+    variables = {name: text for name, text in content.get("variables", {}).items() if masking.MASK not in text}
+    masking.notice([content["arguments"], variables, *{repr(node): node for node in nodes}.values()])
 
 
 def require_plan(root: Path) -> None:

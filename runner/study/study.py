@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from runner.overrides import CODE_FROM, command, command_override
+from runner.records import secrets
 from runner.records.folder import Outcome
 from runner.records.ledger import Ledger
 from runner.records.made import Made
@@ -110,7 +111,7 @@ class Study:
     def command(self, overrides: Sequence[str]) -> str:
         """The command line with these overrides, and this study's config files and code."""
         flags = list(self.plan.flags)
-        if (self.root / DEFINITIONS).exists() or self.plan.needs_script_folder:
+        if any((self.root / name).exists() for name in (DEFINITIONS, secrets.NAME)) or self.plan.needs_script_folder:
             flags.append(f"{CODE_FROM}={self.shown}")
         for arguments in {tuple(trial.config["model"].get("command", ())) for trial in self.plan.trials}:
             if (spelled := command_override(arguments)) in overrides:

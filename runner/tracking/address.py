@@ -8,15 +8,15 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
+from runner import masking
 from runner.settings import InputError, NonNegative, SettingError, Settings
 
 SQLITE = "sqlite:///"
 VARIABLE = "MLFLOW_TRACKING_URI"
 UI_PORT = 5000
-_SECRET_KEY = re.compile("password|passwd|pwd|secret|token|odbc_connect", re.IGNORECASE)
-_HAS_QUERY = re.compile(r"((?:[^?]*@)?[^:@/?]*(?::\d+)?(?:/[^@?]*)?)\?\w+=")  # a ? after a host, and not in a password
+_LOGIN = re.compile(masking.LOGIN.format("."))  # `make_url` would end a password at its first @, and show the rest
 _concealed: dict[str, str] = {}  # each URI that had a password, under its form without
 
 
@@ -42,6 +42,7 @@ def conceal(uri: str) -> str:
     """
     if (public := _public(uri)) != uri:
         _concealed[public] = uri
+        masking.notice(uri)
     return public
 
 
@@ -65,41 +66,18 @@ def reveal(uri: str) -> str:
         return re.sub("%25(?![0-9A-Fa-f]{2})", "%", uri)
     ambient = os.environ.get(VARIABLE, "")
     whole = _concealed.get(uri) or (ambient if _public(ambient) == uri else uri)
-    if (parts := _split(whole)) is None:
-        return whole
-    login, at, host = parts.netloc.rpartition("@")
-    return _joined(parts._replace(netloc=quote(login, "%:") + at + host, query=parts.query.replace("@", "%40")))
+    if login := _LOGIN.search(whole):
+        whole = whole[: login.start()] + quote(login[0][:-1], "%:") + whole[login.end() - 1 :]
+    place, mark, query = whole.partition("?")
+    return place + mark + query.replace("@", "%40")
 
 
 def _public(uri: str) -> str:
-    if (parts := _split(uri)) is None:
+    if uri.startswith((SQLITE, "file:")):
         return uri
-    pairs = parse_qsl(parts.query, keep_blank_values=True)
-    if (kept := [pair for pair in pairs if not _SECRET_KEY.search(pair[0])]) != pairs:
-        uri = _joined(parts := parts._replace(query=urlencode(kept, safe="@/")))
-    if parts.password is not None:
-        return _joined(parts._replace(netloc=f"{parts.username}@{parts.netloc.rpartition('@')[2]}"))
-    return uri
-
-
-def _split(uri: str) -> SplitResult | None:
-    """The parts of a URI that names a host, even if its password holds characters that should have been escaped."""
-    scheme, _, rest = uri.partition("://")
-    if not rest or scheme in ("sqlite", "file"):
-        return None
-    before_query = match[1] if (match := _HAS_QUERY.match(rest)) else rest
-    if ":" in (login := before_query.rpartition("@")[0]):
-        rest = quote(login, "%:@") + rest.removeprefix(login)
-    try:
-        return urlsplit(f"//{rest}", allow_fragments=False)._replace(scheme=scheme)
-    except ValueError:
-        raise InputError("the tracking URI has a host that cannot be read: look for a stray bracket") from None
-
-
-def _joined(parts: SplitResult) -> str:
-    """`geturl` would drop the slashes before an empty host, as in postgresql:///runs."""
-    start = f"{parts.scheme}://{parts.netloc}{parts.path}"
-    return f"{start}?{parts.query}" if parts.query else start
+    place, _, query = _LOGIN.sub(lambda login: login[0].partition(":")[0] + "@", uri, count=1).partition("?")
+    kept = "&".join(pair for pair in query.split("&") if not masking.is_secret(*pair.partition("=")[::2]))
+    return f"{place}?{kept}" if kept else place
 
 
 def sqlite_path(uri: str) -> Path | None:

@@ -20,6 +20,7 @@ from typing import NoReturn
 
 from filelock import FileLock
 
+from runner import masking
 from runner.settings import InputError
 from runner.tracking.address import conceal, is_database
 from runner.tracking.mirror import LIVE_SECONDS
@@ -38,6 +39,7 @@ _HOPELESS = ("password authentication failed", "no password supplied", "does not
 class Daemon:
     def __init__(self, orders: Orders, pipe: int) -> None:
         self.orders, self.root, self.outline = orders, Path(orders.root), Outline(*orders.outline)
+        masking.learn(orders.secrets)
         self.pipe = pipe  # to the command
         self.study: StudyMirror | None = None
         self.closing = threading.Event()

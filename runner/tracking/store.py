@@ -1,5 +1,6 @@
 """What the writer asks of a store. `Tables` answers where it can, and MLflow's `Client` anywhere else."""
 
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,8 +8,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from runner import masking
 from runner.records.points import POINT
 from runner.settings import Array, InputError
+
+_MOST_TEXT_BYTES = 10**8  # a larger file is taken for weights or data
 
 
 class ExperimentClosed(InputError):
@@ -50,6 +54,17 @@ class Update:
     status: str = "RUNNING"
     ended: int | None = None
     refusal: str | None = None  # set by the store, where waiting cannot help; empty if the user has deleted the run
+
+    def mask(self, scratch: Path) -> None:
+        """Take out what a script has logged of its secrets, and what a folder of an earlier release holds."""
+        self.name = masking.mask_known(self.name)
+        self.first_tags, self.tags, self.params = map(masking.mask_values, (self.first_tags, self.tags, self.params))
+        for name, path in self.artifacts.items():
+            if masking.known() and path.is_file() and path.stat().st_size <= _MOST_TEXT_BYTES:
+                content = path.read_bytes()
+                if (masked := masking.mask_content(content)) != content:
+                    self.artifacts[name] = Path(tempfile.mkdtemp(dir=scratch), path.name)
+                    self.artifacts[name].write_bytes(masked)
 
 
 class Store(Protocol):

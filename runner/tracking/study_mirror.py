@@ -182,7 +182,10 @@ class StudyMirror:
 
     def _send(self, updates: list[Update]) -> list[Update]:
         if updates:
-            self.store.write(updates, record=self.made.add_run)
+            with tempfile.TemporaryDirectory() as scratch:
+                for update in updates:
+                    update.mask(Path(scratch))
+                self.store.write(updates, record=self.made.add_run)
         refused = [update for update in updates if update.refusal]
         self.refusals += [f"the run {update.name} was refused: {update.refusal}" for update in refused]
         return updates

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from runner import masking
 from runner.tracking.address import Tracking, is_served, mlflow_environment, reveal, settle, sqlite_path
 from runner.tracking.labels import DESCRIPTION, fitted
 from runner.tracking.views import Outline
@@ -32,6 +33,7 @@ class Orders(NamedTuple):
     uri: str  # with its password
     experiment: str
     wait_seconds: float
+    secrets: list[str]  # to be masked in all that is sent
     earlier_tags: dict[str, str]  # what an older release wrote on the study's run
 
 
@@ -84,7 +86,13 @@ class Writer:
         if earlier:
             earlier_tags = {"leader": earlier.leader, DESCRIPTION: earlier.description}
         orders = Orders(
-            str(root), outline, reveal(uri), tracking.experiment, tracking.wait_seconds, fitted(earlier_tags)
+            str(root),
+            outline,
+            reveal(uri),
+            tracking.experiment,
+            tracking.wait_seconds,
+            [*masking.known()],
+            fitted(earlier_tags),
         )
         self.is_following = True
         if stdin := self.start(uri).stdin:

@@ -1,6 +1,5 @@
 """The `trial` that a user's function is given. docs/own-model.md is its manual."""
 
-import copy
 import operator
 import time
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from runner import masking
 from runner.data.base import Dataset
 from runner.optimizers import Optimizer
 from runner.schedules.rates import Rates, Recipe, traceable
@@ -79,7 +79,7 @@ class FunctionTrial:
         trial = run.trial
         data = trial.data.load()
         self.seed = trial.seed
-        self.config = copy.deepcopy(trial.config)
+        self.config = masking.reveal(trial.config)  # which is a copy
         self.folder = run.folder.path
         self.data = Splits(data) if len(data.rows.train) else None
         self.schedule = Recipe(trial.schedule, trial.momentum, trial.optimizer.momentum).rates(trial.horizon)

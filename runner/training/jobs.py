@@ -9,6 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from runner import masking
+from runner.records import secrets
 from runner.records.files import Damaged
 from runner.records.folder import Outcome
 from runner.records.tuning import CohortRecord
@@ -84,6 +86,8 @@ class FolderJob(Job):
         self.trials = [run.trial for run in runs]
 
     def _train(self, cohorts: Sequence[range], stop: Stop) -> None:
+        secrets.load(self.runs[0].folder.path)  # a worker or a Slurm task has only their stand-ins
+        masking.notice(self.trial.config["model"])
         for run in self.runs:
             run.begin()
         with self.runs[0].folder.lock():
@@ -139,6 +143,7 @@ class TuningJob(Job):
         self.trials = [entry.trial for entry in entries]
 
     def _train(self, cohorts: Sequence[range], stop: Stop) -> None:
+        secrets.load(self.record.lock_path.parent)
         with FileLock(self.record.lock_path, timeout=0):
             self.record.note_progress(0)
             keeper = RecordKeeper(self.entries, self.record)

@@ -1,5 +1,6 @@
 """The trainer that runs a user's command, and reads its scores from what it gives out."""
 
+import contextlib
 import math
 import os
 import shutil
@@ -8,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from runner import masking
 from runner.data import NoData
 from runner.records import mlruns
 from runner.records.files import Damaged, storing, write_bytes
@@ -134,7 +136,7 @@ def _run(arguments: Sequence[str], folder: Folder, readings: Readings, stop: Sto
     with storing(folder.path / OUTPUT):
         log = (folder.path / OUTPUT).open("wb")
     with log, (folder.path / OUTPUT).open("rb") as written:
-        process, output, status = Process(arguments, environment, output=log), Output(written), None
+        process, output, status = Process(masking.reveal(arguments), environment, output=log), Output(written), None
         try:
             while not stop:
                 values = output.read()
@@ -147,6 +149,8 @@ def _run(arguments: Sequence[str], folder: Folder, readings: Readings, stop: Sto
         finally:
             process.terminate()
             process.close(GRACE_SECONDS)
+            with contextlib.suppress(FileNotFoundError):
+                masking.mask_file(folder.path / OUTPUT)
     return status
 
 

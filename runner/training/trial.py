@@ -12,7 +12,7 @@ from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 
-from runner import definitions
+from runner import definitions, masking
 from runner.backends.base import Backend
 from runner.data.base import Source
 from runner.data.splits import Splitter
@@ -302,7 +302,8 @@ class Trial:
         return self.kind, self.fingerprint, repr(split), self.config.get("metric")
 
     def _part(self, key: str, base: type[Part]) -> Part:
-        return build(key, self._node(key), base)
+        """The user's own code is given its secrets only as it starts, so that a job holds none."""
+        return build(key, self._node(key) if base is Program else masking.reveal(self._node(key)), base)
 
     def _node(self, key: str) -> object:
         """A part's settings, in order to build it. That imports whatever they name."""
