@@ -8,10 +8,10 @@ from pathlib import Path
 from runner.analysis.so_far_result import SoFarResult
 from runner.cli.terminal import Terminal
 from runner.records import secrets
+from runner.records.made import Made
 from runner.records.summary import Summary
 from runner.study.active import ActiveStudy
 from runner.study.holding import Holding
-from runner.study.ownership import record_of
 from runner.study.plan import Plan, adopt_definitions
 from runner.tasks.base import save_files
 from runner.tasks.stored import read_result
@@ -54,7 +54,7 @@ def take_code_from(folder: Path) -> None:
     """Let a new command name what the script or notebook that made this folder had defined, and use its secrets."""
     root = folder.resolve()
     secrets.load(root)
-    adopt_definitions(record_of(root), Plan.load(root))
+    adopt_definitions(Made(root), Plan.load(root))
 
 
 @contextlib.contextmanager

@@ -15,7 +15,6 @@ from runner.records.made import Made, remove_empty
 from runner.settings import InputError, build
 from runner.study import plan as plans
 from runner.study.holding import LOCK, Holding
-from runner.study.ownership import record_of
 from runner.study.plan import Plan
 from runner.tracking import writer
 from runner.tracking.address import Tracking
@@ -52,7 +51,7 @@ def rm(folders: Sequence[Path], yes: bool, keep_runs: bool, tracking_uri: str | 
 
 
 def _hold(root: Path, stack: contextlib.ExitStack) -> Target:
-    made = record_of(root)
+    made = Made(root)
     if not (made.exists or made.files):
         plans.require_plan(root)
         raise InputError(f"{root / plans.NAME} is not one of runner's files, so nothing here is known to be runner's")
@@ -116,5 +115,8 @@ def _delete_files(made: Made) -> str:
     made.remove(last)
     made.path.unlink()
     remove_empty([root])
-    kept = sorted(path.name for path in root.glob("*"))
-    return f"all of {root} but what runner did not write ({', '.join(kept[:5])})" if kept else str(root)
+    kept = sorted(str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir())
+    if not kept:
+        return str(root)
+    named = ", ".join(kept[:5]) + (", …" if kept[5:] else "")
+    return f"all of {root} but {len(kept):,} file(s) that are not known to be runner's ({named})"

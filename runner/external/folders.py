@@ -6,15 +6,15 @@ from pathlib import Path
 
 from runner.external.runs import RUN, Curve, DataFrame, Logged, logged_frame
 from runner.overrides import as_text, flatten
-from runner.records.folder import Folder, trial_folders
-from runner.study.ownership import record_of
+from runner.records.folder import Folder
+from runner.records.made import Made
 
 NOT_A_TRIALS = ("task.", "executor.", "tracking.")
 
 
 def folders_under(root: Path) -> list[Folder]:
     """Those of the trials of every command at or under `root`."""
-    return [folder for plan in sorted(root.rglob("plan.json")) for folder in trial_folders(record_of(plan.parent))]
+    return [folder for plan in sorted(root.rglob("plan.json")) for folder in Made(plan.parent).trial_folders()]
 
 
 def read_folders(name: str, folders: Sequence[Folder]) -> DataFrame:

@@ -5,7 +5,7 @@ import errno
 import json
 import os
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from runner.settings import Array, InputError
 
-FORMAT = 3
+FORMAT = 4
 SCRATCH = ".tuning"  # in a study's folder, holds the trials of which only the scores may be wanted
 
 
@@ -70,6 +70,15 @@ def write_bytes(path: Path, content: bytes, *, synced: bool = True) -> None:
 
 def write_json(path: Path, content: Mapping[str, Any], *, synced: bool = True) -> None:
     write_bytes(path, as_json(content), synced=synced)
+
+
+def append_lines(path: Path, entries: Iterable[Mapping[str, Any]], *, synced: bool = True) -> None:
+    """A line of JSON for each. The break before them ends a line that a kill cut short."""
+    with storing(path), path.open("ab") as file:
+        file.write(b"\n" + b"".join(as_json(entry) + b"\n" for entry in entries))
+        if synced:
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def read_json(path: Path) -> dict[str, Any] | None:

@@ -1,7 +1,9 @@
 """One trial's folder: the record that MLflow, the reports and `resume` all read."""
 
+import os
+import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -10,25 +12,18 @@ import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
 from runner import masking
-from runner.records import format_1
-from runner.records.files import SCRATCH, read_arrays, read_json, replacing, storing, sync, write_arrays, write_json
-from runner.records.made import Made
+from runner.migrations import trials as format_1
+from runner.records.files import Damaged, read_arrays, read_json, replacing, storing, sync, write_arrays, write_json
 from runner.records.points import Points
 from runner.settings import Array
 
 # Waiting for the disk takes longer than a cheap trial does, and `resume` trains one that a power cut damaged again.
 COSTLY_SECONDS = 1.0
 OUTPUT = "output.log"  # of a command
-FILES = (
-    "config.yaml",
-    "run.json",
-    "points.bin",
-    "metrics.json",
-    "checkpoint.npz",
-    "weights.npz",
-    "rows.npz",
-    "result.json",
-    ".training.lock",
+RATES = "schedule.csv"  # that a command is given
+FILES = (  # The result comes last, since it says which of the others are ours.
+    *("config.yaml", "run.json", "points.bin", "metrics.json", "checkpoint.npz", "weights.npz", "rows.npz"),
+    *(OUTPUT, RATES, ".training.lock", "result.json"),
 )
 
 
@@ -62,11 +57,27 @@ class Folder:
         self.weights_path = path / "weights.npz"
         self.checkpoint_path = path / "checkpoint.npz"
         self.rows_path = path / "rows.npz"
+        self.out = path / "out"  # for the user's code to fill
 
     @property
     def paths(self) -> list[Path]:
         """Every file that training may write here."""
         return [self.path / name for name in FILES]
+
+    def files(self) -> Collection[str]:
+        """The names that are ours. Once the trial has ended, those that it left unused are free for anybody."""
+        try:
+            result = read_json(self.result_path)
+        except Damaged:
+            return FILES
+        return FILES if result is None else list(result.get("files", ()))
+
+    def empty_out(self) -> None:
+        """No attempt may find what an earlier one left."""
+        with storing(self.out):
+            if self.out.exists():
+                shutil.rmtree(self.out)
+            self.out.mkdir()
 
     def begin(self, trial: Mapping[str, Any], provenance: Mapping[str, str]) -> None:
         """Write whose folder this is. Each call starts a new attempt, which MLflow holds in place of any earlier."""
@@ -74,7 +85,7 @@ class Folder:
 
         dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # ten times as fast, where PyYAML was built with it
         with storing(self.path):
-            self.path.mkdir(exist_ok=True)
+            self.path.mkdir(parents=True, exist_ok=True)
         with replacing(self.path / "config.yaml", synced=False) as file:
             yaml.dump(trial["config"], file, dumper, encoding="utf-8", allow_unicode=True, sort_keys=False)
         provenance = {**provenance, "attempt": f"{time.time_ns():x}"}
@@ -111,7 +122,9 @@ class Folder:
         is_costly = outcome.seconds > COSTLY_SECONDS or self.checkpoint_path.exists()
         if is_costly:
             self._sync()
-        content = {"outcome": outcome.state, **vars(outcome), "points": len(self.points)}
+        left = {*os.listdir(self.path), self.result_path.name}  # noqa: PTH208
+        files = [name for name in FILES if name in left]
+        content = {"outcome": outcome.state, **vars(outcome), "points": len(self.points), "files": files}
         if outcome.error:
             content["error"] = masking.mask(outcome.error)
         write_json(self.result_path, {key: value for key, value in content.items() if key != "state"}, synced=is_costly)
@@ -132,7 +145,7 @@ class Folder:
         """How the trial ended. One that has not is interrupted, whether or not it ever began."""
         if (content := read_json(self.result_path)) is None:
             return Outcome("interrupted", max(self.points.steps_done() - 1, 0))
-        content.pop("points", None)
+        content = {key: value for key, value in content.items() if key not in ("points", "files")}
         return Outcome(content.pop("outcome"), **content)
 
 
@@ -145,26 +158,6 @@ def numbered_folders(root: Path) -> list[Folder]:
 def _narrowed(scores: Array) -> Array:
     """As float32, unless they are too large or too small for that."""
     return scores.astype(np.float32) if 1e-30 < float(np.abs(scores).max(initial=0)) < 1e30 else scores
-
-
-def trial_folders(made: Made) -> list[Folder]:
-    """The folders that the study has given to trials, in order."""
-    names = _folders_with_trials(made)
-    numbers = sorted((name for name in names if name.isdecimal()), key=int)
-    if "" in names:
-        numbers.insert(0, "")  # the root
-    return [Folder(made.root / name) for name in numbers]
-
-
-def scratch_folders(made: Made) -> list[Folder]:
-    """Those of tuning trials that need a folder to train in."""
-    names = [name for name in _folders_with_trials(made) if name.rpartition("/")[0] == SCRATCH]
-    return [Folder(made.root / name) for name in sorted(names)]
-
-
-def _folders_with_trials(made: Made) -> set[str]:
-    parts = (name.rpartition("/") for name in made.files)
-    return {folder for folder, _, file in parts if file in FILES}
 
 
 def is_held(lock: Path) -> bool:

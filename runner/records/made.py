@@ -1,16 +1,27 @@
-"""The record of what a command made: files, folders and runs in MLflow.
+"""The record of what a command made: folders, the files beside them, and runs in MLflow.
 
-Nothing is ours because of its name. A name is claimed here before anything is written under it, and only what is
-claimed is ever replaced or deleted. The record only grows, so the command and its writer can both add to it.
+A name is claimed here before anything is written under it, and only what is claimed is ever replaced or deleted. The
+record only grows, so the command and its writer can both add to it. Each line is JSON, and may add to these:
+
+    files     in the command's own folder
+    trials    folders in which a trial's own files are ours, and nothing else is
+    trees     folders that are ours with all that they hold, such as a trial's out/
+    folders   those that we made, which go once they are empty
+    runs      in MLflow
+    gone      names that are given up again
 """
 
 import contextlib
+import json
 import os
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from runner.records.files import Damaged, StorageError, as_json, draft_of, from_json, storing, write_bytes
+from runner.migrations import ownership
+from runner.records.files import Damaged, append_lines, as_json, draft_of, from_json, storing, write_bytes
+from runner.records.folder import Folder
 from runner.settings import InputError
 
 NAME = "made.jsonl"
@@ -31,10 +42,14 @@ class Made:
         self.path = root / NAME
         self.about: dict[str, Any] = {}  # of the command, for when its plan cannot be read
         self.files: set[str] = set()
+        self.trials: set[str] = set()
+        self.trees: set[str] = set()
         self.folders: set[str] = set()
         self._runs: list[str] = []
         self._bytes_read = 0
         self.refresh()
+        if not self.exists:
+            self._apply(ownership.proved(root))
 
     @property
     def exists(self) -> bool:
@@ -59,7 +74,7 @@ class Made:
         self._bytes_read += len(whole_lines)
         for line in filter(None, whole_lines.splitlines()):
             with contextlib.suppress(Damaged):  # a kill cut it short, before anything was written under its names
-                self._apply(from_json(self.path, line))
+                self._apply(ownership.entry(from_json(self.path, line), json.loads(line)["format"]))
 
     def describe(self, about: dict[str, Any]) -> None:
         self.about |= about
@@ -73,12 +88,18 @@ class Made:
             write_bytes(self.path, as_json(entry) + b"\n")
             self.refresh()
 
-    def name_of(self, path: Path) -> str:
-        return str(path).removeprefix(f"{self.root}/")
+    def trial_folders(self, under: str = "") -> list[Folder]:
+        """In order of their numbers. A single run's is the root itself."""
+        begun = (name.rpartition("/") for name in self.files)
+        names = self.trials | {folder for folder, _, file in begun if file == "run.json"}
+        own = [name for name in names if name.rpartition("/")[0] == under]
+        return [Folder(self.root / name) for name in sorted(own, key=lambda name: (len(name), name))]
 
     def owns(self, path: Path) -> bool:
-        name = self.name_of(path)
-        return name in self.files or name in self.folders
+        name = self._name(path)
+        if any(name in names for names in self._kinds.values()):
+            return True
+        return self._name(path.parent) in self.trials and path.name in Folder(path.parent).files()
 
     def obstacle(self, path: Path) -> Path | None:
         """What keeps us from writing `path`: a file that is not ours, or a link that leads elsewhere."""
@@ -87,35 +108,29 @@ class Made:
             if parent.is_symlink() or parent.is_file():
                 return parent
             parent = parent.parent
-        if self.owns(path):
-            return path if path.is_symlink() else None
-        return next((taken for taken in (path, draft_of(path)) if os.path.lexists(taken)), None)
+        taken = next((each for each in (path, draft_of(path)) if os.path.lexists(each)), None)
+        return taken if taken and (path.is_symlink() or not self.owns(path)) else None
 
     def require_free(self, paths: Iterable[Path]) -> None:
         for path in paths:
             if obstacle := self.obstacle(path):
                 raise InTheWay(obstacle)
 
-    def claim(self, paths: Iterable[Path]) -> None:
-        """Take the names of files that are about to be written, and of the folders that must be made for them."""
-        paths = list(paths)
-        absent = {folder for parent in {path.parent for path in paths} for folder in absent_folders(parent)}
-        self.require_free([*absent, *(path for path in paths if path.parent not in absent)])
-        self.adopt(paths, absent)
+    def claim(self, files: Iterable[Path] = (), *, trials: Sequence[Folder] = (), trees: Sequence[Path] = ()) -> None:
+        """Take the names of what is about to be written, and of the folders that must be made for it."""
+        files = [*files, *(path for folder in trials if folder.path == self.root for path in folder.paths)]
+        inner = [folder.path for folder in trials if folder.path != self.root]
+        parents = {*inner, *(path.parent for path in [*files, *trees])}
+        absent = {folder for parent in parents for folder in absent_folders(parent)}
+        wanted = [*files, *trees, *(path for folder in inner if folder not in absent for path in Folder(folder).paths)]
+        self.require_free([*absent, *(path for path in wanted if path.parent not in absent)])
+        self.add(files=files, trials=inner, trees=trees, folders=absent.difference(inner))
 
-    def adopt(self, files: Iterable[Path], folders: Iterable[Path] = ()) -> None:
+    def add(self, **kinds: Iterable[Path]) -> None:
         """Record what is known to be of our making."""
-        new_files = set(map(self.name_of, files)) - self.files
-        new_folders = set(map(self.name_of, folders)) - self.folders
-        if new_files or new_folders:
-            self._add({"files": sorted(new_files), "folders": sorted(new_folders)})
-
-    def make_folder(self, path: Path) -> None:
-        """Make it, unless it is there. One that somebody else made may hold files of ours, and stays theirs."""
-        if not os.path.lexists(path):
-            self.adopt([], [path])
-            with storing(path):
-                path.mkdir()
+        new = {kind: set(map(self._name, paths)) - self._kinds[kind] for kind, paths in kinds.items()}
+        if any(new.values()):
+            self._add({kind: sorted(names) for kind, names in new.items() if names})
 
     def write(self, path: Path, content: bytes) -> None:
         self.claim([path])
@@ -123,64 +138,54 @@ class Made:
             path.parent.mkdir(parents=True, exist_ok=True)
         write_bytes(path, content)
 
-    @contextlib.contextmanager
-    def lend(self, folders: Iterable[Path]) -> Iterator[None]:
-        """Let other code make or write in these folders, as a user's function may in its trial's. What it adds is ours.
-
-        In a folder that somebody else made, nothing tells its files from theirs, so none becomes ours.
-        """
-        lent = [folder for folder in folders if self.owns(folder) or not os.path.lexists(folder)]
-        before = {path for folder in lent for path in _contents(folder)}
-        try:
-            yield
-        finally:
-            new = {path for folder in lent if folder.exists() for path in [folder, *_contents(folder)]} - before
-            new_folders = {path for path in new if path.is_dir() and not path.is_symlink()}
-            with contextlib.suppress(StorageError):  # on a full disk they stay unrecorded, and are never deleted
-                self.adopt(new - new_folders, new_folders)
-
     def add_run(self, run_id: str) -> None:
-        self._add({"runs": [run_id]}, sync=False)
+        self._add({"runs": [run_id]}, synced=False)
 
     def runs(self) -> list[str]:
         self.refresh()
         return list(dict.fromkeys(self._runs))
 
-    def holds_only_ours(self, folder: Path) -> bool:
-        return all(map(self.owns, [folder, *_contents(folder)]))
-
-    def rename(self, old: Path, new: Path) -> None:
-        """Move a folder that holds only what is ours to a name that is free."""
-        inside = {new / path.relative_to(old): self.name_of(path) in self.folders for path in _contents(old)}
-        folders = [path for path, is_folder in inside.items() if is_folder]
-        self.adopt(inside.keys() - folders, [new, *folders])
-        with storing(new):
-            old.rename(new)
+    def paths(self) -> list[Path]:
+        """All that is ours, in an order in which it can be deleted."""
+        paths = [self.root / name for name in sorted(self.trees | self.files)]
+        paths += [path for name in sorted(self.trials) for path in self._own_files(Folder(self.root / name))]
+        paths += [self.root / name for name in sorted(self.trials | self.folders)]
+        return [path for path in dict.fromkeys(paths) if self._lies_inside(path)]
 
     def remove(self, paths: Iterable[Path]) -> None:
-        """Delete those of `paths` that are ours: files with their drafts, and then folders that are left empty."""
+        """Delete those of `paths` that are ours: files with their drafts, trees, and folders that are left empty."""
         ours = [path for path in paths if self.owns(path) and self._lies_inside(path)]
+        folders = {path for path in ours if (name := self._name(path)) in self.trials or name in self.folders}
         for path in ours:
-            if self.name_of(path) in self.files and (path.is_symlink() or not path.is_dir()):
+            is_folder = path.is_dir() and not path.is_symlink()
+            if is_folder and self._name(path) in self.trees:
+                shutil.rmtree(path)
+            elif not is_folder and path not in folders:
                 draft_of(path).unlink(missing_ok=True)
                 path.unlink(missing_ok=True)
-        remove_empty(path for path in ours if self.name_of(path) in self.folders)
+        remove_empty(folders)
 
-    def remove_folder(self, folder: Path) -> None:
-        """Delete all that is ours in it."""
-        self.remove([folder, *_contents(folder)])
-
-    def paths(self) -> list[Path]:
-        paths = [self.root / name for name in sorted(self.files | self.folders)]
-        return [path for path in paths if self._lies_inside(path)]
+    def remove_trial(self, folder: Folder) -> None:
+        self.remove([folder.out, *folder.paths, folder.path])
 
     def settle(self) -> None:
         """Give up the names under which nothing lies, so that a file which somebody puts there later is theirs."""
         self.refresh()
-        gone = [name for name in self.files | self.folders if not os.path.lexists(f"{self.root}/{name}")]
+        gone = [name for name in set().union(*self._kinds.values()) if not os.path.lexists(f"{self.root}/{name}")]
         self.remove(self.root / name for name in gone if os.path.lexists(draft_of(self.root / name)))
         if gone and self.path.exists():
             self._add({"gone": sorted(gone)})
+
+    @property
+    def _kinds(self) -> dict[str, set[str]]:
+        return {"files": self.files, "trials": self.trials, "trees": self.trees, "folders": self.folders}
+
+    def _name(self, path: Path) -> str:
+        return str(path).removeprefix(f"{self.root}/")
+
+    def _own_files(self, folder: Folder) -> list[Path]:
+        names = folder.files()
+        return [path for path in folder.paths if path.name in names]
 
     def _lies_inside(self, path: Path) -> bool:
         """A record may be a stranger's, and a folder of ours may have been replaced by a link."""
@@ -194,21 +199,16 @@ class Made:
                 return
         raise InputError(f"{self.path} is damaged, or is not runner's record: move it out of the folder")
 
-    def _add(self, entry: dict[str, Any], *, sync: bool = True) -> None:
+    def _add(self, entry: dict[str, Any], *, synced: bool = True) -> None:
         self.save()
-        with storing(self.path), self.path.open("ab") as file:
-            file.write(b"\n" + as_json(entry) + b"\n")  # the first break ends a line that a kill cut short
-            if sync:
-                file.flush()
-                os.fsync(file.fileno())
+        append_lines(self.path, [entry], synced=synced)
         self.refresh()
 
     def _apply(self, entry: dict[str, Any]) -> None:
         self.about |= entry.get("about", {})
-        self.files.update(entry.get("files", ()))
-        self.folders.update(entry.get("folders", ()))
-        self.files.difference_update(entry.get("gone", ()))
-        self.folders.difference_update(entry.get("gone", ()))
+        for kind, names in self._kinds.items():
+            names.update(entry.get(kind, ()))
+            names.difference_update(entry.get("gone", ()))
         self._runs += entry.get("runs", ())
 
 
@@ -225,8 +225,3 @@ def remove_empty(folders: Iterable[Path]) -> None:
     for folder in sorted(folders, reverse=True):  # inner ones first
         with contextlib.suppress(OSError):
             folder.rmdir()
-
-
-def _contents(folder: Path) -> list[Path]:
-    """All that lies under it. Links are not followed."""
-    return [Path(parent, name) for parent, folders, files in os.walk(folder) for name in [*folders, *files]]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from runner.records import format_1
+from runner.migrations import trials as format_1
 from runner.records.files import read_json, storing, write_json
 from runner.settings import Array
 

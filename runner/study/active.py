@@ -12,7 +12,8 @@ from typing import Literal, Self
 from runner import masking
 from runner.machine import environment
 from runner.records import ledger, summary
-from runner.records.folder import Folder, Outcome, scratch_folders, trial_folders
+from runner.records.files import SCRATCH
+from runner.records.folder import Folder, Outcome
 from runner.records.made import Made
 from runner.records.summary import Summary
 from runner.settings import InputError, TrialFailed, build
@@ -144,7 +145,6 @@ class ActiveStudy(Study):
         if self.tracking.enabled:
             self.holding.record()
             self.made.claim([self.root / writers.LOCK])
-            self._claim_notes(trial_folders(self.made))
             self.writer.follow(self.root, self.plan.outline, self.tracking, Summary.load(self.root))
 
     def run(self, trials: Sequence[Trial], label: str = "Training") -> list[Run]:
@@ -157,7 +157,6 @@ class ActiveStudy(Study):
             self._reopen([run.trial for run in missing])
             for run in missing:
                 self.scratch.promote(run.trial, run.folder)
-            self._claim_notes([run.folder for run in missing])
             self._train(self._folder_jobs(missing), label)
             self._note_runs(missing)
             self._check_code()
@@ -197,10 +196,8 @@ class ActiveStudy(Study):
         """Get ready for one of Hydra's own launchers, which trains the plan's trial n in the folder n."""
         self.start()
         self._reopen([self.plan.trials[number] for number in numbers])
-        folders = [Folder(self.root / str(number)) for number in numbers]
-        self.made.claim(FolderJob([Run(self.plan.trials[n], Folder(self.root / str(n))) for n in numbers]).paths)
-        self._claim_notes(folders)
-        self.dispatcher.lend([self.root / ".submitit", *(folder.path for folder in folders)])
+        self.dispatcher.claim([FolderJob([Run(self.plan.trials[n], Folder(self.root / str(n)))]) for n in numbers])
+        self.made.claim(trees=[self.root / ".submitit"])
         self._has_trained = True
 
     @property
@@ -237,14 +234,17 @@ class ActiveStudy(Study):
     def _begin(self) -> None:
         needed = [self.root / name for name in _NEEDED]
         if self.plan.is_single:
-            needed += FolderJob([Run(self.plan.trials[0], Folder(self.root))]).paths
+            needed += [
+                *Folder(self.root).paths,
+                *FolderJob([Run(self.plan.trials[0], Folder(self.root))]).names().trees,
+            ]
         self.made.require_free(needed)
         made_parent = self.root.parent in self.holding.new_folders
         self.made.describe({"id": self.plan.id, "tracking": self.plan.shared["tracking"], "made_parent": made_parent})
         self.save_plan()
 
     def _mend(self) -> None:
-        folders = [*trial_folders(self.made), *scratch_folders(self.made)]
+        folders = [*self.made.trial_folders(), *self.made.trial_folders(SCRATCH)]
         repairs = list(filter(None, map(diagnose, folders)))
         if repairs:
             trials = list(map(check, self.plan.trials))  # what cannot be trained again is left as it is
@@ -261,7 +261,7 @@ class ActiveStudy(Study):
         planned = {trial.fingerprint: trial for trial in self.plan.trials}
         codes = {repr(trial.config["model"]): trial.code for trial in self.plan.trials if trial.code}
         broken = {repair.folder.path for repair in repairs}
-        for folder in trial_folders(self.made) if codes else ():
+        for folder in self.made.trial_folders() if codes else ():
             if folder.path not in broken and (about := folder.about()):
                 stored = Trial.from_data(about.trial, trusted=True)
                 trial = stored.with_data_of(planned[stored.fingerprint])  # which may have moved
@@ -320,23 +320,16 @@ class ActiveStudy(Study):
         job = FolderJob([Run(trial, folder)])
         job.needs_new_process = needs_new_process
         self.holding.record()
-        self.made.make_folder(self.scratch.path)
-        self.made.remove_folder(folder.path)  # a command that was killed may have left it
+        self.made.remove_trial(folder)  # a command that was killed may have left it
         has_trained = self._has_trained
         self._train([job], "Checking")
         self._has_trained = has_trained  # the study is as it was
         outcome = folder.outcome()
-        self.made.remove_folder(folder.path)
+        self.made.remove_trial(folder)
         self.made.remove([self.scratch.path])  # if that leaves it empty
         return outcome
 
-    def _claim_notes(self, folders: Sequence[Folder]) -> None:
-        """The writer notes in a trial's folder how much of it MLflow has."""
-        if self.tracking.enabled:
-            self.made.claim(folder.path / NOTE for folder in folders)
-
     def _tune(self, trials: Sequence[Trial], label: str) -> None:
-        self.made.make_folder(self.scratch.path)
         runs = [Run(trial, self.scratch.folder(trial)) for trial in trials if self.scratch.has_folder(trial)]
         entries = [self.scratch.entry(trial) for trial in trials if not self.scratch.has_folder(trial)]
         folderless = list(map(self.scratch.job, self.executor.cohorts(entries)))
@@ -344,7 +337,7 @@ class ActiveStudy(Study):
         self.scratch.read(job.record for job in folderless)
 
     def _unfinished(self, runs: Sequence[Run]) -> list[Run]:
-        return [run for run in runs if not (self.made.owns(run.folder.result_path) and run.folder.is_finished)]
+        return [run for run in runs if not run.folder.is_finished]
 
     def _folder_jobs(self, runs: Sequence[Run]) -> list[Job]:
         ready = []

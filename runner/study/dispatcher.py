@@ -1,8 +1,8 @@
 """Hands a study's jobs to its executor, and watches them until they end."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from types import TracebackType
 
 from runner.settings import InputError, TrialFailed
@@ -27,7 +27,6 @@ class Dispatcher:
         self._submit: Submit | None = None
         self._first_worker: Worker | None = None
         self._workers = contextlib.ExitStack()
-        self._loans = contextlib.ExitStack()
 
     @property
     def is_open(self) -> bool:
@@ -46,7 +45,7 @@ class Dispatcher:
         """On a cluster, this waits for the tasks that an earlier command left."""
         root = self.holding.root
         if self.executor.logs:
-            self._workers.enter_context(self.holding.made.lend([root / self.executor.logs]))
+            self.holding.made.claim(trees=[root / self.executor.logs])
         self._submit = self._workers.enter_context(self.executor.open(root, self.observer.say, self._first_worker))
         if lock := self.holding.busy_trial():
             raise InputError(f"another process is still training in {lock.parent}")
@@ -54,8 +53,7 @@ class Dispatcher:
     def close(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        with self._loans:
-            self._workers.__exit__(kind, error, traceback)
+        self._workers.__exit__(kind, error, traceback)
 
     def foretell(self, text: str, trials: int) -> None:
         """Say this before the next jobs. With a count of trials, say it only if their time can be estimated."""
@@ -68,8 +66,7 @@ class Dispatcher:
 
     def train(self, jobs: Sequence[Job], label: str, meanwhile: Callable[[], None]) -> None:
         assert self._submit is not None
-        self.holding.made.claim(path for job in jobs for path in job.paths)
-        loans = {job: self.lend(job.open_folders) for job in jobs if job.open_folders}
+        self.claim(jobs)
         if self._outlook:
             self.observer.say(self._outlook)
             self._outlook = ""
@@ -77,8 +74,6 @@ class Dispatcher:
         try:
             handles = dict(zip(jobs, self._submit(jobs), strict=True))
             for failure in watch(jobs, list(handles.values()), self.observer, label):
-                for job in [job for job in loans if handles[job].done()]:
-                    loans.pop(job).close()  # what is put there from now on is not the trial's
                 if failure and self.executor.fail_fast:
                     raise TrialFailed(
                         f"{failure.outcome.error}{failure.trial.name} failed, and executor.fail_fast is set"
@@ -86,10 +81,9 @@ class Dispatcher:
                 meanwhile()
         finally:
             self.observer.progress(None)
-        self._loans.close()
 
-    def lend(self, folders: Sequence[Path]) -> contextlib.ExitStack:
-        """Until the loan is closed, or else until the workers have ended."""
-        loan = self._loans.enter_context(contextlib.ExitStack())
-        loan.enter_context(self.holding.made.lend(folders))
-        return loan
+    def claim(self, jobs: Sequence[Job]) -> None:
+        files, trials, trees = (
+            list(itertools.chain(*kind)) for kind in zip(*(job.names() for job in jobs), strict=True)
+        )
+        self.holding.made.claim(files, trials=trials, trees=trees)

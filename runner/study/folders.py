@@ -5,7 +5,7 @@ import itertools
 import os
 from collections.abc import Iterator, Sequence
 
-from runner.records.folder import Folder, trial_folders
+from runner.records.folder import Folder
 from runner.records.made import Made
 from runner.settings import InputError
 from runner.training.trial import Trial
@@ -18,7 +18,7 @@ class TrialFolders:
         self.made = made
         self._held = collections.defaultdict[str, list[Folder]](list)
         self._blank = set()  # folders of ours in which no trial has begun
-        for folder in trial_folders(made):
+        for folder in made.trial_folders():
             if about := folder.about():
                 self._held[Trial.from_data(about.trial).key].append(folder)
             else:

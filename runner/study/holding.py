@@ -11,7 +11,6 @@ from runner.records.folder import is_held
 from runner.records.made import InTheWay, Made, absent_folders, remove_empty
 from runner.settings import InputError
 from runner.study import plan
-from runner.study.ownership import record_of
 from runner.tracking import writer
 
 LOCK = ".lock"
@@ -44,7 +43,7 @@ class Holding:
             Made(self.root)  # which refuses a record that is not ours, before anything is made
             self.root.mkdir(parents=True, exist_ok=True)
             self.lock(LOCK)
-            self._made = record_of(self.root)
+            self._made = Made(self.root)
         return self._made
 
     def lock(self, name: str) -> None:
@@ -61,19 +60,20 @@ class Holding:
 
     def expect(self, paths: Iterable[Path]) -> None:
         """Note files that are about to be written, by code that cannot wait for the plan to be checked."""
-        made, paths = record_of(self.root), list(paths)
+        made, paths = Made(self.root), list(paths)
         made.require_free(paths)
         self._early += [path for path in paths if not made.owns(path)]
 
     def record(self) -> None:
         """From here on, what the command has made stays."""
         self.made.save()
-        self.made.adopt(self._early)
+        self.made.add(files=self._early)
         self._early = []
 
     def busy_trial(self) -> Path | None:
         """The lock of a cohort that some process is training."""
         names = [name for name in self.made.files if name.endswith(".lock") and name not in (LOCK, writer.LOCK)]
+        names += [f"{name}/.training.lock" for name in self.made.trials]
         return next((self.root / name for name in sorted(names) if is_held(self.root / name)), None)
 
     def __enter__(self) -> Self:

@@ -23,7 +23,7 @@ class Repair:
     steps_kept: int = 0  # of its curves, on a restart
 
     def apply(self, made: Made) -> None:
-        made.claim(self.folder.paths)
+        made.claim(trials=[self.folder])
         if self.restart:
             self.folder.points.cut(self.steps_kept)
             self.folder.begin(*self.restart)

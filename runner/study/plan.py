@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from runner import definitions, masking
-from runner.records import format_1, secrets
+from runner.migrations import trials as format_1
+from runner.records import secrets
 from runner.records.files import FORMAT, Damaged, as_json, read_json
 from runner.records.folder import numbered_folders
 from runner.records.made import Made

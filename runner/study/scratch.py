@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterable, Sequence
 
 from runner.records.files import SCRATCH
-from runner.records.folder import Folder, Outcome, scratch_folders
+from runner.records.folder import Folder, Outcome
 from runner.records.made import Made
 from runner.records.tuning import CohortRecord, Contents
 from runner.training.jobs import TuningJob
@@ -72,23 +72,24 @@ class Scratch:
         if not self.has_folder(trial):
             return
         folder = self.folder(trial)
-        if folder.is_finished and not target.path.exists() and self.made.holds_only_ours(folder.path):
-            self.made.rename(folder.path, target.path)
+        if folder.is_finished and not target.path.exists() and all(map(self.made.owns, folder.path.iterdir())):
+            self.made.claim(trials=[target], trees=[target.out])
+            folder.path.rename(target.path)
 
     def discard(self, trials: Sequence[Trial]) -> None:
         """Delete their folders, and each record that holds no other trial."""
         for trial in trials:
             self._discarded.add(trial.key)
             if self.has_folder(trial):
-                self.made.remove_folder(self.folder(trial).path)
+                self.made.remove_trial(self.folder(trial))
         self._remove_records()
 
     def tidy(self, scored: Iterable[str]) -> None:
         """Delete what is left of the trials with these keys, once the task has its answer. One that failed stays."""
         self._discarded.update(scored)
-        for folder in scratch_folders(self.made):
+        for folder in self.made.trial_folders(SCRATCH):
             if folder.path.name in self._discarded:
-                self.made.remove_folder(folder.path)
+                self.made.remove_trial(folder)
         self._remove_records()
         self.made.remove([self.path])
 

@@ -12,7 +12,6 @@ from runner.records.ledger import Ledger
 from runner.records.made import Made
 from runner.settings import InputError, TrialFailed
 from runner.study.folders import TrialFolders
-from runner.study.ownership import record_of
 from runner.study.plan import DEFINITIONS, Plan
 from runner.study.scratch import Scratch
 from runner.training.run import Run
@@ -34,7 +33,7 @@ class Study:
 
     @cached_property
     def made(self) -> Made:
-        return record_of(self.root)
+        return Made(self.root)
 
     @cached_property
     def folders(self) -> TrialFolders:

@@ -83,8 +83,8 @@ class Mirror:
 
     def _add_scripts_own(self, update: Update) -> None:
         """Its output, and what it logged by its own calls to MLflow. Its metrics are among the points already."""
-        update.params |= labels.as_params({f"script.{key}": x for key, x in mlruns.params(self.folder.path).items()})
-        update.artifacts = mlruns.artifacts(self.folder.path) | update.artifacts
+        update.params |= labels.as_params({f"script.{key}": x for key, x in mlruns.params(self.folder.out).items()})
+        update.artifacts = mlruns.artifacts(self.folder.out) | update.artifacts
         output = self.folder.path / OUTPUT
         if output.exists() and output.stat().st_size <= MOST_OUTPUT_BYTES:
             update.artifacts[OUTPUT] = output

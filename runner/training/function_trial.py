@@ -80,7 +80,7 @@ class FunctionTrial:
         data = trial.data.load()
         self.seed = trial.seed
         self.config = masking.reveal(trial.config)  # which is a copy
-        self.folder = run.folder.path
+        self.folder = run.folder.out
         self.data = Splits(data) if len(data.rows.train) else None
         self.schedule = Recipe(trial.schedule, trial.momentum, trial.optimizer.momentum).rates(trial.horizon)
         self.optimizer = OptimizerFactory(trial.optimizer, self.schedule)

@@ -6,13 +6,13 @@ The worker only writes files, and the command follows the job by reading them.
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 
 from runner import masking
 from runner.records import secrets
-from runner.records.files import Damaged
-from runner.records.folder import Outcome
+from runner.records.folder import Folder, Outcome
 from runner.records.tuning import CohortRecord
 from runner.settings import InputError
 from runner.training import loop
@@ -22,6 +22,18 @@ from runner.training.stop import Stop
 from runner.training.trainer import Trainer
 from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
+
+
+class Names(NamedTuple):
+    """As `Made.claim` takes them."""
+
+    files: Sequence[Path] = ()
+    trials: Sequence[Folder] = ()
+    trees: Sequence[Path] = ()
+
+    @property
+    def folders(self) -> set[Path]:
+        return {path.parent for path in self.files} | {folder.path for folder in self.trials}
 
 
 class Job(ABC):
@@ -50,10 +62,9 @@ class Job(ABC):
     @abstractmethod
     def _train(self, cohorts: Sequence[range], stop: Stop) -> None: ...
 
-    @property
     @abstractmethod
-    def paths(self) -> list[Path]:
-        """The files that it may write."""
+    def names(self) -> Names:
+        """What it may write."""
 
     @property
     @abstractmethod
@@ -69,11 +80,6 @@ class Job(ABC):
 
     @abstractmethod
     def steps_done(self, place: int) -> int: ...
-
-    @property
-    def open_folders(self) -> list[Path]:
-        """Those in which the user's code may write what it likes."""
-        return []
 
     def take_blame(self, error: ChildProcessError) -> bool:
         """Its process died. If the user's code is to blame, fail the trial that it ran, and say so."""
@@ -91,16 +97,15 @@ class FolderJob(Job):
         for run in self.runs:
             run.begin()
         with self.runs[0].folder.lock():
+            for run in self.runs:
+                if self.trainer.runs_users_code and not run.folder.is_finished:
+                    run.folder.empty_out()
             for places in cohorts:
                 self.trainer.train([self.runs[place] for place in places], stop)
 
-    @property
-    def paths(self) -> list[Path]:
-        paths = []
-        for run in self.runs:
-            paths += run.folder.paths
-            paths += [run.folder.path / name for name in self.trainer.files]
-        return paths
+    def names(self) -> Names:
+        folders = [run.folder for run in self.runs]
+        return Names(trials=folders, trees=[folder.out for folder in folders if self.trainer.runs_users_code])
 
     @property
     def has_begun(self) -> bool:
@@ -111,19 +116,10 @@ class FolderJob(Job):
         return all(run.folder.is_finished for run in self.runs)
 
     def outcomes(self, places: Iterable[int]) -> dict[int, Outcome]:
-        try:
-            return {place: self.runs[place].outcome for place in places if self.runs[place].folder.is_finished}
-        except Damaged:
-            if not self.trainer.runs_users_code:
-                raise
-            return {}  # it has written a file of that name, of which its trainer will have more to say
+        return {place: self.runs[place].outcome for place in places if self.runs[place].folder.is_finished}
 
     def steps_done(self, place: int) -> int:
         return self.runs[place].folder.points.steps_done()
-
-    @property
-    def open_folders(self) -> list[Path]:
-        return [run.folder.path for run in self.runs] if self.trainer.runs_users_code else []
 
     def take_blame(self, error: ChildProcessError) -> bool:
         unfinished = [run.folder for run in self.runs if not run.folder.is_finished]
@@ -144,6 +140,7 @@ class TuningJob(Job):
 
     def _train(self, cohorts: Sequence[range], stop: Stop) -> None:
         secrets.load(self.record.lock_path.parent)
+        self.record.lock_path.parent.mkdir(exist_ok=True)
         with FileLock(self.record.lock_path, timeout=0):
             self.record.note_progress(0)
             keeper = RecordKeeper(self.entries, self.record)
@@ -151,9 +148,8 @@ class TuningJob(Job):
                 loop.train(keeper, places, stop)
             keeper.close()
 
-    @property
-    def paths(self) -> list[Path]:
-        return self.record.paths
+    def names(self) -> Names:
+        return Names(files=self.record.paths)
 
     @property
     def has_begun(self) -> bool:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from runner.overrides import USERS_KEYS, flatten
+from runner.records.folder import RATES, Folder
 from runner.settings import InputError, suggest
 from runner.training.command import BUILT_IN, Command, wanted_for
 from runner.training.trial import SHORTENED, Trial
 
-RATES = "schedule.csv"
 _GROUPS = ("optimizer", "schedule", "momentum", "train")  # whose settings a placeholder may name, as {train.batch_size}
 
 
@@ -34,7 +34,7 @@ def arguments(trial: Trial, folder: Path) -> list[str]:
         "schedule": _choice(trial, "schedule"),
         "optimizer": _choice(trial, "optimizer"),
         "rates": folder / RATES,
-        "out": folder,
+        "out": Folder(folder).out,
     }
     if unknown := sorted(command.placeholders - values.keys()):
         name = unknown[0]

@@ -7,19 +7,18 @@ import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
 
 from runner import masking
 from runner.data import NoData
 from runner.records import mlruns
-from runner.records.files import Damaged, storing, write_bytes
-from runner.records.folder import OUTPUT, Folder, Outcome
+from runner.records.files import storing, write_bytes
+from runner.records.folder import OUTPUT, RATES, Folder, Outcome
 from runner.schedules.rates import Rates
 from runner.settings import InputError
 from runner.training import logged, outcomes, placeholders, source
 from runner.training.command import Command
 from runner.training.curves import CurveWriter
-from runner.training.placeholders import RATES, command_of
+from runner.training.placeholders import command_of
 from runner.training.printed import Output, last_lines
 from runner.training.process import Process, ending
 from runner.training.readings import Readings
@@ -31,12 +30,9 @@ from runner.training.trial import Trial
 POLL_SECONDS = 0.02
 GRACE_SECONDS = 2.0  # between SIGTERM and SIGKILL
 NAMES_SHOWN = 40
-_OWN_FOLDER = "Give the script a folder of its own, as in {out}/run"
 
 
 class CommandTrainer(Trainer):
-    files: ClassVar[tuple[str, ...]] = (OUTPUT, RATES)
-
     def check(self, trial: Trial) -> None:
         command = command_of(trial)
         if not isinstance(trial.data, NoData):
@@ -96,19 +92,13 @@ def _train(run: Run, stop: Stop) -> Outcome | None:
     last_step = trial.horizon.total_steps - 1 if command.takes_steps else 0
 
     began = time.time()
-    try:
-        status = _run(placeholders.arguments(trial, folder.path), folder, readings, stop)
-        seconds = time.time() - began
-        _require_untouched(folder)
-        if stop:
-            return None
-        readings.add(logged.from_tensorboard(folder.path, began), "TensorBoard")
-        readings.add(logged.from_mlflow(folder.path, began), "MLflow")
-        readings.finish(last_step)
-    except Damaged as error:
-        path = str(error).partition(" is damaged")[0]
-        raise InputError(f"your command wrote {path}, a name that runner uses. {_OWN_FOLDER}") from None
-
+    status = _run(placeholders.arguments(trial, folder.path), folder, readings, stop)
+    seconds = time.time() - began
+    if stop:
+        return None
+    readings.add(logged.from_tensorboard(folder.out, began), "TensorBoard")
+    readings.add(logged.from_mlflow(folder.out, began), "MLflow")
+    readings.finish(last_step)
     if status:
         return _failure(folder, status)
     if rates is not None:
@@ -131,7 +121,7 @@ def _write_rates(run: Run) -> Rates:
 
 def _run(arguments: Sequence[str], folder: Folder, readings: Readings, stop: Stop) -> int | None:
     """The script writes straight to its log, so it never waits for us, however much it prints."""
-    variables = {**os.environ, "PYTHONUNBUFFERED": "1", **mlruns.variables(folder.path)}
+    variables = {**os.environ, "PYTHONUNBUFFERED": "1", **mlruns.variables(folder.out)}
     environment = {name: value for name, value in variables.items() if value is not None}
     with storing(folder.path / OUTPUT):
         log = (folder.path / OUTPUT).open("wb")
@@ -170,11 +160,3 @@ def _missing(name: str, readings: Readings, trial: Trial, folder: Folder) -> Inp
         f"'model.scores={{{trial.metrics[0].val}:NAME}}'. Scores are read from lines such as NAME=0.25, from JSON, "
         f"from TensorBoard files under {{out}}, and from MLflow calls. Its output is in {folder.path / OUTPUT}"
     )
-
-
-def _require_untouched(folder: Folder) -> None:
-    """Raises `Damaged` if the script has put a file of its own under one of the names that we read."""
-    if folder.about() is None:
-        raise InputError(f"your command deleted runner's files in {folder.path}. {_OWN_FOLDER}")
-    folder.points.names()
-    folder.outcome()

@@ -130,7 +130,7 @@ class SlurmTask:
         return self.cohort.is_finished or self.job.job_id not in self.queue.tasks()
 
     def result(self) -> None:
-        for folder in (self.queue.logs.parent, *{path.parent for path in self.cohort.paths}):
+        for folder in (self.queue.logs.parent, *self.cohort.names().folders):
             with contextlib.suppress(FileNotFoundError), os.scandir(folder):
                 pass  # opening a folder makes an NFS client forget which files it has found missing
         if not self.cohort.is_finished:

@@ -18,7 +18,6 @@ class Trainer(ABC):
     saves_weights: ClassVar[bool] = False  # leaves a model that `runner.load` opens
     runs_users_code: ClassVar[bool] = True  # which may crash, write files of its own, or ignore the rate and the seed
     keeps_state: ClassVar[bool] = False  # what one trial leaves in a process's memory, the next one there may meet
-    files: ClassVar[tuple[str, ...]] = ()  # that it writes in a trial's folder, beside those of every trial
 
     @abstractmethod
     def check(self, trial: Trial) -> None:

@@ -153,7 +153,7 @@ class Trial:
         )
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        return vars(self), definitions.needed_by(self.config)
+        return vars(self).copy(), definitions.needed_by(self.config)
 
     def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
         vars(self).update(state[0])

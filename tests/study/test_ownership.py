@@ -141,7 +141,7 @@ def test_a_refusal_leaves_the_users_empty_folder_and_none_of_ours(project):
 
 def test_rm_takes_what_a_function_saved_and_the_dated_folder_that_was_made_for_it(project):
     project.run(*COMMANDS["function"], *SMALL)
-    assert (project.latest / "1" / "saved" / "model.pt").exists()
+    assert (project.latest / "1" / "out" / "saved" / "model.pt").exists()
     project.run("rm", "--yes", project.latest)
     assert not list((project.path / "outputs").iterdir())
 
@@ -259,7 +259,7 @@ def test_extend_on_a_full_disk_says_so_and_changes_nothing(project, comparison, 
 
 def test_a_claim_that_came_to_nothing_is_given_up(comparison):
     made = Made(comparison)
-    assert {made.root / name for name in made.files} | {made.path} == contents(comparison).keys()
+    assert {path for path in made.paths() if not path.is_dir()} | {made.path} == contents(comparison).keys()
     assert len(trial_folders(comparison)) == 5
 
 
@@ -282,19 +282,53 @@ def test_a_resume_that_refuses_changed_code_leaves_the_failed_trial_and_refuses_
 
 
 NOTING = """
-import time
-
 def fit(trial):
-    if trial.seed:  # the user, looking at the first trial while the second trains
-        time.sleep(0.5)
-        (trial.folder.parent / "0" / "notes.txt").write_text("mine")
+    for number in range(trial.seed + 1):  # the user, looking at this trial and at the one before
+        (trial.folder.parents[1] / str(number) / f"notes{trial.seed}.txt").write_text("mine")
     loss = sum(trial.schedule(step) for step in range(10))
     return {"val/loss": loss, "test/loss": loss}
 """
 
 
-def test_what_is_put_in_a_finished_trials_folder_while_others_train_is_not_ours(project):
+def test_a_note_in_a_trials_folder_outlives_rm_whenever_it_was_put_there(project):
     project.write("noting.py", NOTING)
     project.run("-m", "model.fn=noting.fit", "seed=0,1", *SMALL, "executor.workers=0", *at("study"))
-    project.run("rm", "--yes", "study")
-    assert contents(project.path / "study") == {project.path / "study" / "0" / "notes.txt": b"mine"}
+    assert "notes0.txt" in project.run("rm", "--yes", "study")
+    notes = {project.path / "study" / name for name in ("0/notes0.txt", "0/notes1.txt", "1/notes1.txt")}
+    assert contents(project.path / "study").keys() == notes
+
+
+FAILS_ONCE = """
+from pathlib import Path
+
+def fit(trial):
+    found = len(list(trial.folder.iterdir()))
+    (trial.folder / "checkpoint.pt").touch()
+    if not Path("has_failed").exists():
+        Path("has_failed").touch()
+        raise RuntimeError("the first attempt")
+    return {"val/loss": found + 0 * sum(trial.schedule(step) for step in range(10))}
+"""
+
+
+def test_every_attempt_starts_with_an_empty_out(project):
+    project.write("once.py", FAILS_ONCE)
+    project.run("model.fn=once.fit", *SMALL, *at("study"), status=1)
+    assert (project.path / "study" / "out" / "checkpoint.pt").exists()
+    project.run("resume", "study")
+    assert runner.results(project.path / "study").scores["val/loss"] == 0
+
+
+def test_an_out_that_we_did_not_make_is_refused_and_not_emptied(project):
+    project.write("mine/out/model.pt", "mine")
+    assert "out" in project.run("model.fn=mine.fit", *SMALL, *at("mine"), status=2)
+    assert contents(project.path / "mine") == {project.path / "mine" / "out" / "model.pt": b"mine"}
+
+
+def test_rm_leaves_what_format_3_listed_only_for_having_appeared_in_a_trials_folder(project):
+    root = shutil.copytree(STORED / "format_3" / "sweep_finished", project.path / "old")
+    project.write("old/0/notes.txt", "mine")
+    with (root / "made.jsonl").open("a") as record:
+        record.write(json.dumps({"format": 3, "files": ["0/notes.txt"]}) + "\n")
+    project.run("rm", "--yes", "--keep-runs", root)
+    assert contents(root) == {root / "0" / "notes.txt": b"mine"}
