@@ -72,7 +72,7 @@ def command() -> Iterator[bool]:
     each = (_sweep(model, 2 + COMMANDS) - _sweep(model, 2)) / COMMANDS
     start = time.perf_counter()
     for _ in range(COMMANDS):
-        subprocess.run(model.fill({"seed": 0}), stdout=subprocess.DEVNULL, check=True)
+        subprocess.run([*SCRIPT[:-1], "0"], stdout=subprocess.DEVNULL, check=True)
     each -= (time.perf_counter() - start) / COMMANDS
     print("a user's script")
     yield report("  overhead for each trial", f"{each:.3f} s", "required ≤ 0.2 s", each <= 0.2)

@@ -60,7 +60,7 @@ class App(Caller):
         self.alone = HydraConfig.instance().cfg, config, GlobalHydra.instance().config_loader()
 
     def plan_alone(self, master: Any, config: DictConfig, loader: Any) -> None:
-        from runner.config.compose import make_trial
+        from runner.config.compose import command_in, make_trial
         from runner.config.user_files import refuse_shadowed
 
         HydraConfig.instance().cfg = master
@@ -70,7 +70,11 @@ class App(Caller):
         self.stack.callback(remove_empty, new_folders)  # Hydra has made them, and a refusal should leave nothing behind
         refuse_shadowed(master.hydra)
         session = self._open(master, config, loader, root, new_folders)
-        session.plan_alone(make_trial(config, master.hydra, session.typed))
+        session.composer.command = command_in(config)
+        if session.composer.implied(session.typed):
+            session.plan_alone(session.composer.trial(session.typed))
+        else:
+            session.plan_alone(make_trial(config, master.hydra, session.typed))
 
     def open_sweep(self, master: DictConfig) -> "Session":
         return self._open(master, master, GlobalHydra.instance().config_loader(), Path(master.hydra.sweep.dir))

@@ -14,8 +14,9 @@ from runner.config.errors import as_input_error
 from runner.config.numbers import Resolved, settable_numbers
 from runner.config.secret import conceal_store
 from runner.config.user_files import refuse_shadowed
-from runner.overrides import builds_node, key_of
-from runner.settings import InputError, as_plain
+from runner.overrides import PEAK_KEYS, builds_node, key_of, with_values
+from runner.settings import InputError, as_plain, suggest
+from runner.training.command import Command
 from runner.training.trial import SHARED, Trial
 
 
@@ -61,6 +62,11 @@ def _settle_peak(content: dict[str, Any], config: DictConfig, typed: Collection[
         content["optimizer"]["lr"] = peak
 
 
+def command_in(config: DictConfig) -> object:
+    node = OmegaConf.select(config, "model.command", default=None)
+    return OmegaConf.to_container(node) if OmegaConf.is_config(node) else None
+
+
 class Composer:
     """Composing a config takes Hydra a tenth of a second, which is longer than many trials.
 
@@ -72,6 +78,7 @@ class Composer:
     ) -> None:
         self.loader = loader
         self.master = master
+        self.command = command_in(master)  # where no override gives another
         self.objects = objects or {}
         self._templates: dict[tuple[str, ...], DictConfig] = {}
         self._resolved: dict[tuple[str, ...], Resolved | None] = {}
@@ -81,6 +88,7 @@ class Composer:
         chosen = {key_of(text): text for text in overrides if text in self.objects}
         spelled = [part for text in chosen.values() for part in self.objects[text]]
         spelled += [text for text in overrides if key_of(text) not in chosen]
+        spelled = [*self.implied(spelled), *spelled]
         trial = self._by_numbers(spelled)
         if trial is None:
             with borrowed():
@@ -88,6 +96,24 @@ class Composer:
                 trial = make_trial(config, config.hydra, spelled)
         choices = trial.choices | {group: text.partition("=")[2] for group, text in chosen.items()}
         return trial.but(choices=choices, settings=_settings(overrides, fixed))
+
+    def implied(self, overrides: Sequence[str]) -> list[str]:
+        """What the `{NAME=VALUE}`s in a user's command set. An override of the same key wins."""
+        given = [parse(text).value() for text in overrides if key_of(text) == "model.command"]
+        arguments = given[-1] if given else self.command
+        if not (arguments and isinstance(arguments, list)):
+            return []
+        today, typed = Command(tuple(arguments)).today, set(map(key_of, overrides))
+        if not typed.isdisjoint(PEAK_KEYS):
+            typed |= set(PEAK_KEYS)
+        values = {key: value for key, value in today.items() if key not in typed}
+        for group in values.keys() & {"schedule", "optimizer"}:
+            if values[group] not in (known := self.loader.get_group_options(group)):
+                raise InputError(
+                    f"runner has no {group} called {values[group]}. If only your script knows it, give the placeholder "
+                    f"another name, as in {{my_{group}={values[group]}}}. {suggest(str(values[group]), known)}"
+                )
+        return with_values([], values)
 
     @functools.cached_property
     def shared(self) -> dict[str, Any]:

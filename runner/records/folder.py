@@ -36,10 +36,15 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)  # about the scores
     seconds: float = field(default=0.0, compare=False)  # its share of its cohort's time, since the last resume
     baseline: dict[str, float] = field(default_factory=dict, compare=False)  # the trivial model's test scores
+    # Of a failure. input: the user must change something, as the error's first line says. unscored: a script gave no
+    # score, or its last one too early, as one that seldom evaluates does in a short run.
+    cause: Literal["", "input", "unscored"] = ""
+    origin: str = field(default="", compare=False)  # of a script's score: the line or the file
+    startup_seconds: float | None = field(default=None, compare=False)  # those of a script's that no step took
 
     def __str__(self) -> str:
         if self.state == "failed":
-            return f"failed: {self.error.strip().splitlines()[-1]}"
+            return f"failed: {self.error.strip().splitlines()[0 if self.cause == 'input' else -1]}"
         return f"{self.state} at step {self.step}"
 
 

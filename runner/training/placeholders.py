@@ -8,41 +8,50 @@ from typing import Any
 from runner.overrides import USERS_KEYS, flatten
 from runner.records.folder import RATES, Folder
 from runner.settings import InputError, suggest
-from runner.training.command import BUILT_IN, Command, wanted_for
+from runner.training.command import GROUPS, KEYS, PATHS, Command, wanted_for
 from runner.training.trial import SHORTENED, Trial
 
-_GROUPS = ("optimizer", "schedule", "momentum", "train")  # whose settings a placeholder may name, as {train.batch_size}
 
 
 def command_of(trial: Trial) -> Command:
-    assert isinstance(trial.program, Command)
-    return trial.program
+    """From its config alone, so a stored trial has one too."""
+    return Command(**{key: value for key, value in trial.config["model"].items() if key != "_target_"})
 
 
-def arguments(trial: Trial, folder: Path) -> list[str]:
-    """Raises `InputError` for a placeholder that stands for nothing."""
-    command = command_of(trial)
-    values = flatten({group: trial.config[group] for group in _GROUPS})
-    if SHORTENED in trial.config and values.get("schedule.warmup_steps"):  # it keeps its share of a short run
-        share = trial.horizon.total_steps / trial.config[SHORTENED]["full_steps"]
+def values_of(trial: Trial, folder: Path) -> dict[str, Any]:
+    """Of each placeholder. Raises `InputError` for one that stands for nothing."""
+    command, config = command_of(trial), flatten(trial.config)
+    values = {key: value for key, value in config.items() if key.partition(".")[0] in GROUPS}
+    if SHORTENED in trial.config and values.get("schedule.warmup_steps") and values["train.steps"]:
+        share = values["train.steps"] / trial.config[SHORTENED]["full_steps"]  # which it keeps in a short run
         values["schedule.warmup_steps"] = round(values["schedule.warmup_steps"] * share)
-    values |= {**command.settings, **flatten(command.settings)}
     values |= {
-        "lr": trial.optimizer.lr,
+        "lr": config["optimizer.lr"],
         "seed": trial.seed,
-        "steps": trial.horizon.total_steps,
+        "steps": _whole(config["train.steps"]),
+        "epochs": _whole(config["train.epochs"]),
         "schedule": _choice(trial, "schedule"),
         "optimizer": _choice(trial, "optimizer"),
         "rates": folder / RATES,
         "out": Folder(folder).out,
     }
+    values |= {**command.settings, **flatten(command.settings)}
     if unknown := sorted(command.placeholders - values.keys()):
         name = unknown[0]
         raise InputError(
-            f"{{{name}}} in the command has no value. Set model.settings.{name}, or write {{{{{name}}}}} to pass it on "
-            f"as it is. {suggest(name, [*BUILT_IN, *command.settings])}"
+            f"{{{name}}} in the command has no value. Write {{{name}=VALUE}}, or {{{{{name}}}}} to pass it on as it "
+            f"is. {suggest(name, [*KEYS, *PATHS, *command.settings])}"
         )
-    return command.fill(values)
+    return values
+
+
+def arguments(trial: Trial, folder: Path) -> list[str]:
+    return [text for text in command_of(trial).fill(values_of(trial, folder)) if text is not None]
+
+
+def pasted(trial: Trial) -> list[str | None]:
+    """What a user would type for each argument, to train it without runner. None for one that is left out."""
+    return command_of(trial).fill(values_of(trial, Path()))
 
 
 def require_carried(trials: Sequence[Trial]) -> None:
@@ -60,6 +69,11 @@ def require_carried(trials: Sequence[Trial]) -> None:
                 )
 
 
+def _whole(count: float | None) -> int | None:
+    """A config may have 1e3."""
+    return None if count is None else int(count)
+
+
 def _choice(trial: Trial, group: str) -> str:
     return trial.choices.get(group) or str(trial.config[group]["_target_"]).rpartition(".")[2]
 
@@ -68,14 +82,14 @@ def _varied(trials: Sequence[Trial]) -> Iterator[str]:
     for group in ("optimizer", "schedule", "momentum"):
         if len({_choice(trial, group) for trial in trials}) > 1:
             yield group
-    for group in _GROUPS:  # each choice has defaults of its own, so settings are compared only within one
+    for group in GROUPS:  # each choice has defaults of its own, so settings are compared only within one
         by_choice = collections.defaultdict[str, list[dict[str, Any]]](list)
         for trial in trials:
             by_choice[trial.choices.get(group, "")].append(flatten(trial.config[group], f"{group}."))
         for nodes in by_choice.values():
             yield from _differing(nodes)
     yield from _differing([flatten(command_of(trial).settings, USERS_KEYS) for trial in trials])
-    if "candidate" in trials[0].tags or len({trial.seed for trial in trials}) > 1:
+    if "candidate" not in trials[0].tags and len({trial.seed for trial in trials}) > 1:
         yield "seed"
 
 

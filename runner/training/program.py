@@ -31,6 +31,11 @@ class Program(Settings, ABC):
         """The length of a run, where that plays no part in it."""
         return None
 
+    @property
+    def default_epoch(self) -> int:
+        """The steps in an epoch, where those play no part in a run."""
+        return 0
+
     def metrics(self, wanted: object) -> tuple[Metric, ...]:
         """The one that ranks, given the config's `metric`, and then those whose direction is known."""
         ranking = wanted or self.default_metric

@@ -16,7 +16,6 @@ from runner.records.folder import OUTPUT, RATES, Folder, Outcome
 from runner.schedules.rates import Rates
 from runner.settings import InputError
 from runner.training import logged, outcomes, placeholders, source
-from runner.training.command import Command
 from runner.training.curves import CurveWriter
 from runner.training.placeholders import command_of
 from runner.training.printed import Output, last_lines
@@ -30,6 +29,7 @@ from runner.training.trial import Trial
 POLL_SECONDS = 0.02
 GRACE_SECONDS = 2.0  # between SIGTERM and SIGKILL
 NAMES_SHOWN = 40
+FEWEST_EPOCHS = 5  # of a script that is to be shortened
 
 
 class CommandTrainer(Trainer):
@@ -41,7 +41,9 @@ class CommandTrainer(Trainer):
             raise InputError("this schedule, like plateau, follows validation scores, so it has no {rates} beforehand")
         if trial.tuning and "rates" not in command.placeholders:
             raise InputError("a range test raises the rate as it goes, so the command must follow {rates}")
-        program = placeholders.arguments(trial, Path())[0]
+        if command.takes_epochs and trial.train.steps:
+            raise InputError("the command counts {epochs}, so set train.epochs and not train.steps, or add {steps}")
+        program = next(iter(placeholders.arguments(trial, Path())), "")
         if shutil.which(program) is None:
             raise InputError(
                 f"the command starts with {program!r}, and there is no such program, or it may not be run. No shell "
@@ -53,7 +55,8 @@ class CommandTrainer(Trainer):
 
     def shortens(self, trial: Trial) -> bool:
         """With {rates} alone, a script may well have a length of its own."""
-        return "steps" in Command(trial.config["model"]["command"]).placeholders  # a stored trial builds no part
+        command = command_of(trial)
+        return "steps" in command.placeholders or (command.takes_epochs and trial.config["train"]["epochs"] >= FEWEST_EPOCHS)
 
     def train(self, runs: Sequence[Run], stop: Stop) -> None:
         """A script's checkpoints are its own affair, so after a signal it starts anew."""

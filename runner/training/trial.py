@@ -272,6 +272,7 @@ class Trial:
     def horizon(self) -> Horizon:
         steps = self.train.steps or (self.program.default_steps if self.program else None)
         per_epoch = math.ceil(self.train_rows / self.train.batch_size) or steps or 0
+        per_epoch = per_epoch or (self.program.default_epoch if self.program else 0)
         if not (total := steps or (self.train.epochs or 0) * per_epoch):
             raise InputError("with data=none an epoch has no length: set train.steps")
         if total > MAX_STEPS:

@@ -179,7 +179,6 @@ with mlflow.start_run():
     [
         ([*COMPARE], ["{lr}", "{seed}"], "differ in schedule, but the command has no {schedule} or {rates}"),
         ([*COMPARE], ["{schedule}", "{seed}"], "has no {lr} or {rates}"),
-        ([*COMPARE], ["{lr}", "{schedule}"], "has no {seed}"),
         (["task=compare", "task.optimizers=[sgd,muon]"], ["{lr}", "{seed}"], "has no {optimizer}"),
         (["-m", "model.settings.depth=1,2"], [], "has no {depth}"),
         (["-m", "schedule.warmup_steps=1,2"], ["{schedule}"], "has no {schedule.warmup_steps} or {rates}"),
