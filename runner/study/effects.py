@@ -38,7 +38,7 @@ class Scored(NamedTuple):
     @property
     def setting(self) -> Hashable:
         """All that decides the trial, apart from its candidate, its rate and its seed."""
-        tuned = tuple(self.trial.settings[key] for key in self.trial.tags.get("tuned", "").split())
+        tuned = tuple(self.trial.settings.get(key) for key in self.trial.tags.get("tuned", "").split())
         return self.trial.tags.get("condition"), tuned, self.steps
 
 
@@ -46,14 +46,10 @@ def require_effects(completed: Sequence[Scored], full_steps: Mapping[str, int]) 
     """`full_steps` is each candidate's least length in the plan. A shorter run may end before two of them part."""
     trial = completed[0].trial
     subject, trainer = f"your {trial.kind}'s {trial.metrics[0].val}", trainer_of(trial)
-    if _never_differ(completed, lambda each: (each.candidate, each.setting, each.trial.seed)):
+    if _never_differ(_distinct(completed), lambda each: (each.candidate, each.setting, each.trial.seed), TIES):
         raise InputError(
             f"{subject} does not change with the rate. {trainer.remedy('rate')}. If it is so already, start the search "
             "at an optimizer.lr at which the model learns"
-        )
-    if _never_differ(completed, lambda each: (each.candidate, each.setting, each.rate)):
-        raise InputError(
-            f"{subject} does not change with the seed, so replicates would show nothing. {trainer.remedy('seed')}"
         )
     for ties in _twins(completed):
         one, other = ties[0]
@@ -61,6 +57,11 @@ def require_effects(completed: Sequence[Scored], full_steps: Mapping[str, int]) 
         has_full_run = any(tie[0].steps >= full_steps[one.candidate] for tie in ties)
         if is_sure and has_full_run and (setting := difference(one.trial, other.trial)):
             raise no_difference(one.trial, other.trial, setting)
+
+
+def ignores_seed(completed: Sequence[Scored]) -> bool:
+    """Two ties are enough, since the first look would take them for replicates that have no noise."""
+    return _never_differ(_distinct(completed), lambda each: (each.candidate, each.setting, each.rate), 2)
 
 
 def difference(one: Trial, other: Trial) -> str | None:
@@ -85,6 +86,11 @@ def no_difference(one: Trial, other: Trial, setting: str) -> InputError:
     )
 
 
+def _distinct(scored: Sequence[Scored]) -> list[Scored]:
+    """A trial that was tuned and then tested counts once."""
+    return list({(each.candidate, each.setting, each.rate, each.trial.seed): each for each in scored}.values())
+
+
 def _groups(scored: Sequence[Scored], key: Callable[[Scored], Hashable]) -> list[list[Scored]]:
     groups = collections.defaultdict[Hashable, list[Scored]](list)
     for each in scored:
@@ -92,10 +98,10 @@ def _groups(scored: Sequence[Scored], key: Callable[[Scored], Hashable]) -> list
     return list(groups.values())
 
 
-def _never_differ(scored: Sequence[Scored], key: Callable[[Scored], Hashable]) -> bool:
-    """Whether the score is the same throughout each group of trials that have one `key`."""
+def _never_differ(scored: Sequence[Scored], key: Callable[[Scored], Hashable], fewest: int) -> bool:
+    """Whether the score is the same throughout each group of trials that have one `key`, in `fewest` pairs or more."""
     pairs = [pair for group in _groups(scored, key) for pair in itertools.pairwise(group)]
-    return len(pairs) >= TIES and all(one.score == other.score for one, other in pairs)
+    return len(pairs) >= fewest and all(one.score == other.score for one, other in pairs)
 
 
 def _twins(scored: Sequence[Scored]) -> list[list[tuple[Scored, Scored]]]:

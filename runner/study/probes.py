@@ -10,17 +10,20 @@ from pathlib import Path
 
 from runner.records.folder import Outcome
 from runner.settings import InputError
-from runner.study.effects import TIES, Scored, no_difference, optimizer_of, require_effects
+from runner.study.effects import TIES, Scored, ignores_seed, no_difference, optimizer_of, require_effects
 from runner.study.observer import Observer
 from runner.study.plan import Plan
 from runner.training import source
+from runner.training.placeholders import command_of
 from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
 
 TOLERANCE = 1e-4  # the share by which the score of one training may move, as on another CPU
 REPEATS = 3  # the most that it takes to tell noise from a change
+DRIFT_REPEATS = 5  # noise puts a score and so many repeats in order once in 360 times
 NOISE_FACTOR = 20  # a score is no noise if it lies so many times the repeats' range away from them
 _STATE = "state"  # in `Plan.passed`, beside the names of candidates whose optimizer has been seen to matter
+_REPEATS_ITSELF = "repeats"  # there too: a script has given the very same score twice
 
 
 class _Unaffordable(Exception):
@@ -56,6 +59,18 @@ class Probes:
     def has_scores(self) -> bool:
         return bool(self._finished)
 
+    @property
+    def seeds_matter(self) -> bool:
+        """False once the code is seen to give one score whatever the seed. Replicates then show nothing."""
+        completed = self._completed()
+        if (
+            completed
+            and _REPEATS_ITSELF in self.plan.passed
+            and "seed" not in command_of(completed[0].trial).placeholders
+        ):
+            return False
+        return not ignores_seed(completed)
+
     def note(self, trial: Trial, scores: Mapping[str, float]) -> None:
         """A trial that has completed, or with no scores one that has diverged."""
         if trainer_of(trial).runs_users_code and trial.tags.get("phase") != "leader":
@@ -83,18 +98,23 @@ class Probes:
 
     def check_comparison(self, *, reuses_processes: bool) -> bool:
         """Refuse code on which a verdict would be false. Returns whether the plan has learnt anything."""
-        completed = [each for each in self._finished.values() if each.candidate and each.scores]
-        if not completed:
+        if not (completed := self._completed()):
             return False
-        if trainer_of(completed[0].trial).keeps_state and reuses_processes and _STATE not in self.plan.passed:
+        if _STATE not in self.plan.passed:
             with contextlib.suppress(_Unaffordable):
-                self._require_no_state(_shortest(completed))
+                if not trainer_of(completed[0].trial).keeps_state:
+                    self._require_no_state_in_files(_shortest(completed[::-1]))
+                elif reuses_processes:
+                    self._require_no_state(_shortest(completed))
                 self.plan.passed.append(_STATE)
         require_effects(completed, _full_steps(self.plan.trials))
         with contextlib.suppress(_Unaffordable):
             self._require_optimizers_differ(completed)
         known, self._known = self._known, (list(self.plan.passed), self.plan.validation_only)
         return known != self._known
+
+    def _completed(self) -> list[Scored]:
+        return [each for each in self._finished.values() if each.candidate and each.scores]
 
     def _repeat_stored(self) -> None:
         groups: dict[str, list[Scored]] = {}
@@ -125,9 +145,33 @@ class Probes:
                 f"but {_shown(used)} after other trials. Make the model, the optimizer and the random generators "
                 f"inside the {kind}, and seed them with trial.seed"
             )
+        self._warn_of_noise(first, used)
+
+    def _require_no_state_in_files(self, first: Scored) -> None:
+        """A script that goes on from its last call drifts one way, or settles far from its first score."""
+        repeats: list[Scored] = []
+        while len(repeats) < DRIFT_REPEATS:
+            if (again := self._probe(first.trial)) is None:
+                return
+            if not repeats and not _differ(again, first):
+                self.plan.passed.append(_REPEATS_ITSELF)
+                return
+            repeats.append(again)
+            scores = [each.score for each in (first, *repeats)]
+            is_drift = scores[1] != scores[0] and scores in (sorted(scores), sorted(scores, reverse=True))
+            if not is_drift and (first.score in scores[1:] or _is_noise(first.score, scores[1:])):
+                self._warn_of_noise(first, repeats[0])
+                return
+        raise InputError(
+            f"your command keeps something from one call to the next: {first.trial.name} gave {_shown(first)}, and "
+            f"then {', '.join(f'{each.score:.6g}' for each in repeats)}. It may go on from a checkpoint that an "
+            "earlier trial left. Give it {out} as the folder for its files, which is empty for each trial"
+        )
+
+    def _warn_of_noise(self, first: Scored, again: Scored) -> None:
         self.observer.warn(
-            f"your {kind} gave {name} {_shown(first)}, and then {_shown(used)}. That is usual on a GPU, and the "
-            "intervals allow for it. But runner cannot then see whether the code really uses each candidate's settings"
+            f"your {first.trial.kind} gave {first.trial.name} {_shown(first)}, and then {_shown(again)}. That is usual "
+            "on a GPU, and the intervals allow for it. But runner cannot then see whether the code uses each setting"
         )
 
     def _contradiction(self, earlier: Scored, repeats: int) -> Scored | None:
@@ -200,7 +244,7 @@ def _shown(scored: Scored) -> str:
 
 def _usual(trials: Iterable[Trial]) -> list[Trial]:
     """A comparison's planned trials at their own rates."""
-    return [trial for trial in trials if trial.tags.get("rung") == "0"]
+    return [trial for trial in trials if trial.tags.get("rung", "0") == "0"]
 
 
 def _full_steps(trials: Iterable[Trial]) -> dict[str, int]:

@@ -15,6 +15,7 @@ from typing import Annotated, ClassVar, Protocol, TypeAlias, TypeVar
 
 from runner.machine import cards, share, usable_cores
 from runner.settings import InputError, Limit, SettingError, Settings, Whole, seconds_of, up_to
+from runner.training.command import Command
 from runner.training.jobs import Job
 from runner.training.stop import Stop
 from runner.training.trainers import trainer_of
@@ -118,7 +119,9 @@ class Local(Executor):
         most = max(usable_cores() // trial.backend.threads, 1)
         if not trainer_of(trial).runs_users_code:
             return 1 if trial.backend.exclusive else self.workers or most
-        if cards() and self.gpus != 0:
+        if trial.kind == Command.kind:  # two may write to one file, and nothing would show that
+            most = 1
+        elif cards() and self.gpus != 0:
             most = min(most, len(cards()) // (self.gpus or 1))
         return self.workers or most
 

@@ -53,7 +53,6 @@ class FunctionTrainer(Trainer):
 
 _REMEDIES = {
     "rate": "Give your optimizer the rates of trial.schedule",
-    "seed": "Seed the weights and the batch order with trial.seed, and use the split in trial.data",
     "schedule": "Step trial.schedule.torch(optimizer) after each update, or give optax trial.schedule.optax()",
     "optimizer": "Build it with trial.optimizer.torch(parameters) or trial.optimizer.optax()",
     "other": "Read what sets them apart from trial.config",

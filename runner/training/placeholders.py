@@ -12,7 +12,6 @@ from runner.training.command import GROUPS, KEYS, PATHS, Command, wanted_for
 from runner.training.trial import SHORTENED, Trial
 
 
-
 def command_of(trial: Trial) -> Command:
     """From its config alone, so a stored trial has one too."""
     return Command(**{key: value for key, value in trial.config["model"].items() if key != "_target_"})

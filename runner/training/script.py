@@ -56,7 +56,9 @@ class CommandTrainer(Trainer):
     def shortens(self, trial: Trial) -> bool:
         """With {rates} alone, a script may well have a length of its own."""
         command = command_of(trial)
-        return "steps" in command.placeholders or (command.takes_epochs and trial.config["train"]["epochs"] >= FEWEST_EPOCHS)
+        return "steps" in command.placeholders or (
+            command.takes_epochs and trial.config["train"]["epochs"] >= FEWEST_EPOCHS
+        )
 
     def train(self, runs: Sequence[Run], stop: Stop) -> None:
         """A script's checkpoints are its own affair, so after a signal it starts anew."""
@@ -77,7 +79,6 @@ class CommandTrainer(Trainer):
 
 _REMEDIES = {
     "rate": "Check that the script uses what it gets for {lr} or {rates}, and starts from no earlier checkpoint",
-    "seed": "Check that the script seeds its weights and its batch order with what it gets for {seed}",
     "schedule": "Check that the script uses what it gets for {schedule} or {rates}, and knows both names",
     "optimizer": "Check that the script uses what it gets for {optimizer}, and knows both names",
     "other": "Check that the script uses the arguments that set them apart",

@@ -254,7 +254,6 @@ def test_a_module_that_changes_directory_keeps_its_own_and_leaves_ours(project):
     [
         (lambda trial: trial.seed + abs(trial.schedule.peak - 0.05), "constant and linear do not differ"),
         (lambda trial: trial.seed + 0 * trial.schedule(0), "does not change with the rate"),
-        (lambda trial: abs(trial.schedule(0) - 0.05) + trial.schedule(9), "does not change with the seed"),
     ],
 )
 def test_a_comparison_stops_early_on_scores_that_show_nothing(tmp_path, score, message):
