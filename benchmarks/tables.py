@@ -21,10 +21,10 @@ from runner.data import File
 SPLITS = range(5)
 TABLES = {
     "abalone.csv": {"target": "column9", "header": False},
-    "AirQualityUCI.csv": {"target": "NO2(GT)"},
+    "AirQualityUCI.csv": {"target": "NO2(GT)", "order_by": False},
     "auto-mpg.data": {"target": "column1", "header": False},
     "credit-g.arff": {"target": "class"},
-    "day.csv": {"target": "cnt", "exclude": ["casual", "registered"]},  # these two add up to the target
+    "day.csv": {"target": "cnt", "exclude": ["casual", "registered"], "order_by": False},  # those add up to the target
     "ENB2012_data.xlsx": {"target": "Y1", "exclude": ["Y2"]},  # the other target
     "housing.csv": {"target": "median_house_value"},
     "letter.tsv.gz": {"target": "target", "task": "classification"},

@@ -9,6 +9,7 @@ exclude: []         # columns to leave out
 categorical: []     # columns whose values are labels as written, though they look like numbers, dates or identifiers
 max_categories: 100 # a column keeps its commonest categories, and the rest are pooled
 missing: fill       # fill (with the training rows' median, or with no category), drop (the row) or refuse
+repeats: null       # drop: a row that occurs several times is used once; keep; null: ask if over a fifth are copies
 replace: []         # pairs of a cell and what to read for it, in any column: [[-999, null], [high., high]]; null is a gap
 
 # How the file is written. null: found from the file, which is refused if it could be read in two ways
@@ -27,8 +28,8 @@ val_fraction: 0.15  # share of the rows of `path`
 test_fraction: 0.2  # likewise; unused with test_path
 split_seed: 0
 stratify: true      # every split keeps the classes' shares
-group: null         # a column, such as a patient, whose groups are never cut by a split; it is no feature
-order_by: null      # a column of numbers or dates: validate and test on the latest rows
+group: null         # a column, such as a patient, whose groups are never cut by a split; it is no feature. false: none
+order_by: null      # a column of numbers or dates: validate and test on the latest rows. false: split at random
 replicate: null     # 0, 1, ...: the split of that replicate of a comparison
 all_rows: false     # true: train on every row, so that no score is held out
 binarize: ${model_default:binarize} # cut at one half; values must lie from 0 to 1

@@ -64,7 +64,7 @@ class Candidate:
 
     @property
     def is_in_time_order(self) -> bool:
-        return self.best.trial.config["data"].get("order_by") is not None
+        return bool(self.best.trial.config["data"].get("order_by"))
 
     def scores(self, name: str) -> Array:
         """Each replicate's, or NaN where it has none."""

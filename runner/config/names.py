@@ -41,7 +41,7 @@ def kept_as_text(argument: str, *, is_sweep: bool) -> str:
 
 
 def _quoted(text: str, key: str) -> str:
-    if _FOR_HYDRA.match(text):
+    if _FOR_HYDRA.match(text) or (key in ("data.group", "data.order_by") and text.lower() == "false"):
         return text
     try:
         read = OverridesParser.create().parse_override(f"key={text}").value()

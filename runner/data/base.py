@@ -47,6 +47,9 @@ class Source(Splitter, ABC):
         reading = self._reading(self._version(), self.read)
         return reading.splits.get(self, lambda: _split(self, reading.shared))
 
+    def require_answers(self) -> None:
+        """Raise `InputError` if the user must first choose between readings that give different scores."""
+
     def contents(self) -> "Contents":
         """What it reads, for `adopt` in another process."""
         version = self._version()

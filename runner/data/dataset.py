@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from runner.data.checks import check_split
+from runner.data.checks import check_split, repeated_share
 from runner.data.encoding import Encoding
 from runner.data.messages import joined
 from runner.data.raw import Raw
@@ -48,6 +48,10 @@ class SharedRows:
     def has_gaps(self) -> Array:
         """For each feature, whether some row lacks it."""
         return np.asarray(np.isnan(self.raw.x.min(axis=0)))
+
+    @cached_property
+    def repeated_share(self) -> float:
+        return repeated_share(self.raw)
 
     def _fingerprint(self) -> str:
         raw = self.raw

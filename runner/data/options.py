@@ -9,6 +9,11 @@ Name = str | int  # Hydra reads data.target=2020 as a number
 Cell = str | int | float
 
 
+def is_set(name: Name | None) -> bool:
+    """Whether a setting names a column, which may be called 0."""
+    return name is not None and name is not False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dialect(Settings):
     """How a table is written. None means: find it from the file, and refuse to guess."""
@@ -44,8 +49,9 @@ class TableOptions(Dialect):
     categorical: tuple[Name, ...] = ()
     max_categories: Count = 100
     missing: Literal["refuse", "drop", "fill"] = "fill"
-    group: Name | None = None
-    order_by: Name | None = None
+    repeats: Literal["drop", "keep"] | None = None
+    group: Name | Literal[False] | None = None
+    order_by: Name | Literal[False] | None = None
     binarize: bool = False
     standardize: bool = True
 
@@ -55,5 +61,5 @@ class TableOptions(Dialect):
             raise SettingError("path", self.path, "a CSV, Excel, Parquet or other table, as in data.path=sales.csv")
         if self.task and self.target is None:
             raise SettingError("task", self.task, "null unless data.target is set")
-        if self.group is not None and self.order_by is not None:
+        if is_set(self.group) and is_set(self.order_by):
             raise SettingError("group", self.group, "null with data.order_by, since a cut in time may cut a group")

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from runner.data.encoding import Encoding
+from runner.data.messages import Fault
 from runner.settings import Array
 
 
@@ -17,3 +18,4 @@ class Raw(NamedTuple):
     groups: Array | None = None  # (rows,): whole numbers. A group is never cut by a split
     times: Array | None = None  # (rows,): numbers. The latest rows validate and test
     warnings: tuple[str, ...] = ()  # why a score may mean nothing, whatever the split
+    questions: tuple[Fault, ...] = ()  # what the user must settle before a new run begins

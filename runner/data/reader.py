@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from runner.data.checks import without_repeats
 from runner.data.encoding import Encoding
 from runner.data.messages import Fault, Faults, joined, listed, override
-from runner.data.options import Dialect, Name, TableOptions
+from runner.data.options import Dialect, Name, TableOptions, is_set
 from runner.data.raw import Raw
-from runner.data.tables import columns, giveaways
+from runner.data.tables import columns, giveaways, order
 from runner.data.tables.cells import Cells
 from runner.data.tables.columns import Account, Feature
 from runner.data.tables.formats import open_file
 from runner.data.tables.sheets import Sheet, require_memory
-from runner.data.tables.totals import closing_summaries
+from runner.data.tables.totals import rows_of_sums, summary_rows
 from runner.settings import Array, InputError, as_plain
 
 RARE = 0.15  # of a class, beside the commonest
@@ -30,15 +31,24 @@ def read_table(options: TableOptions) -> Raw:
     with contextlib.ExitStack() as stack:
         paths = filter(None, (options.path, options.test_path))
         sheets = [stack.enter_context(open_file(path, options, wanted, exclude)) for path in paths]
-        return _Reader(options, sheets).read()
+        is_summary = np.concatenate([summary_rows(sheet) for sheet in sheets])
+        reader = _Reader(options, sheets, is_summary)
+        raw = reader.read()
+        if reader.sums:  # they show only once the numbers are read, and have had a say in how
+            is_summary[reader.sums] = True
+            raw = _Reader(options, sheets, is_summary).read()
+    return without_repeats(raw) if options.repeats == "drop" else raw
 
 
 class _Reader:
-    def __init__(self, options: TableOptions, sheets: list[Sheet]) -> None:
+    def __init__(self, options: TableOptions, sheets: list[Sheet], is_summary: Array) -> None:
         self.options, self.sheets, self.origin = options, sheets, sheets[0].origin
         self.faults = Faults(fault for sheet in sheets for fault in sheet.faults)
         self.account = Account(notes=[note for sheet in sheets for note in sheet.notes])
-        self.kept = np.ones(sum(sheet.rows for sheet in sheets), bool)
+        self.kept = ~is_summary
+        self.sums: list[int] = []  # rows with no label that turn out to hold the sums of the others
+        if rows := (np.flatnonzero(is_summary) + 1).tolist():
+            self.account.warnings.append(f"left out {len(rows):,} row(s) of totals or averages: row {listed(rows, 6)}")
         self.target, self.group, self.order_by = (
             next(iter(self._named(key, getattr(options, key))), None) for key in ("target", "group", "order_by")
         )
@@ -50,7 +60,6 @@ class _Reader:
     def read(self) -> Raw:
         names = self._feature_names()
         require_memory(self.origin, len(self.kept), len(names))
-        self._drop_totals()
         self._drop_incomplete(names)
         test_rows = int(self.kept[self.sheets[0].rows :].sum())
         if self.options.test_path and not test_rows:
@@ -69,8 +78,9 @@ class _Reader:
             left_out = joined(self.account.kinds["left out"])
             raise InputError(f"{self.origin} has no columns left to learn from; left out: {left_out or 'none'}")
 
-        hollow = giveaways.find(self.options, features, self.target, y, classes, self.kept)
-        warnings = *self.account.all_warnings(), *hollow
+        self._note_sums(features, None if classes else y)
+        self._check_order(features, y, bool(classes))
+        giveaways.find(self.options, features, self.target, y, classes, self.account)
         x = columns.assemble(self.origin, features)
         encoding = Encoding(
             classes=classes,
@@ -81,8 +91,8 @@ class _Reader:
             if self.options.header is False
             else None,
         )
-        self._hint_at_order(features)
-        return Raw(x, y, encoding, test_rows, self.account.summary(), groups, times, warnings)
+        warnings, questions = tuple(self.account.all_warnings()), tuple(self.account.questions)
+        return Raw(x, y, encoding, test_rows, self.account.summary(), groups, times, warnings, questions)
 
     def _features(self, name: str) -> list[Feature]:
         """A column that cannot be read can always be left out."""
@@ -94,9 +104,19 @@ class _Reader:
             self.faults.append(fault if fault.remedy else leaving_out)
             return []
 
-    def _hint_at_order(self, features: list[Feature]) -> None:
+    def _note_sums(self, features: list[Feature], y: Array | None) -> None:
+        numbers = [*columns.plain_numbers(features).values(), *([] if y is None else [y])]
+        self.sums = np.flatnonzero(self.kept)[rows_of_sums(numbers)].tolist()
+
+    def _check_order(self, features: list[Feature], y: Array | None, has_classes: bool) -> None:
+        if self.options.order_by is not None or self.group or self.options.test_path:
+            return
         dates = [column["name"] for column, _ in features if column.get("part") == "time"]
-        if dates and not (self.order_by or self.group or self.options.test_path):
+        named = [name for name in self.sheets[0].names if order.TIME_NAME.search(name) and name != self.target]
+        names = dict.fromkeys([*dates, *named, *self.excluded, *self.declared])
+        if y is not None and (question := order.question(y, has_classes, names, self._cells)):
+            self.account.questions.append(question)
+        elif dates:
             self.account.notes.append(
                 f"the rows are dated, but split at random. To test on the latest ones, as a forecast would be, add "
                 f"{override('order_by', dates[0])}"
@@ -111,7 +131,7 @@ class _Reader:
     def _named(self, key: str, *names: Name | None) -> list[str]:
         """The names that the setting `key` holds, as the file spells them."""
         found = []
-        for name in [str(name) for name in names if name is not None]:
+        for name in [str(name) for name in names if is_set(name)]:
             try:
                 found.append(self.sheets[0].find(name))
             except InputError as error:
@@ -131,12 +151,6 @@ class _Reader:
         self.account.kinds["left out"] += map(repr, self.excluded)
         self.account.kinds["left out"] += [f"unnamed column {n}" for n, name in enumerate(names, 1) if not name]
         return [name for name in used if name not in (self.target, self.group)]
-
-    def _drop_totals(self) -> None:
-        for sheet, end in zip(self.sheets, np.cumsum([sheet.rows for sheet in self.sheets]), strict=True):
-            if count := closing_summaries(sheet):
-                self.kept[end - count : end] = False
-                self.account.warnings.append(f"left out {count} last row(s) of totals or averages in {sheet.origin}")
 
     def _drop_incomplete(self, features: list[str]) -> None:
         """Rows with no target, group or time cannot be filled in. Under missing=drop, none are."""

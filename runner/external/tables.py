@@ -21,7 +21,7 @@ def read_file(path: Path, wanted: Sequence[str]) -> DataFrame:
     from runner.data.options import Dialect  # these take half a second, which a DataFrame need not wait for
     from runner.data.tables.cells import Cells
     from runner.data.tables.formats import open_file
-    from runner.data.tables.totals import closing_summaries
+    from runner.data.tables.totals import summary_rows
 
     with open_file(str(path), Dialect(), wanted) as sheet:
         if sheet.faults:
@@ -31,9 +31,9 @@ def read_file(path: Path, wanted: Sequence[str]) -> DataFrame:
         except InputError as error:
             raise InputError(f"{error}. {_SAVE_PLAINLY}") from None
         rows, notes = pd.DataFrame(columns), list(sheet.notes)
-        if count := closing_summaries(sheet):
-            rows = rows[:-count]
-            notes.append(f"left out {count} last row(s) of totals or averages in {path}")
+        if (is_summary := summary_rows(sheet)).any():
+            rows = rows[~is_summary]
+            notes.append(f"left out {is_summary.sum()} row(s) of totals or averages in {path}")
     return Origin(str(path), notes).attach(rows.dropna(how="all"))
 
 

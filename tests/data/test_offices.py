@@ -64,6 +64,18 @@ def merge_plots(sheet):
 
 
 HIDDEN = workbook(change=add_sheet("A2", [NAMES, *ROWS * 2], "hidden"))
+
+
+def open_document():
+    text = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(f"<table:table-row>{''.join(map(text.format, row))}</table:table-row>" for row in [NAMES, *ROWS])
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="one">{rows}</table:table>')
+    return out.getvalue()
+
+
 ARFF = "@relation r\n@attribute plot {East,'Old Mill'}\n@attribute rain integer\n@attribute yield real\n@data\n"
 ARFF_ROWS = BODY.replace("Old Mill", "'Old Mill'")
 
@@ -142,7 +154,33 @@ def test_closing_totals_and_averages_are_left_out(file, closing):
     assert (raw.x.tolist(), raw.y.tolist()) == (X, Y)
 
 
-@pytest.mark.parametrize("plots", [{3: "Average", 39: "Average"}, {39: "Max"}])
+def test_a_row_of_sums_needs_no_label(file):
+    raw = file(changed(2, {n: n % 2 for n in N}) + ",195,20\n").read()
+    assert (raw.y.tolist(), raw.encoding.classes) == ((N % 2).tolist(), [0, 1])
+
+
+@pytest.mark.parametrize(("label", "summary"), [("Subtotal", np.sum), ("Average", np.mean)])
+def test_the_summary_of_each_stretch_is_left_out(file, label, summary):
+    rows = [NAMES]
+    for stretch in ROWS[:15], ROWS[15:28], ROWS[28:]:
+        rows += [*stretch, [label, *summary([row[1:] for row in stretch], axis=0).round(2)]]
+    raw = file(lines(rows)).read()
+    assert (raw.x.tolist(), raw.y.tolist()) == (X, Y)
+
+
+@pytest.mark.parametrize("at_the_end", [False, True])
+def test_the_mean_and_spread_of_each_group_are_left_out(file, at_the_end):
+    table = pd.DataFrame({"kind": np.repeat(["a", "b"], 10), "rate": np.tile(np.repeat([0.1, 0.5], 5), 2)})
+    table = table.assign(site="x", seed=N[:20] % 5, **{"yield": np.random.default_rng(0).normal(size=20).round(3)})
+    groups = table.groupby(["kind", "rate", "site"], as_index=False)["yield"]
+    padded = pd.concat([table, *(groups.agg(what).round(3).assign(seed=what) for what in ("mean", "std"))])
+    padded = padded if at_the_end else padded.sort_values(["kind", "rate"], kind="stable")
+    assert file(padded.to_csv(index=False)).read().y.tolist() == table["yield"].tolist()
+
+
+@pytest.mark.parametrize(
+    "plots", [{3: "Average", 39: "Average"}, {39: "Max"}, dict.fromkeys(range(30, 40), "mean"), {7: "Total"}]
+)
 def test_a_category_is_no_summary(file, plots):
     assert file(changed(0, plots)).read().y.tolist() == Y
 
@@ -224,6 +262,7 @@ def test_a_cell_may_be_very_long(file, text):
 @cases(
     ("content", "name"),
     {
+        "OpenDocument": (open_document(), "t.ods"),
         "a long hidden sheet": (HIDDEN, "t.xlsx"),
         "a sheet with one far cell": (workbook(change=add_sheet("C900")), "t.xlsx"),
         "a long sheet of notes": (workbook(change=add_sheet("A99", [["rain"], ["yield"]] * 40)), "t.xlsx"),

@@ -41,7 +41,6 @@ def test_a_few_categories_may_repeat_by_chance():
 
 
 NUMBER, CLASSES, N = clean(0), clean(1), np.arange(300)
-PATIENTS = CLASSES | {"y": CLASSES["y"][N // 10]}
 CASES = {
     "repeats": (
         {key: value[N % 30] for key, value in CLASSES.items() if key == "x" or key == "y"},
@@ -54,24 +53,13 @@ CASES = {
     "a refund": (CLASSES | {"leak": CLASSES["y"] * NUMBER["income"]}, "'leak' alone gives"),
     "a function": (NUMBER | {"leak": np.exp(NUMBER["y"])}, "'leak' alone gives"),
     "a sum": (NUMBER | {"leak": NUMBER["y"] - NUMBER["age"] / 50}, "'age', 'leak' in a weighted sum"),
-    "patients": (PATIENTS | {"patient": [f"P{n}" for n in N // 10]}, "add data.group=patient"),
-    "numbered patients": (PATIENTS | {"patient": N // 10}, "add data.group=patient"),
     "a counter": (
         NUMBER | {"instant": N + 1},
         "'instant' counts the rows. If it is an identifier, add 'data.exclude=[instant]'",
     ),
     "an id": (NUMBER | {"store_id": N % 9}, "'store_id' is named like an identifier"),
-    "totals": (
-        {key: np.append(NUMBER[name], NUMBER[name].sum()) for key, name in [("a", "age"), ("y", "income")]},
-        "row 301 holds the sums",
-    ),
-    "totals below a row with no target": (
-        {"a": [0, *NUMBER["age"], NUMBER["age"].sum()], "y": [np.nan, *NUMBER["y"], 0]},
-        "row 302 holds the sums",
-    ),
     "a lone class": (CLASSES | {"y": np.append(CLASSES["y"][1:], 7)}, "no test row has the class 7"),
     "few rows": ({key: value[:60] for key, value in NUMBER.items()}, "9 validation and 12 test rows are too few"),
-    "class codes": (NUMBER | {"y": N % 26 + 1}, "26 whole numbers that look like class codes"),
 }
 
 

@@ -34,6 +34,7 @@ class Account:
     )
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    questions: list[Fault] = field(default_factory=list)
     gaps: dict[str, int] = field(default_factory=dict)  # by column
     words: dict[str, list[str]] = field(default_factory=dict)  # by column, those that were taken for gaps
 
@@ -55,6 +56,11 @@ class Account:
             f"the words {listed(words, 4)} among the numbers of {listed(list(self.words), 4)} were taken for missing "
             "values. If they mean something, give their values in data.replace, or list the column in data.categorical",
         ]
+
+
+def plain_numbers(features: list[Feature]) -> dict[str, Array]:
+    """Those that are neither categories nor times, by name."""
+    return {column["name"]: values for column, values in features if not column["categories"] and "part" not in column}
 
 
 def read_target(cells: Cells, options: TableOptions, declared: bool) -> tuple[Array, list[Any] | None]:

@@ -1,4 +1,4 @@
-"""Columns and rows of a table that would make a good score hollow, whatever the split."""
+"""Columns of a table that would make a good score hollow, whatever the split."""
 
 import re
 from collections.abc import Iterator
@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from runner.backends.noise import permutation
-from runner.data.messages import listed, override
-from runner.data.options import Name, TableOptions
+from runner.data.messages import Fault, listed, override
+from runner.data.options import Name, TableOptions, is_set
 from runner.data.splits import SHUFFLE
-from runner.data.tables.columns import FEW, ID_NAME, Feature, are_distinct_whole_numbers
-from runner.data.tables.totals import rows_of_sums
+from runner.data.tables.columns import FEW, ID_NAME, Account, Feature, are_distinct_whole_numbers, plain_numbers
 from runner.settings import Array
 
 SAMPLE_ROWS = 5000
@@ -20,35 +19,47 @@ CODE_NAME = re.compile(r"(^|[\W_])(zip|(zip|post)?code)$", re.IGNORECASE)
 
 
 def find(
-    options: TableOptions, features: list[Feature], target: str | None, y: Array | None, classes: Any, kept: Array
-) -> Iterator[str]:
-    """`kept` says which of the file's rows these are."""
-    plain = [each for each in features if not each.column["categories"] and "part" not in each.column]
-    numbers = {column["name"]: values for column, values in plain}
+    options: TableOptions, features: list[Feature], target: str | None, y: Array | None, classes: Any, account: Account
+) -> None:
+    """The `account` gains a question where a score may be wrong, and a warning where it may be of no use."""
+    numbers = plain_numbers(features)
     excluded = list(options.exclude)  # grows, since an override replaces the list and each must hold those before it
-    yield from _identifiers(options, numbers, excluded)
-    yield from _totals([*numbers.values(), *([] if y is None or classes else [y])], kept)
+    account.warnings += _identifiers(options, numbers, excluded)
     if y is None:
         return
     if not classes and options.task is None:
-        yield from _class_codes(target, y)
+        account.questions += _class_codes(target, y)
     rows = permutation(0, SHUFFLE, 0, len(y))[:SAMPLE_ROWS]
-    likeness, telling = _Likeness(y[rows], bool(classes)), []
+    likeness, telling, grouping = _Likeness(y[rows], bool(classes)), [], {}
     for column, values in features:
         name, verdict = column["name"], likeness.judge(values[rows], bool(column["categories"]))
-        if verdict == "groups" and options.group is None:
-            yield (
-                f"rows with the same {name!r} have the same target, so a model can score by recognising them. "
-                f"To test on new ones, add {override('group', name)}"
-            )
+        if verdict == "groups":
+            grouping[name] = len(np.unique(values[rows]))
         elif verdict == "tells" and name not in telling:
             telling.append(name)
+    if grouping and options.group is None and not is_set(options.order_by):
+        _note_groups(options, grouping, account)
     if len(telling) > MOST_TELLING:
         return
     if telling:
-        yield _gives_away(telling, "each give" if len(telling) > 1 else "alone gives", [*excluded, *telling])
+        verb = "each give" if len(telling) > 1 else "alone gives"
+        account.warnings.append(_gives_away(telling, verb, [*excluded, *telling]))
     elif not classes and (terms := _terms({name: values[rows] for name, values in numbers.items()}, y[rows])):
-        yield _gives_away(list(terms), "in a weighted sum give", [*excluded, max(terms, key=terms.__getitem__)])
+        heaviest = max(terms, key=terms.__getitem__)
+        account.warnings.append(_gives_away(list(terms), "in a weighted sum give", [*excluded, heaviest]))
+
+
+def _note_groups(options: TableOptions, levels: dict[str, int], account: Account) -> None:
+    """A column with few values is more likely a kind of thing, which new rows will have too, than a patient."""
+    name = max(levels, key=levels.__getitem__)
+    problem = (
+        f"rows with the same {name!r} have the same target, so a model can score by recognising them. To test on new "
+        f"ones, add {override('group', name)}. If new rows will have the same ones, add data.group=false"
+    )
+    if levels[name] > FEW and not options.test_path:
+        account.questions.append(Fault(problem))
+    else:
+        account.warnings.append(problem)
 
 
 def _gives_away(names: list[str], verb: str, excluded: list[Name]) -> str:
@@ -73,20 +84,14 @@ def _counts_rows(values: Array) -> bool:
     return len(values) > FEW and are_distinct_whole_numbers(values) and np.abs(values).max() < 1.5 * len(values)
 
 
-def _totals(numbers: list[Array], kept: Array) -> Iterator[str]:
-    for row in rows_of_sums(numbers):
-        number = np.flatnonzero(kept)[row] + 1
-        yield f"row {number:,} holds the sums of the other rows. If it is a row of totals, delete it"
-
-
-def _class_codes(target: str | None, y: Array) -> Iterator[str]:
+def _class_codes(target: str | None, y: Array) -> Iterator[Fault]:
     """Counts and ages thin out towards their ends, where codes do not."""
     values, counts = np.unique(y, return_counts=True)
     are_numbered = values[0] in (0, 1) and (values % 1 == 0).all() and values[-1] <= 1.2 * len(values)
     if are_numbered and len(y) >= 5 * len(values) and 10 * np.quantile(counts, 0.1) >= counts.max():
-        yield (
-            f"the target {target!r} has {len(values)} whole numbers that look like class codes, and is taken for a "
-            "quantity. Add data.task=classification, or data.task=regression if that is right"
+        yield Fault(
+            f"the target {target!r} has {len(values)} whole numbers that look like class codes. Add "
+            "data.task=classification if they are, or data.task=regression if they are a quantity"
         )
 
 

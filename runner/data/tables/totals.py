@@ -1,18 +1,22 @@
-"""Rows that sum up the others, such as a closing Total or Average, and so are no data."""
+"""Rows that sum up the others, such as a Total or an Average, and so are no data."""
 
+import contextlib
 import re
 from collections import Counter
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from runner.data.tables.sheets import Sheet, shown
-from runner.settings import Array
+from runner.data.tables.cells import Cells
+from runner.data.tables.sheets import Sheet
+from runner.settings import Array, InputError
 
-_SUMMARY = re.compile(r"(grand |overall )?(totals?|sum|summe|gesamt|averages?|avg|mean|mittelwert|durchschnitt)[.:]?")
-_SPREAD = re.compile(r"(median|min(imum)?|max(imum)?|count|sd|std?\.? ?(dev)?|standard deviation)[.:]?")
-LABEL_COLUMNS = 3  # a label may follow an index or a name
-MOST_ROWS = 8
+_SUMMARY = r"(grand |overall |sub-?)?(totals?|sum|summe|gesamt|averages?|avg|mean|mittelwert|durchschnitt)"
+_SPREAD = r"median|min(imum)?|max(imum)?|count|sd|sem?|std?\.? ?(dev)?|standard deviation"
+LABEL_COLUMNS, LABEL_CELLS = 3, 200_000  # labels are looked for in the first columns, and in all of a small table
 
 
 def is_summary_label(cell: object) -> bool:
@@ -20,25 +24,83 @@ def is_summary_label(cell: object) -> bool:
     >>> is_summary_label(" Grand Total:"), is_summary_label("mean"), is_summary_label("mean teacher")
     (True, True, False)
     """
-    return bool(_SUMMARY.fullmatch(shown(cell).casefold()))
+    return bool(re.match(_whole_cell(_SUMMARY), str(cell)))
 
 
-def closing_summaries(sheet: Sheet) -> int:
-    """How many last rows are labelled Total, Average or the like, with any Min or SD that stand beside those.
+def summary_rows(sheet: Sheet) -> Array:
+    """Which rows are labelled Total, Average or the like and are no category, as `mean` is among kinds of pooling.
 
-    A label that an earlier row has too is a category, as `mean` is among kinds of pooling.
+    They close the table under a label that no other row has, or hold the sums or means of other rows. A Min or an SD
+    that follows such a row goes with it.
     """
-    counts = [0]
-    for position in range(min(LABEL_COLUMNS, len(sheet.names))):
-        cells, labels = sheet.fetch(position), []
-        for cell in cells[-MOST_ROWS:].to_pylist()[::-1]:
-            is_label = is_summary_label(cell) or _SPREAD.fullmatch(shown(cell).casefold())
-            if not (isinstance(cell, str) and is_label and pc.sum(pc.equal(cells, cell)).as_py() == 1):
-                break
-            labels.append(cell)
-        if any(map(is_summary_label, labels)) and 2 * len(labels) < sheet.rows:
-            counts.append(len(labels))
-    return max(counts)
+    found = np.zeros(sheet.rows, bool)
+    for position in range(len(sheet.names))[: max(LABEL_COLUMNS, LABEL_CELLS // sheet.rows)]:
+        cells = _text(sheet.fetch(position))
+        if cells is None or not (is_summary := _matches(cells, _SUMMARY)).any():
+            continue
+        is_label = is_summary | _matches(cells, _SPREAD)
+        labels = pd.Series(cells.filter(is_label).to_pylist(), np.flatnonzero(is_label))
+        closing = labels[~labels.duplicated(keep=False)].index.to_numpy()
+        closing = closing[closing == np.arange(sheet.rows - len(closing), sheet.rows)]
+        if is_summary[closing].any() and 2 * len(closing) < sheet.rows:
+            found[closing] = True
+        summing = np.zeros(sheet.rows, bool)
+        for label in set(labels[(is_summary & ~found)[is_label]]):
+            rows = labels.index[labels == label].to_numpy()
+            summing[rows] = _sum_up(sheet, position, rows, is_label | found)
+        if summing.any():
+            stretches = np.cumsum(~is_label)  # the same for labelled rows that follow each other
+            found |= is_label & np.isin(stretches, stretches[summing])
+    return found
+
+
+def _whole_cell(words: str) -> str:
+    return rf"(?i)^\s*({words})[.:]?\s*$"
+
+
+def _text(cells: Any) -> Any:
+    """None unless the column is text."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    return cells.fill_null("") if cells.type in (pa.string(), pa.large_string()) else None
+
+
+def _matches(cells: Any, words: str) -> Array:
+    return np.asarray(pc.match_substring_regex(cells, _whole_cell(words)))
+
+
+def _sum_up(sheet: Sheet, labels_at: int, rows: Array, is_labelled: Array) -> bool:
+    """Whether each of `rows` holds sums or means: of the rows with its other labels, or of the stretch above it."""
+    if 2 * len(rows) >= sheet.rows:
+        return False
+    numbers, keys = [], [np.zeros(sheet.rows)]
+    for name in [name for name in sheet.names if name and name != sheet.names[labels_at]]:
+        with contextlib.suppress(InputError):
+            cells = Cells([sheet], name)
+            index = cells.texts[0]
+            is_shared = np.bincount(index[~is_labelled], minlength=index.max() + 1)[index[rows]] > 1
+            if is_shared.all() and (cells.words or 2 * len(cells.texts[1]) <= sheet.rows):
+                keys.append(index)
+            elif not np.isnan(cells.numbers[rows]).any():
+                numbers.append(cells.numbers)
+    stretches = np.cumsum(np.diff(is_labelled, prepend=False) & ~is_labelled)
+    for groups in (keys, [stretches]) if numbers else ():
+        others = pd.DataFrame(np.column_stack(numbers)).mask(pd.Series(is_labelled), axis=0).groupby(groups)
+        sums, means, spreads = (others.transform(what).to_numpy()[rows] for what in ("sum", "mean", "std"))
+        values = np.column_stack(numbers)[rows]
+        rounding = np.array([_rounding(column) for column in values.T]) + 1e-6 * np.abs(values)
+        is_sum = (np.abs(values - sums) <= rounding) & (np.abs(sums) > 20 * rounding) & ~np.isnan(spreads)
+        is_mean = np.abs(values - means) <= rounding
+        can_tell = (spreads > 2 * rounding).any(axis=0)
+        agrees = is_sum.all(axis=0) | (is_mean.all(axis=0) & can_tell)
+        if agrees.any() and 2 * agrees.sum() >= can_tell.sum():
+            return True
+    return False
+
+
+def _rounding(values: Array) -> float:
+    """Half a unit in the last decimal place that they show."""
+    return next((0.5 / 10**places for places in range(15) if (values.round(places) == values).all()), 0.0)
 
 
 def rows_of_sums(numbers: list[Array]) -> list[int]:

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from runner.data.messages import listed
 from runner.data.options import Dialect
@@ -25,8 +25,7 @@ Rows = dict[int, list[Any]]  # those that are not blank, by their number from 0
 Place = tuple[bytes, bytes]  # of a cell: its column's letters and its row's digits
 MOST_CELLS = 1 << 28  # calamine holds the whole rectangle that a sheet spans, at 32 bytes a cell
 
-# calamine gives an empty cell for both of these, so they are looked up in the sheet's XML.
-ERROR = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]* t="e"[^>/]*>(?:<f[^>]*/>|<f[^<]*</f>)?<v>([^<]*)')
+# calamine gives an empty cell for a formula with no value, so those are looked up in the sheet's XML.
 UNCALCULATED = re.compile(rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f(?:[^>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 
 
@@ -41,10 +40,11 @@ def read_workbook(origin: str, path: Path, dialect: Dialect, wanted: Sequence[st
         xml = {title: _xml(path, title) for title in titles}
         for title in titles:
             _refuse_far_cell(f"sheet {title!r} of {origin}", xml[title])
-        sheets = {title: book.get_sheet_by_name(title) for title in titles}
+        knows_merges = path.suffix.lower() != ".ods"
+        sheets = {title: book.get_sheet_by_name(title, load_merged_cells=knows_merges) for title in titles}
     rows = {title: _rows(sheet) for title, sheet in sheets.items()}
     chosen = max(rows, key=lambda title: (_has_name(rows[title], wanted), len(rows[title])))
-    _show(rows[chosen], sheets[chosen].merged_cell_ranges or [], xml[chosen])
+    _fill_merged(rows[chosen], sheets[chosen].merged_cell_ranges if knows_merges else [])
     uncalculated = UNCALCULATED.findall(xml[chosen]) if b"<f" in xml[chosen] else []
     sheet = _table(origin, rows[chosen], uncalculated, dialect, wanted)
     if others := [title for title in offered if title != chosen and rows.get(title, True)]:
@@ -82,7 +82,8 @@ def _rows(sheet: Any) -> Rows:
     if not sheet.end:
         return {}
     margin = [""] * sheet.start[1]
-    return {number: margin + row for number, row in enumerate(sheet.iter_rows()) if row.count("") < len(row)}
+    rows = enumerate(sheet.iter_rows(preserve_errors=True))
+    return {number: margin + row for number, row in rows if row.count("") < len(row)}
 
 
 def _value(cell: Any) -> Any:
@@ -90,14 +91,13 @@ def _value(cell: Any) -> Any:
         return int(cell) if cell.is_integer() else cell
     if type(cell) is datetime.date:
         return datetime.datetime.combine(cell, datetime.time())
+    if type(cell) is CellError:
+        return cell.value
     return None if cell == "" else cell
 
 
-def _show(rows: Rows, merged: list[Any], xml: bytes) -> None:
-    """Write errors into their cells, and repeat a merged cell down its rows."""
-    for letters, number, error in ERROR.findall(xml) if b't="e"' in xml else ():
-        if row := rows.get(int(number) - 1):
-            row[_column_number(letters)] = error.decode()
+def _fill_merged(rows: Rows, merged: list[Any]) -> None:
+    """Repeat a merged cell down its rows."""
     for (top, left), (bottom, _) in merged:
         for number in range(top + 1, bottom + 1):
             if top in rows and number in rows and left < len(rows[top]):
