@@ -7,6 +7,7 @@ from pathlib import Path
 
 from runner.analysis.so_far_result import SoFarResult
 from runner.cli.terminal import Terminal
+from runner.migrations.tables import require_same_reading
 from runner.records import secrets
 from runner.records.made import Made
 from runner.records.summary import Summary
@@ -77,6 +78,7 @@ def reopened(
             if study.tracking.enabled:
                 check_store(settle(study.tracking.uri))
             adopt_definitions(holding.made, plan)
+            require_same_reading(holding.root, plan.trials, holding.made.trial_folders())
             with terminal.holding(study):
                 if experiment is not None:  # the earlier one is of no more use
                     study.is_plan_saved = False

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from runner.data.encoding import Encoding
+from runner.migrations import tables
 from runner.models.base import Model
 from runner.models.trained import Trained, restore
 from runner.records.files import read_arrays, write_arrays
@@ -17,5 +18,4 @@ def save_weights(path: Path, model: Model, encoding: Encoding, weights: Mapping[
 
 def load_weights(path: Path) -> Trained:
     weights, about = read_arrays(path)
-    (about["encoding"].get("dialect") or {}).pop("rules", None)  # a setting of formats 2 and 3
-    return restore(about["kind"], about["model"], weights, Encoding(**about["encoding"]))
+    return restore(about["kind"], about["model"], weights, Encoding(**tables.encoding(about["encoding"])))

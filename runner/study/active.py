@@ -94,6 +94,7 @@ class ActiveStudy(Study):
         for trial in trials:
             try:
                 key = trainer_of(check(trial)).cohort_key(trial)
+                trial.data.require_answers()
                 if key not in fitting:
                     self.executor.capacity(trial)
                     fitting.add(key)

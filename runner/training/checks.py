@@ -13,7 +13,6 @@ def check(trial: Trial) -> Trial:
     if unknown := sorted(map(str, trial.config.keys() - known)):
         raise InputError(f"{unknown[0]} is not a setting. {suggest(unknown[0], known)}")
     trial.build_parts()
-    trial.data.require_answers()
     trainer_of(trial).check(trial)
     _ = trial.metrics, trial.horizon
     try:

@@ -17,6 +17,7 @@ from runner.backends.base import Backend
 from runner.data.base import Source
 from runner.data.splits import Splitter
 from runner.metrics import Metric
+from runner.migrations.tables import without_rules
 from runner.models.base import Model
 from runner.optimizers import Optimizer
 from runner.overrides import as_text, describe, with_values
@@ -185,8 +186,7 @@ class Trial:
 
     @cached_property
     def data(self) -> Source:
-        without_rules = {key: value for key, value in self.config["data"].items() if key != "rules"}  # formats 2 and 3
-        return replace(self, config=self.config | {"data": without_rules})._part("data", Source)
+        return replace(self, config=self.config | {"data": without_rules(self.config["data"])})._part("data", Source)
 
     @cached_property
     def optimizer(self) -> Optimizer:

@@ -68,9 +68,9 @@ def test_a_stored_run_whose_table_now_reads_differently_is_left_as_it_is(project
     """Format 1 took Leeds and leeds for two towns."""
     shutil.copy(STORED / "houses.csv", project.path)
     root = shutil.copytree(STORED / "table_interrupted", project.path / "old")
-    stored = {path: path.read_bytes() for path in root.iterdir() if path.is_file()}
-    project.run("resume", root, status=2)
-    assert stored == {path: path.read_bytes() for path in stored}
+    stored = {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+    assert "b48c311" in project.run("resume", root, status=2)
+    assert stored == {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
 
 
 def stored_copy(project, name):
