@@ -1,0 +1,277 @@
+"""The method within a budget: search once, and then test the finalists on fresh seeds. docs/budget.md explains it.
+
+`search` chooses recipes among the points of `space`, by the model in `losses`, and `final` tests them. This file
+shares the budget out between them. Costs count in full trainings.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from runner.methods import final
+from runner.methods.history import History, Judge, Order, Training
+from runner.methods.search import Search
+
+SHORT_SHARE = 0.25  # of the search
+SHORT_RUNS_PER_KEY = 15
+SHORT_BATCH = 3
+TESTING_SHARE = 1 / 3
+LEAST_TUNING = 2  # trainings, beyond a full run of every candidate
+LEAST_SEEDS = 3
+TRAININGS_PER_PAIR = 4  # of finalists, at the least
+RUNS_PER_SEED = 12  # that tune in full, before the search takes another seed
+ROUNDING = 1e-9
+BEYOND, EXPLOIT, OBSERVED = True, True, True
+
+
+class Outlook(NamedTuple):
+    """How a budget is spent. What the search cannot use goes to the test, and what that does not need is saved."""
+
+    short: float
+    screening: int  # one full run of each candidate
+    tuning: int
+    testing: int
+    finalists: int  # 0 if there is no verdict
+    least: int  # the least budget that gives an answer
+    least_to_test: int | None  # and that gives a verdict, if any does
+
+
+@dataclass(frozen=True)
+class Budgeted:
+    most_seeds: int
+
+    def outlook(self, history: History, budget: float) -> Outlook:
+        """It depends on the history's candidates, and not on its trainings."""
+        names, tunable = history.candidates, _tunable(history)
+        least_tuning, whole = LEAST_TUNING if tunable else 0, math.floor(budget + ROUNDING)
+        screening = len(_to_screen(history, will_test=True))
+        least_to_test = None
+        if history.seeds_matter and len(names) > 1 and self.most_seeds > 1:
+            least_to_test = screening + least_tuning + self._least_test
+        testing = finalists = 0
+        if least_to_test is not None and whole >= least_to_test:
+            room = whole - screening - least_tuning
+            testing = min(max(round(TESTING_SHARE * whole), self._least_test), room) if tunable else room
+            finalists = _finalist_count(testing, len(names))
+            testing = finalists * min(testing // finalists, self.most_seeds)
+        else:
+            screening = len(names)
+
+        searching = max(whole - testing - screening, 0) if tunable else 0
+        short = 0.0
+        if shares := [each.short for each in history.settings if each.short < 1 and each.candidate in tunable]:
+            keys = {key for each in history.settings for key in each.ranges} | _choice_keys(history)
+            wanted = min(SHORT_SHARE * (searching + screening), SHORT_RUNS_PER_KEY * len(keys) * max(shares))
+            short = min(max(round(wanted), 1), searching)
+        tuning = searching - int(short)
+        return Outlook(short, screening, tuning, testing, finalists, len(names) + least_tuning, least_to_test)
+
+    def next(self, history: History, left: float, workers: int) -> Sequence[Order] | Judge:
+        tests = [each for each in history.trainings if each.order.purpose == "testing"]
+        plan = self.outlook(history, left + sum(each.order.share for each in history.trainings))
+        whole, search = math.floor(left + ROUNDING), Search(history)
+        if not tests:
+            kept = plan.testing if whole >= self._least_test else 0
+            orders = _search(history, search, plan, left, kept, workers)
+        elif _may_search_again(history):
+            catching_up = max(len(history.tests(name)) for name in history.candidates)
+            kept = max(plan.testing - len(tests), catching_up + self._least_test)
+            orders = _search(history, search, plan, left, kept, workers) if whole > kept else []
+        else:
+            orders = _tune_latecomers(history, search, whole)
+        if orders or not (tests or (plan.finalists and whole >= self._least_test)):
+            return orders
+        return final.next_tests(history, _finalists(history, search, whole), whole, workers, self.most_seeds)
+
+    def best(self, history: History) -> dict[str, Order]:
+        """Those that were tested come first, with the numbers that they were tested at."""
+        tests = {name: own for name in history.candidates if (own := history.tests(name))}
+        shared = min(map(len, tests.values()), default=0)
+
+        def standing(name: str) -> tuple[int, float]:
+            losses = np.array([each.loss for each in tests[name][:shared]])
+            return int(np.isnan(losses).sum()), float(np.nansum(losses))
+
+        tested = {name: tests[name][0].order for name in sorted(tests, key=standing)}
+        return tested | {name: order for name, order in Search(history).ranking().items() if name not in tested}
+
+    @property
+    def _least_test(self) -> int:
+        return 2 * min(LEAST_SEEDS, self.most_seeds)
+
+
+def edge(history: History, candidate: str) -> Literal["lowest", "highest"] | None:
+    """Whether the candidate's best rate is the lowest or the highest of several that it had full runs at."""
+    best = Budgeted(0).best(history).get(candidate)
+    return Search(history).edge(best) if best else None
+
+
+def importance(history: History, candidate: str) -> dict[str, float]:
+    """How much each key seems to matter to the candidate's loss, as shares of 1, the largest first."""
+    return Search(history).importance(candidate)
+
+
+def _search(history: History, search: Search, plan: Outlook, left: float, kept: int, workers: int) -> list[Order]:
+    """Short runs, then a full run of every candidate, and then the full runs that are worth most."""
+    tunable, full_runs = _tunable(history), _full_runs(history)
+    unscreened = [name for name in _to_screen(history, will_test=kept > 0) if not _is_screened(history, name)]
+    room = left - kept - len(unscreened) + ROUNDING
+    short_room = min(
+        plan.short - sum(each.order.share for each in search.trainings if each.order.share < 1) + ROUNDING, room
+    )
+    longest = max((each.short for each in history.settings if each.short < 1), default=math.inf)
+    count = min(max(workers, SHORT_BATCH), math.floor(short_room / longest)) if tunable else 0
+    if count > 0 and (orders := search.most_useful(tunable, count, 0, is_short=True)):
+        return orders
+
+    ranking = search.ranking()
+    unscreened.sort(key=lambda name: [*ranking, name].index(name))
+    screening = (search.likeliest(name) for name in unscreened[: min(workers, math.floor(left + ROUNDING))])
+    if orders := [order for order in screening if order]:
+        return orders
+
+    runs = math.floor(room)
+    if runs < 1 or not tunable:
+        return []
+    count = min(max(workers, len(full_runs) // 20), math.ceil(runs / 2))
+    likely = [name for name in _in_line(history, ranking)[: max(plan.finalists, 1)] if name in tunable]
+    if BEYOND and runs <= len(likely):
+        beyond = (search.beyond(ranking[name]) for name in likely if name in ranking)
+        if orders := [order for order in beyond if order][:count]:
+            return orders
+    first = min(max(len(full_runs) + min(runs - 3, 0) - plan.screening, 0) // RUNS_PER_SEED, final.FIRST_FRESH - 1)
+    first = max([first, *(each.order.replicate for each in full_runs)])
+    for replicate in range(first, final.FIRST_FRESH) if history.seeds_matter else [0]:
+        names = _needs_a_turn(history) or tunable
+        if orders := search.most_useful(names, count, replicate, is_short=False, exploit=EXPLOIT and runs - count <= 1):
+            return orders
+    return []
+
+
+def _needs_a_turn(history: History) -> list[str]:
+    """A baseline that is tuned gets half the full runs of any other candidate, or to beat it would mean little."""
+    names = [history.candidate(each.order) for each in _full_runs(history)]
+    if history.baseline in _tunable(history) and 2 * names.count(history.baseline) < max(
+        map(names.count, names), default=0
+    ):
+        return [history.baseline]
+    return []
+
+
+def _may_search_again(history: History) -> bool:
+    """With one candidate against a fixed one, a raised budget goes on searching. Among several, it goes on testing."""
+    if len(history.candidates) != 2 or len(_tunable(history)) != 1 or not history.looks:
+        return False
+    last = history.looks[-1]
+    is_testing = any(each.order.purpose == "testing" for each in history.trainings[last.trainings :])
+    return not is_testing and (last.ends_budget or not final.is_open(history))
+
+
+def _tune_latecomers(history: History, search: Search, left: int) -> list[Order]:
+    """A candidate that was added once the test had begun gets a full run, and a few more if it can still catch up."""
+    seeds = max(len(history.tests(name)) for name in history.candidates)
+    late = _latecomers(history)
+    for name in late:
+        runs = sum(history.candidate(each.order) == name for each in _full_runs(history))
+        if left and not _is_screened(history, name) and (order := search.likeliest(name)):
+            return [order]
+        if (
+            runs <= LEAST_TUNING
+            and left > len(late) * (seeds + 1)
+            and (orders := search.most_useful([name], 1, 0, is_short=False))
+        ):
+            return orders
+    return []
+
+
+def _finalists(history: History, search: Search, left: int) -> dict[str, Order]:
+    """Those whose test has begun, and those that join now. The next in line joins once the others are decided."""
+    ranking, tests = search.ranking(), [each for each in history.trainings if each.order.purpose == "testing"]
+    fixed = {each.candidate: Order("testing", number, {}) for number, each in enumerate(history.settings)}
+    recipes = {
+        name: order for name, order in fixed.items() if name == history.baseline and name not in _tunable(history)
+    }
+    recipes |= {name: order for name, order in ranking.items() if order.share == 1 or name == history.baseline}
+    tested = {history.candidate(each.order): each.order for each in tests}
+    finalists = {name: order for name, order in tested.items() if name in history.candidates}
+    seeds = max((len(history.tests(name)) for name in finalists), default=0)
+    for each in history.trainings[history.looks[-1].trainings :] if history.looks else ():
+        if (
+            (name := history.candidate(each.order)) in finalists
+            and name in recipes
+            and _may_search_again(history)
+            and left >= seeds
+        ):
+            finalists[name] = recipes[name]
+
+    waiting = [name for name in _in_line(history, ranking) if name in recipes and name not in finalists]
+    if not history.looks:
+        joining = waiting[: max(_finalist_count(left + len(tests), len(history.candidates)) - len(finalists), 0)]
+    elif late := [name for name in waiting if name in _latecomers(history)]:
+        joining = late
+    else:
+        is_caught_up = finalists.keys() <= history.looks[-1].counts.keys()
+        joining = waiting[:1] if len(finalists) < 2 or (is_caught_up and not final.is_open(history)) else []
+    return finalists | {name: recipes[name] for name in joining[: left // max(seeds, 1)]}
+
+
+def _in_line(history: History, ranking: Sequence[str] | dict[str, Order]) -> list[str]:
+    """The baseline, the model's favourite, the winner of the first seed's full runs, and then the rest by the model."""
+    first_seed = [each for each in _full_runs(history) if each.state == "completed" and each.order.replicate == 0]
+    winners = [history.candidate(each.order) for each in sorted(first_seed, key=lambda each: each.loss)[:1]]
+    names = [history.baseline, *list(ranking)[:1], *(winners if OBSERVED else ()), *ranking]
+    return [name for name in dict.fromkeys(names) if name in history.candidates]
+
+
+def _finalist_count(trainings: int, candidates: int) -> int:
+    """
+    >>> [_finalist_count(trainings, 8) for trainings in (4, 11, 12, 24, 60)]
+    [2, 2, 3, 4, 6]
+    """
+    count = candidates
+    while count > 2 and TRAININGS_PER_PAIR * math.comb(count, 2) > trainings:
+        count -= 1
+    return count
+
+
+def _tunable(history: History) -> list[str]:
+    """The candidates that have more than one recipe."""
+    owners = [each.candidate for each in history.settings]
+    with_ranges = {each.candidate for each in history.settings if each.ranges}
+    return [name for name in history.candidates if name in with_ranges or owners.count(name) > 1]
+
+
+def _choice_keys(history: History) -> set[str]:
+    pairs = {pair for each in history.settings for pair in each.choices.items()}
+    keys = [key for key, _ in pairs]
+    return {key for key in keys if keys.count(key) > 1}
+
+
+def _to_screen(history: History, *, will_test: bool) -> list[str]:
+    """All but a fixed baseline, if that is going to be tested anyway."""
+    is_exempt = will_test and history.baseline not in _tunable(history)
+    return [name for name in history.candidates if not (is_exempt and name == history.baseline)]
+
+
+def _full_runs(history: History) -> list[Training]:
+    return [each for each in history.trainings if each.order.purpose == "tuning" and each.order.share == 1]
+
+
+def _is_screened(history: History, name: str) -> bool:
+    """Whether a full run has completed. A candidate whose rate is too high gets a few tries."""
+    states = [each.state for each in _full_runs(history) if history.candidate(each.order) == name]
+    return "completed" in states or len(states) >= (3 if name in _tunable(history) else 1)
+
+
+def _latecomers(history: History) -> list[str]:
+    """The candidates that had no training before the test began, and have had no test."""
+    start = next(place for place, each in enumerate(history.trainings) if each.order.purpose == "testing")
+    known = {
+        history.candidate(each.order)
+        for place, each in enumerate(history.trainings)
+        if place < start or each.order.purpose == "testing"
+    }
+    return [name for name in _to_screen(history, will_test=True) if name not in known]
