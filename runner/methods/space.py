@@ -36,7 +36,7 @@ def axis_of(span: Range, is_rate: bool) -> Axis:
     A range that ends just below 1, as a momentum's does, steps in ratios of what is missing to 1.
 
     >>> axis_of(Range(0.001, 0.1, 0.003), is_rate=True).numbers[:8].tolist()
-    [0.001, 0.0011, 0.0015, 0.0021, 0.003, 0.004, 0.006, 0.008]
+    [0.001, 0.0015, 0.0021, 0.003, 0.0042, 0.006, 0.0085, 0.012]
     """
     to_scale: Callable[[float], float]
     from_scale: Callable[[float], float]
