@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from runner.analysis.digits import MISSING, supported
-from runner.analysis.plots import TITLE, Style, panels, plain, wrapped
+from runner.analysis.earlier_standings import MOST_DRAWN, Standings
+from runner.analysis.plots.drawing import TITLE, Plot, panels, plain, wrapped
 from runner.analysis.report import Section
 from runner.analysis.sentences import in_words, say
-from runner.analysis.standings import MOST_DRAWN, Standings
+from runner.analysis.styles import Style
 from runner.analysis.tables import Table
 from runner.statistics.influence import decider
 from runner.statistics.overall import Overall
@@ -88,7 +88,7 @@ class Across:
     def ranks_section(self, styles: Mapping[str, Style]) -> Section:
         return Section("Ranks", say("across.ranks_caption", self), figure=self._ranks_figure(styles), name="overall")
 
-    def scores_sections(self, styles: Mapping[str, Style], name: str, figure: Figure | None = None) -> list[Section]:
+    def scores_sections(self, styles: Mapping[str, Style], name: str, figure: Plot | None = None) -> list[Section]:
         """The table, with that figure or else with a panel for each data set: unlike scores must not share an axis."""
         first, *others = [figure] if figure else self._scores_figures(styles)
         heading = f"Scores by {self.noun}"
@@ -97,7 +97,7 @@ class Across:
             found.append(Section(f"{heading}, part {number}", figure=each, name=f"{name}_{number}"))
         return found
 
-    def _scores_figures(self, styles: Mapping[str, Style]) -> list[Figure]:
+    def _scores_figures(self, styles: Mapping[str, Style]) -> list[Plot]:
         """As many as it takes for each to fit a page."""
         drawn = list(self.standings.items())[:MOST_PANELS]
         columns, height = 2 if len(drawn) <= 4 else 3, 0.9 + 0.16 * min(len(self.overall.names), MOST_DRAWN)
@@ -107,7 +107,7 @@ class Across:
 
     def _scores_figure(
         self, drawn: Sequence[tuple[str, Standings]], columns: int, height: float, styles: Mapping[str, Style]
-    ) -> Figure:
+    ) -> Plot:
         names = self.overall.names[:MOST_DRAWN]
         figure, all_axes = panels(len(drawn), columns, height)
         for number, (axes, (title, standings)) in enumerate(zip(all_axes, drawn, strict=True)):
@@ -127,7 +127,7 @@ class Across:
                 axes.set_yticks([])
         return figure
 
-    def _ranks_figure(self, styles: Mapping[str, Style]) -> Figure:
+    def _ranks_figure(self, styles: Mapping[str, Style]) -> Plot:
         overall, names = self.overall, self.overall.names[:MOST_DRAWN]
         figure, (axes,) = panels(1, columns=1, height=0.7 + 0.32 * len(names))
         axes.axvline(overall.mean_rank(overall.reference), color="black", linewidth=0.8)

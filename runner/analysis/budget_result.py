@@ -4,18 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from matplotlib.figure import Figure
-
 from runner.analysis.comparison_plots import draw_ladders, ring
 from runner.analysis.comparison_setup import setup_section
-from runner.analysis.curves import LEADERS, curves_section
-from runner.analysis.handover import rate_is_for
-from runner.analysis.plots import TITLE, Style, add_legend, panels, styles_of
+from runner.analysis.plots.curves import LEADERS, runs_section
+from runner.analysis.plots.drawing import TITLE, Plot, add_legend, panels
+from runner.analysis.prose.runs import rate_is_for
 from runner.analysis.report import Section, terminal_text
 from runner.analysis.result import CHARTED_RUNS
 from runner.analysis.scoreboard import Scoreboard, Spending
 from runner.analysis.sentences import say
 from runner.analysis.so_far_result import ScoreboardResult
+from runner.analysis.styles import Style, styles_of
 from runner.overrides import describe
 from runner.records.files import as_json
 from runner.study.study import Study
@@ -45,9 +44,9 @@ class BudgetResult(ScoreboardResult):
         return "failed" if self.errors else "completed"
 
     @property
-    def comparable_runs(self) -> Sequence[Run]:
+    def comparable_runs(self) -> dict[str, list[Run]]:
         runs = [entry.tuning_run for entry in self.board.entries[:CHARTED_RUNS]]
-        return [run for run in runs if run and run.completed]
+        return {"": [run for run in runs if run and run.completed]}
 
     @cached_property
     def doubts(self) -> list[str]:
@@ -64,7 +63,7 @@ class BudgetResult(ScoreboardResult):
     def text(self) -> str:
         return terminal_text(self._answer())
 
-    def findings(self) -> list[Section]:
+    def contents(self) -> list[Section]:
         found = self._answer()[:1]
         if len(self.boards) == 1:
             found += self._details(self.board)
@@ -114,7 +113,7 @@ class BudgetResult(ScoreboardResult):
             first = Section("Across the conditions", advice=say("budget.conditions", self.boards))
             others = [replace(self._verdict(each), heading=describe(each.condition)) for each in self.boards]
         best = self.board.entries[0].best
-        caveats = [*first.caveats, *(rate_is_for(best.trial) if best else ()), *say("budget.spent", self.spending)]
+        caveats = [*first.caveats, *([rate_is_for(best.trial)] if best else ()), *say("budget.spent", self.spending)]
         return [replace(first, caveats=caveats, code=self._commands()), *others]
 
     def _verdict(self, board: Scoreboard) -> Section:
@@ -134,14 +133,14 @@ class BudgetResult(ScoreboardResult):
         rates = _rates_figure(board, self.styles)
         found.append(Section("Score against rate", say("budget.rates_caption"), figure=rates, name="rates"))
         tested = {entry.name: entry.completed for entry in board.entries[:LEADERS] if entry.completed}
-        found += curves_section(tested, self.styles, peaks={})
+        found += runs_section(tested, self.styles, self.runs[0].trial.running_metric.val, {}) if tested else []
         return [
             *found,
             setup_section({each.name: each.best.trial for each in board.entries if each.best}, board.metric),
         ]
 
 
-def _rates_figure(board: Scoreboard, styles: Mapping[str, Style]) -> Figure:
+def _rates_figure(board: Scoreboard, styles: Mapping[str, Style]) -> Plot:
     lengths = {
         "Short runs": {entry.name: entry.short for entry in board.entries},
         "Full runs": {entry.name: entry.full for entry in board.entries},

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from runner.analysis.candidate import RATE, Candidate
-from runner.analysis.plots import FEWEST_POINTS
-from runner.analysis.ranking import mean_curve
+from runner.analysis.earlier_standings import Standings, tuned_header
 from runner.analysis.report import Section
 from runner.analysis.sentences import say
-from runner.analysis.standings import Standings, tuned_header
 from runner.analysis.tables import Table
+from runner.findings.curves import FEWEST_POINTS, mean_curve
 from runner.metrics import Metric
 from runner.statistics.verdict import Verdict
 from runner.training.run import Run

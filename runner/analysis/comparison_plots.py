@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from runner.analysis.candidate import Tried
 from runner.analysis.comparison import Comparison
-from runner.analysis.plots import Style, add_legend, axis_label, log_scale, panels, plain
-from runner.analysis.sweep_plots import focus
+from runner.analysis.plots.axes import focus
+from runner.analysis.plots.drawing import Plot, add_legend, axis_label, log_scale, panels, plain
+from runner.analysis.styles import Style
 from runner.metrics import Metric
 from runner.statistics.pairs import Lead
 from runner.statistics.verdict import Verdict
 
 
-def rates_figure(comparison: Comparison, styles: Mapping[str, Style]) -> Figure:
+def rates_figure(comparison: Comparison, styles: Mapping[str, Style]) -> Plot:
     figure, (axes,) = panels(1, columns=1, height=2.7)
     candidates = comparison.candidates
     draw_ladders(axes, {each.name: each.ladder for each in candidates}, styles, comparison.metric)
@@ -41,7 +41,7 @@ def draw_ladders(
     axes.set(xlabel="peak rate", ylabel=axis_label(metric.val), xlim=(min(rates) / 1.3, max(rates) * 1.3))
     log_scale(axes, "x")
     if scores:
-        focus(axes, scores, metric)
+        focus(axes, scores, metric.sign)
 
 
 def ring(axes: Axes, best: Tried, style: Style) -> None:
@@ -49,7 +49,7 @@ def ring(axes: Axes, best: Tried, style: Style) -> None:
         axes.plot(best.rate, best.score, "o", color=style.color, markersize=9, fillstyle="none")
 
 
-def budgets_figure(budgets: Mapping[float, Comparison], styles: Mapping[str, Style]) -> Figure:
+def budgets_figure(budgets: Mapping[float, Comparison], styles: Mapping[str, Style]) -> Plot:
     """The score against one setting that is a number, and each candidate's distance from the reference."""
     figure, (scores, gaps) = panels(2, columns=1, height=2.1)
     places = np.array(sorted(budgets))

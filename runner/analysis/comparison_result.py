@@ -12,13 +12,13 @@ from runner.analysis.comparison import Comparison
 from runner.analysis.comparison_plots import rates_figure
 from runner.analysis.comparison_setup import setup_section
 from runner.analysis.conditions import across_of, changes, leaders_section, scores_sections
-from runner.analysis.curves import LEADERS, curves_section
-from runner.analysis.handover import rate_is_for
-from runner.analysis.plots import Style, styles_of
+from runner.analysis.earlier_standings import rounded_up
+from runner.analysis.plots.curves import LEADERS, runs_section
+from runner.analysis.prose.runs import rate_is_for
 from runner.analysis.report import Section, terminal_text
 from runner.analysis.result import CHARTED_RUNS, Result
 from runner.analysis.sentences import say
-from runner.analysis.standings import rounded_up
+from runner.analysis.styles import Style, styles_of
 from runner.analysis.tables import DataFrame, Table, frame
 from runner.records.files import as_json
 from runner.records.summary import Summary
@@ -84,7 +84,7 @@ class ComparisonResult(Result):
         return self.comparison.metric.judged
 
     @property
-    def comparable_runs(self) -> Sequence[Run]:
+    def comparable_runs(self) -> dict[str, list[Run]]:
         """Of the replicate in which the most candidates completed, and then the most at the table's rate."""
         replicates = collections.defaultdict[str | None, list[Run]](list)
         at_tuned_rate = collections.Counter[str | None]()
@@ -94,7 +94,7 @@ class ComparisonResult(Result):
                 replicates[replicate].append(run)
                 at_tuned_rate[replicate] += run.trial.settings.get(RATE) == candidate.best.trial.settings[RATE]
         best = max(replicates, key=lambda each: (len(replicates[each]), at_tuned_rate[each]), default=None)
-        return replicates[best]
+        return {"": replicates[best]}
 
     @property
     def outcome(self) -> str:
@@ -137,7 +137,7 @@ class ComparisonResult(Result):
             sections += [replace(each.section, heading=each.name) for each in self.comparisons]
         return terminal_text(sections)
 
-    def findings(self) -> list[Section]:
+    def contents(self) -> list[Section]:
         found = self._answer()
         method = say("comparison.method", self.comparison, len(self.comparisons), self.climbed)
         if self.across:
@@ -219,7 +219,7 @@ class ComparisonResult(Result):
         else:
             first, others = self.comparison.section, []
         coverage = dict.fromkeys(text for each in self.comparisons for text in say("comparison.coverage", each.design))
-        caveats = [*first.caveats, *coverage, *rate_is_for(self._leader.best.trial)]
+        caveats = [*first.caveats, *coverage, rate_is_for(self._leader.best.trial)]
         baseline = self.baseline_lines
         if self.across:
             baseline = [f"{text} That is under {self.comparison.name}." for text in baseline]
@@ -236,7 +236,12 @@ class ComparisonResult(Result):
             comparison.standings.differences_section(self.styles),
             comparison.standings.pairs_section(),
             Section("Score against rate", say("comparison.rates_caption"), figure=rates, name="rates"),
-            *curves_section(trained, self.styles, {each.name: each.best.rate for each in candidates}),
+            *runs_section(
+                trained,
+                self.styles,
+                candidates[0].best.trial.running_metric.val,
+                {each.name: each.best.rate for each in candidates},
+            ),
         ]
         target, steps, is_telling = comparison.race
         if is_telling:

@@ -9,9 +9,9 @@ from runner.analysis.candidate import RATE
 from runner.analysis.comparison import Comparison
 from runner.analysis.comparison_plots import budgets_figure
 from runner.analysis.digits import digits
-from runner.analysis.plots import Style
 from runner.analysis.report import Section
 from runner.analysis.sentences import say
+from runner.analysis.styles import Style
 from runner.analysis.tables import Table, as_number
 from runner.overrides import describe
 

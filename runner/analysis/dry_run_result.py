@@ -23,5 +23,5 @@ class DryRunResult(Result):
     def text(self) -> str:
         return "\n".join(["", Table.of(self.candidates).text(), "", *self.sentences])
 
-    def findings(self) -> list[Section]:
+    def contents(self) -> list[Section]:
         return [Section("Plan", self.sentences, Table.of(self.candidates))]

@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 import yaml
 
+from runner.analysis.digits import digits
+from runner.analysis.prose.runs import rate_is_for
+from runner.analysis.prose.words import counted, paragraph
 from runner.analysis.report import Section
-from runner.analysis.sentences import say
-from runner.analysis.tables import numbers_csv
-from runner.overrides import as_text
+from runner.analysis.tables import csv_blocks
 from runner.schedules.rates import Rates
 from runner.training.trial import Trial
 
@@ -23,17 +24,7 @@ _PLAIN = f"import csv\nrates = [float(row['lr']) for row in csv.DictReader(open(
 
 
 def schedule_file(rates: Rates) -> bytes:
-    return numbers_csv({"step": np.arange(len(rates)), "lr": rates.values, "momentum": rates.momenta})
-
-
-def rate_is_for(trial: Trial) -> list[str]:
-    """The optimizer, without which a rate means nothing."""
-    model, node = trial.config["model"], trial.config["optimizer"]
-    name = trial.choices.get("optimizer") or node["_target_"].rpartition(".")[2]
-    if "command" in model:
-        return say("runs.rate_is_for_script", name if "{optimizer}" in str(model["command"]) else None)
-    settings = {key: as_text(value) for key, value in node.items() if value and key not in ("_target_", "lr")}
-    return say("runs.rate_is_for", name, settings, model.get("fn"))
+    return b"".join(csv_blocks({"step": np.arange(len(rates)), "lr": rates.values, "momentum": rates.momenta}))
 
 
 def handover(trial: Trial, rates: Rates, file: bytes) -> Section:
@@ -53,5 +44,8 @@ def handover(trial: Trial, rates: Rates, file: bytes) -> Section:
         "As plain numbers, without this package": _PLAIN,
     }
     attached = {FILE: file} if len(file) <= MOST_ATTACHED_BYTES else {}
-    sentences = [*say("runs.handover", rates, FILE, bool(attached)), *rate_is_for(trial)]
-    return Section("Taking the schedule with you", sentences, code=code, attached=attached)
+    about = paragraph(
+        f"The schedule has {counted(len(rates), 'step')}, and peaks at {digits(rates.peak, 3)}.",
+        "" if attached else f"Its file, {FILE}, is too long for this page, and lies in the folder with it.",
+    )
+    return Section("Taking the schedule with you", [about, rate_is_for(trial)], code=code, attached=attached)

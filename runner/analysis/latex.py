@@ -1,4 +1,7 @@
-"""Tables that compile in a default LaTeX article, and fit its page."""
+"""Tables that compile in a default LaTeX article and fit its page, in running text or inside a float.
+
+pandas' Styler would cost every command its import, and its longtable needs a package and cannot break inside a float.
+"""
 
 import textwrap
 import unicodedata
@@ -7,15 +10,15 @@ from typing import NamedTuple
 
 from runner.analysis.tables import Column, Table
 
-PAGE_POINTS = 345  # the width of an article's text
-GAP_POINTS = 8  # between columns
-PAGE_LINES = 42
-MOST_CHARACTERS = 30  # on one line of a cell
+PAGE_WIDTH, PAGE_LINES = 78, 46  # of an article at this size, in digits, and with room for a caption
+GAP = 2  # between columns
+NAMES_WIDTH = 34  # of a column of text, or of all those that name a row
 
-_OPENING = r"""% The rules are those of booktabs, if that is loaded. Nothing else is needed.
-\begingroup
-\providecommand{\toprule}{\hline}\providecommand{\midrule}{\hline}\providecommand{\bottomrule}{\hline}
-\small\setlength{\tabcolsep}{4pt}"""
+_OPENING = r"""{\providecommand{\toprule}{\hline}\providecommand{\midrule}{\hline}\providecommand{\bottomrule}{\hline}
+\footnotesize\setlength{\tabcolsep}{4pt}\noindent"""
+_NEXT_PAGE = r"""% A float cannot break across pages, so inside one the rest goes into another.
+\makeatletter\edef\nextfloat{\noexpand\end{\@currenvir}\noexpand\begin{\@currenvir}\noexpand\centering}
+\ifx\@captype\@undefined\else\expandafter\nextfloat\fi\makeatother"""
 _SIGNS = (
     {mark: f"\\{mark}" for mark in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
@@ -34,25 +37,39 @@ _ACCENTS |= {"\u0304": "=", "\u0306": "u", "\u0307": ".", "\u030a": "r", "\u030c
 
 
 class _Set(NamedTuple):
-    """A column, typeset."""
+    """A column, typeset. Its first cell is its header."""
 
     side: str
-    header: str
     cells: list[str]
     lines: list[int]  # that each cell takes
-    points: float
+    width: float
 
 
 def as_latex(table: Table) -> bytes:
-    """One tabular, or several if it is too wide or too long for a page. Each then repeats the first column."""
-    first, *others = map(_typeset, table.columns)
-    groups = [[first]]
-    for column in others:
-        if sum(each.points + GAP_POINTS for each in groups[-1]) + column.points > PAGE_POINTS:
-            groups.append([first])
-        groups[-1].append(column)
-    tabulars = [_tabular(group, rows) for group in groups for rows in _pages(group)]
-    return "\n".join([_OPENING, "\n\\par\\medskip\n".join(tabulars), "\\par\\endgroup\n"]).encode()
+    """One tabular, or several if it is too wide or too long. Each then repeats the columns that name the rows."""
+    names = [_typeset(column, NAMES_WIDTH // table.labels + GAP) for column in table.columns[: table.labels]]
+    units: list[list[_Set]] = []  # an interval stays beside its mean
+    for column in table.columns[table.labels :]:
+        if not (units and column.header.startswith("±")):
+            units.append([])
+        units[-1].append(_typeset(column, NAMES_WIDTH))
+    groups = [list(names)]
+    for unit in units:
+        if groups[-1] != names and sum(each.width + GAP for each in groups[-1] + unit) > PAGE_WIDTH + GAP:
+            groups.append(list(names))
+        groups[-1] += unit
+    parts: list[str] = []
+    used = 0
+    for group in groups:
+        heights = [max(lines) for lines in zip(*(column.lines for column in group), strict=True)]
+        for rows in _pages(heights):
+            height = 2 + sum(heights[row] for row in [0, *rows])
+            if used and used + height > PAGE_LINES + 2:
+                parts, used = [*parts, _NEXT_PAGE], 0
+            parts, used = [*parts, _tabular(group, rows)], used + height
+    return "\n".join(
+        ["% It needs no package. The rules are those of booktabs, if that is loaded.", *parts, ""]
+    ).encode()
 
 
 def escaped(text: str) -> str:
@@ -78,25 +95,29 @@ def _character(character: str) -> str:
     return f"(U+{ord(character):04X})"
 
 
-def _typeset(column: Column) -> _Set:
+def _typeset(column: Column, most_width: int) -> _Set:
     side = "r" if column.is_numeric else "l"
-    cells = [_wrapped(cell, MOST_CHARACTERS) for cell in column.cells]
-    longest = max(map(len, [*(line for cell in cells for line in cell), *column.header.split(), "± 95%"]))
-    header = _wrapped(column.header, min(longest, MOST_CHARACTERS))
-    padded = [line + padding for cell, padding in zip(cells, column.paddings, strict=True) for line in cell]
     if column.is_numeric:
+        cells = [[cell + padding] for cell, padding in zip(column.cells, column.paddings, strict=True)]
         written = list(map(_number, column.cells, column.paddings))
     else:
+        cells = [_wrapped(cell, most_width) for cell in column.cells]
         written = [_stacked(cell, side, "t") for cell in cells]
-    widest = max(map(_points, {*header, *padded}))
-    return _Set(side, _stacked(header, side, "b"), written, list(map(len, cells)), widest)
+    lines = [line for cell in cells for line in cell]
+    header = _wrapped(column.header, min(max(map(_width, [*lines, *column.header.split(), "± 95%"])), most_width))
+    width = max(map(_width, [*header, *lines]))
+    return _Set(side, [_stacked(header, side, "b"), *written], list(map(len, [header, *cells])), width)
 
 
-def _wrapped(text: str, width: int) -> list[str]:
-    lines = textwrap.wrap(text, width) or [""]
-    if width > 1 and max(map(_points, lines)) > (PAGE_POINTS - GAP_POINTS) / 2:  # any two columns must fit
-        return _wrapped(text, width - 1)
-    return lines
+def _wrapped(text: str, width: float) -> list[str]:
+    ways = (textwrap.wrap(text, count) for count in range(int(width), 0, -1))
+    return next((lines for lines in ways if lines and max(map(_width, lines)) <= width), [text])
+
+
+def _width(line: str) -> float:
+    """In digits, and rather more than less."""
+    widths = (12 if "(U+" in _character(each) else 2.1 if each.isupper() or each in "mw%±—…" else 1 for each in line)
+    return sum(widths)
 
 
 def _number(cell: str, padding: str) -> str:
@@ -109,39 +130,17 @@ def _stacked(lines: Sequence[str], side: str, anchor: str) -> str:
     return text if len(lines) == 1 else rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}"
 
 
-def _points(line: str) -> float:
-    """About the width of a line in 9-point Computer Modern, and rather more than less."""
-    total = 0.0
-    for character in line:
-        if character in " .,:;'()[]ijlftr-":
-            total += 3.6
-        elif character.isdecimal() and character.isascii():
-            total += 4.7
-        elif character.islower() and character.isascii() and character not in "mw":
-            total += 5.1
-        elif _character(character).startswith("(U+"):
-            total += 48
-        else:
-            total += 10.8 if character in "MW—…" else 7.8
-    return total
-
-
-def _pages(columns: Sequence[_Set]) -> list[list[int]]:
-    """The numbers of the rows on each page."""
+def _pages(heights: Sequence[int]) -> list[list[int]]:
+    """The numbers of the rows on each page, below the header."""
     pages: list[list[int]] = [[]]
-    used = 0
-    for row, lines in enumerate(zip(*(column.lines for column in columns), strict=True)):
-        if pages[-1] and used + max(lines) > PAGE_LINES:
+    for row, height in enumerate(heights[1:], 1):
+        if pages[-1] and sum(heights[each] for each in [0, *pages[-1]]) + height > PAGE_LINES:
             pages.append([])
-            used = 0
         pages[-1].append(row)
-        used += max(lines)
     return pages
 
 
 def _tabular(columns: Sequence[_Set], rows: Sequence[int]) -> str:
-    sides = "".join(column.side for column in columns)
-    header = " & ".join(column.header for column in columns) + r" \\"
-    body = [" & ".join(column.cells[row] for column in columns) + r" \\" for row in rows]
-    opening = rf"\noindent\begin{{tabular}}{{@{{}}{sides}@{{}}}}"
-    return "\n".join([opening, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"])
+    header, *body = (" & ".join(column.cells[row] for column in columns) + r" \\" for row in [0, *rows])
+    opening = rf"{_OPENING}\begin{{tabular}}{{@{{}}{''.join(column.side for column in columns)}@{{}}}}"
+    return "\n".join([opening, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}\par}\medskip"])

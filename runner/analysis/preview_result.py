@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from runner.analysis.plots import schedules_figure
 from runner.analysis.report import Section
 from runner.analysis.result import Result
-from runner.analysis.tables import DataFrame, frame, numbers_csv
+from runner.analysis.tables import DataFrame, csv_blocks, frame
 from runner.overrides import brief
 from runner.schedules.rates import Rates
 from runner.settings import Array
@@ -26,7 +25,7 @@ class Previewed(NamedTuple):
 
 
 class PreviewResult(Result):
-    opening: ClassVar[tuple[str, str]] = "Plot", "schedule.png"
+    opening = "Plot", "schedule.png"
     title = "Preview"
 
     def __init__(self, study: Study, previews: Sequence[Previewed]) -> None:
@@ -48,14 +47,16 @@ class PreviewResult(Result):
     def text(self) -> str:
         return "\n".join(map(_sentence, self.previews))
 
-    def findings(self) -> list[Section]:
+    def contents(self) -> list[Section]:
+        from runner.analysis.plots.runs import schedules_figure
+
         drawn = self.previews[:MOST_PANELS]
         figure = schedules_figure([(brief(each.trial.settings), each.columns) for each in drawn])
         return [Section("Schedules", self.text().splitlines(), None, figure, "schedule")]
 
     def files(self) -> dict[str, bytes]:
         """A sweep gets a CSV file for each job, and one picture of them all."""
-        return self.images("schedule") | {each.file: numbers_csv(each.columns) for each in self.previews}
+        return self.images("schedule") | {each.file: b"".join(csv_blocks(each.columns)) for each in self.previews}
 
 
 def _sentence(preview: Previewed) -> str:

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from runner.analysis.handover import rate_is_for
-from runner.analysis.rate_range import RateRange, find_range, range_figure
+from runner.analysis.digits import digits
+from runner.analysis.prose.runs import rate_is_for
+from runner.analysis.prose.words import counted, in_words
+from runner.analysis.rate_range import RateRange, find_range
 from runner.analysis.report import Section, terminal_text
 from runner.analysis.result import Result
-from runner.analysis.sentences import say
 from runner.analysis.tables import DataFrame, frame
 from runner.overrides import key_of, with_values
 from runner.records.files import as_json
@@ -20,7 +21,7 @@ from runner.training.run import Run
 
 
 class RangeResult(Result):
-    opening: ClassVar[tuple[str, str]] = "Plot", "range_test.png"
+    opening = "Plot", "range_test.png"
     title = "Range test"
     outcome = "completed"  # its trials are meant to diverge
 
@@ -45,7 +46,9 @@ class RangeResult(Result):
     def text(self) -> str:
         return terminal_text([self._answer()]).lstrip()
 
-    def findings(self) -> list[Section]:
+    def contents(self) -> list[Section]:
+        from runner.analysis.plots.runs import range_figure
+
         figure = range_figure(self.rates, self.losses, self.found, self.runs[0].trial.running_metric)
         return [replace(self._answer(), figure=figure, name="range_test")]
 
@@ -55,11 +58,17 @@ class RangeResult(Result):
     def _answer(self) -> Section:
         if isinstance(self.found, str):
             return Section("Score against rate", advice=[f"There is no clear answer: {self.found}."])
+        low, suggested, high = map(digits, self.found)
+        score, runs = in_words(self.runs[0].trial.running_metric.val), counted(len(self.runs), "run")
         return Section(
             "Score against rate",
-            advice=say("runs.range_advice", self.found),
-            sentences=say("runs.range_evidence", self.found, self.runs[0].trial.running_metric, len(self.runs)),
-            caveats=[*say("runs.range_caveats"), *rate_is_for(self.runs[0].trial)],
+            advice=[
+                f"Try a peak rate of {suggested}. That is a rough guide: task=compare tunes the rate on whole runs."
+            ],
+            sentences=[
+                f"Rates from {low} to {high} train well, going by the {score} of {runs} in which the rate rose."
+            ],
+            caveats=[rate_is_for(self.runs[0].trial)],
             code={"To train at that rate": self._command()[0]},
         )
 

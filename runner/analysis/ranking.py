@@ -4,13 +4,12 @@ import collections
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-import numpy as np
-
-from runner.analysis.tables import as_number
+from runner.analysis.styles import Style, styles_of
+from runner.analysis.tables import in_order
 from runner.metrics import Metric
 from runner.overrides import brief, describe
-from runner.settings import Array
 from runner.statistics.intervals import mean_interval
 from runner.training.run import Run
 from runner.training.trial import Trial
@@ -19,19 +18,6 @@ from runner.training.trial import Trial
 def shared_metric(trials: Sequence[Trial]) -> Metric:
     """The most telling metric that every trial has."""
     return next(metric for metric in trials[0].metrics if all(metric in trial.metrics for trial in trials))
-
-
-def all_curves(runs: Sequence[Run], metric: str) -> tuple[Array, Array]:
-    """The first run's steps, and each run's values there. Splits by group give runs of different lengths."""
-    curves = [curve for run in runs if len((curve := run.folder.points.curve(metric))[0])]
-    if not curves:
-        return np.zeros(0), np.zeros((1, 0))
-    return curves[0][0], np.array([np.interp(curves[0][0], steps, values) for steps, values in curves])
-
-
-def mean_curve(runs: Sequence[Run], metric: str) -> tuple[Array, Array]:
-    steps, values = all_curves(runs, metric)
-    return steps, values.mean(axis=0)
 
 
 @dataclass(frozen=True)
@@ -84,11 +70,16 @@ class Ranking:
         """In few words, what sets it apart from the other rows."""
         return brief({key: row.settings[key] for key in self.levels} or row.settings)
 
-    @property
+    @cached_property
+    def styles(self) -> dict[str, Style]:
+        """Under each row's label."""
+        return styles_of(map(self.label, self.rows))
+
+    @cached_property
     def levels(self) -> dict[str, list[str]]:
         """Each setting that varies, with its values in order."""
         levels = {key: {row.settings[key] for row in self.rows} for key in self.rows[0].settings}
-        return {key: sorted(values, key=_natural) for key, values in levels.items() if len(values) > 1}
+        return {key: in_order(values) for key, values in levels.items() if len(values) > 1}
 
 
 def rank(runs: Sequence[Run]) -> list[Ranking]:
@@ -111,12 +102,9 @@ def _rank(runs: list[Run]) -> Ranking:
         test_mean, _ = mean_interval([each.get(metric.test, math.nan) for each in scores])
         rows.append(Row(dict(settings), list(seeds.values()), mean, half_width, test_mean))
     rows.sort(key=lambda row: (-len(row.completed) / len(row.seeds), metric.sign * row.mean if row.completed else 0))
-    title = f"{first.kind} on {first.choices.get('data', 'the data')}"
+    model = {"command": "your script", "function": "your function"}.get(first.kind, first.kind)
+    source = first.choices.get("data", "the data")
+    title = model if source == "none" else f"{model} on {source}"
     data = {key: value for key, value in rows[0].settings.items() if key.startswith("data.")}
     fixed = {key: value for key, value in data.items() if all(row.settings[key] == value for row in rows)}
     return Ranking(f"{title} with {describe(fixed)}" if fixed else title, metric, rows)
-
-
-def _natural(value: str) -> tuple[float, str]:
-    number = as_number(value)
-    return math.inf if number is None else number, value

@@ -3,11 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
-from runner.analysis.plots import LEGEND, axis_label, log_scale, make_room_above, panels
-from runner.metrics import Metric
 from runner.settings import Array
 
 WINDOW = 5  # evaluations in the running median
@@ -41,20 +38,3 @@ def find_range(rates: Array, losses: Array) -> RateRange | str:
         return "training was still stable at the highest rate: try a higher task.max_lr"
     near_best = rates[curve <= curve[best] + BASIN * gain] / CAUTION
     return RateRange(float(near_best[0]), float(np.sqrt(near_best[0] * near_best[-1])), float(near_best[-1]))
-
-
-def range_figure(rates: Array, losses: Array, found: RateRange | str, metric: Metric) -> Figure:
-    figure, (axes,) = panels(1, columns=1, height=3)
-    curve, sign = smoothed(losses), metric.sign
-    axes.plot(rates, sign * losses.T, color="0.75", linewidth=0.7)
-    axes.plot(rates, sign * curve, linewidth=2, label="median of the seeds")
-    if np.isfinite(curve[0]) and (gain := curve[0] - curve.min()) > 0:
-        axes.set_ylim(*sorted((sign * (curve.min() - 0.1 * gain), sign * (curve[0] + 0.3 * gain))))
-    if isinstance(found, RateRange):
-        axes.axvspan(found.low, found.high, color="C2", alpha=0.15, linewidth=0, label="range")
-        axes.axvline(found.suggested, color="C2", label=f"suggested: {found.suggested:.2g}")
-    axes.set(xlabel="learning rate", ylabel=axis_label(metric.val), xlim=(rates[0], rates[-1]))
-    log_scale(axes, "x")
-    make_room_above(figure, lines=1)
-    figure.legend(ncols=3, **LEGEND)
-    return figure

@@ -8,14 +8,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
-
-import jinja2
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING
 
 from runner.analysis.latex import as_latex
-from runner.analysis.plots import pdf, png
 from runner.analysis.tables import DataFrame, Table
 from runner.masking import mask_content, mask_known
+
+if TYPE_CHECKING:
+    import jinja2
+
+    from runner.analysis.plots.drawing import Plot
 
 PAGE = "report.html"
 _MEDIA_TYPES = {".csv": "text/csv", ".tex": "application/x-tex", ".pdf": "application/pdf", ".png": "image/png"}
@@ -23,12 +25,15 @@ _MEDIA_TYPES = {".csv": "text/csv", ".tex": "application/x-tex", ".pdf": "applic
 
 @dataclass(frozen=True)
 class Section:
-    """It is read in this order: the advice, the evidence in sentences, table and figure, the caveats, the code."""
+    """It is read in this order: the advice, the evidence in sentences, table and figure, the caveats, the code.
+
+    The caveats are what seldom changes from one result to the next, so the terminal leaves them to the report.
+    """
 
     heading: str
     sentences: Sequence[str] = ()
     table: Table | None = None
-    figure: Figure | None = None
+    figure: "Plot | None" = None
     name: str = ""  # of its figure and its files
     code: Mapping[str, str] = field(default_factory=dict)  # each piece under its caption
     advice: Sequence[str] = ()
@@ -42,7 +47,7 @@ class Section:
 
     @cached_property
     def image(self) -> bytes:
-        return png(self.figure) if self.figure else b""
+        return self.figure.png() if self.figure else b""
 
     @cached_property
     def files(self) -> dict[str, bytes]:
@@ -52,7 +57,7 @@ class Section:
             files[f"{self.name}.csv"] = self.table.csv()
             files[f"{self.name}.tex"] = as_latex(self.table)
         if self.figure:
-            files[f"{self.name}.pdf"] = pdf(self.figure)
+            files[f"{self.name}.pdf"] = self.figure.pdf()
         return files
 
 
@@ -60,9 +65,9 @@ def terminal_text(sections: Sequence[Section], most_rows: int | None = None) -> 
     """The first section needs no heading, and its commands end the whole."""
     blocks = []
     for section in sections:
-        heading = [] if section is sections[0] else [f"== {section.heading}"]
+        heading = [] if section is sections[0] or not section.heading else [f"== {section.heading}"]
         table = [] if section.table is None else [section.table.text(most_rows)]
-        blocks += [[*heading, *section.advice], section.sentences, table, section.caveats]
+        blocks += [[*heading, *section.advice], section.sentences, table]
     blocks.append([f"{caption}: {command}" for caption, command in sections[0].code.items()])
     return "\n" + "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
@@ -84,7 +89,7 @@ class Report(ABC):
         """What the terminal shows."""
 
     @abstractmethod
-    def findings(self) -> list[Section]:
+    def contents(self) -> list[Section]:
         """The first section is the answer."""
 
     @abstractmethod
@@ -97,7 +102,7 @@ class Report(ABC):
 
     @cached_property
     def sections(self) -> list[Section]:
-        answer, *others = self.findings()
+        answer, *others = self.contents()
         return [replace(answer, warnings=self.warnings), *others]
 
     @property
@@ -106,7 +111,7 @@ class Report(ABC):
         return {}
 
     @property
-    def figures(self) -> dict[str, Figure]:
+    def figures(self) -> dict[str, "Plot"]:
         return {section.name: section.figure for section in self.sections if section.figure}
 
     def images(self, *names: str) -> dict[str, bytes]:
@@ -143,7 +148,9 @@ def _data_url(content: bytes, name: str) -> str:
 
 
 @functools.cache
-def _template() -> jinja2.Template:
+def _template() -> "jinja2.Template":
+    import jinja2
+
     environment = jinja2.Environment(loader=jinja2.PackageLoader("runner.analysis", ""), autoescape=True)
     environment.filters["data_url"] = _data_url
     return environment.get_template(PAGE)

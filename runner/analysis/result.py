@@ -3,17 +3,17 @@
 import collections
 import os
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
+from runner.analysis.digits import digits
 from runner.analysis.handover import FILE, handover, schedule_file
-from runner.analysis.plots import picture_figure
+from runner.analysis.prose.words import in_words, listed
 from runner.analysis.report import PAGE, Report, Section
-from runner.analysis.sentences import say
 from runner.analysis.tables import DataFrame, frame
 from runner.metrics import Metric
 from runner.models.trained import Trained
@@ -33,10 +33,22 @@ CHARTED_RUNS = 10  # as many as MLflow draws unasked
 class Result(Report):
     """docs/python.md describes the attributes that are public."""
 
-    opening: ClassVar[tuple[str, str] | None] = "Report", PAGE  # what to look at first; None if nothing is written
+    opening: tuple[str, str] | None = "Report", PAGE  # what to look at first; None if nothing is written
 
-    def __init__(self, study: Study, runs: Sequence[Run]) -> None:
-        self.study, self.runs, self.folder = study, runs, study.root
+    def __init__(self, study: Study | None, runs: Sequence[Run]) -> None:
+        self._study, self._runs = study, runs
+        self._planned = study.plan.trials if study else []
+        self.folder = study.root if study else None
+
+    @property
+    def study(self) -> Study:
+        if self._study is None:
+            raise InputError("these runs were made elsewhere, so runner has only their scores")
+        return self._study
+
+    @property
+    def runs(self) -> Sequence[Run]:
+        return self._runs
 
     def description(self) -> str:
         """Markdown for the study's run in MLflow, which shows only the first lines unasked."""
@@ -75,9 +87,14 @@ class Result(Report):
         return self.runs[0].trial.metrics[0].val if self.runs else ""
 
     @property
-    def comparable_runs(self) -> Sequence[Run]:
-        """One for each of the best configs or candidates, all on the same seed and split."""
-        return []
+    def comparable_runs(self) -> Mapping[str, Sequence[Run]]:
+        """Under each condition's name, one for each of the best configs or candidates, on the same seed and split."""
+        return {}
+
+    @property
+    def colors(self) -> dict[str, str]:
+        """Each run's in the report, under its folder."""
+        return {}
 
     @property
     def trials(self) -> DataFrame:
@@ -97,20 +114,26 @@ class Result(Report):
         trials = np.repeat([_number(run, self) for run in self.runs], list(map(len, steps)))
         return frame({"trial": trials, "step": np.concatenate(steps), "value": np.concatenate(values)})
 
-    @property
+    @cached_property
     def scores(self) -> dict[str, float]:
         """The leader's mean final scores."""
         return mean_scores(self.scored_runs)
 
-    @property
+    @cached_property
     def baseline(self) -> dict[str, float]:
         """The test scores of the trivial model, on the same rows."""
         return _means([run.outcome.baseline for run in self.scored_runs])
 
     @property
     def baseline_lines(self) -> list[str]:
-        metrics = self._baseline_metrics
-        return say("runs.baseline", self, metrics, self._trivial) if metrics else []
+        scores = listed(f"a {in_words(m.test)} of {digits(self.baseline[m.test], 3)}" for m in self._baseline_metrics)
+        return [f"For scale, the trivial baseline ({self._trivial}) has {scores}."] if scores else []
+
+    def with_doubt(self, advice: Sequence[str]) -> list[str]:
+        """To be the best of those compared is worth little if the trivial model is as good."""
+        if not (self._no_better and self._baseline_metrics[0].test in self._no_better):
+            return list(advice)
+        return [*advice[:-1], f"{advice[-1]} But it does no better than the trivial baseline ({self._trivial})."]
 
     @cached_property
     def model(self) -> Trained:
@@ -141,15 +164,14 @@ class Result(Report):
             doubts = list(counts)
         else:
             doubts = [f"In {count} of {len(self.runs):,} trials, {text}" for text, count in counts.items()]
-        scores, baseline = self.scores, self.baseline
-        if no_better := [m.test for m in self._baseline_metrics if m.sign * (scores[m.test] - baseline[m.test]) >= 0]:
+        if no_better := self._no_better:
             problem = f"the model does not beat the trivial baseline ({self._trivial}) in {' or '.join(no_better)}"
             doubts.append(f"{problem}. {_remedy(self.scored_runs[0])}")
         return doubts
 
     @property
     def warnings(self) -> list[str]:
-        return [*dict.fromkeys(text for trial in self.study.plan.trials for text in trial.warnings), *self.doubts]
+        return [*dict.fromkeys(text for trial in self._planned for text in trial.warnings), *self.doubts]
 
     @property
     def outcome(self) -> str:
@@ -159,7 +181,7 @@ class Result(Report):
 
     @cached_property
     def sections(self) -> list[Section]:
-        notes = dict.fromkeys(text.removeprefix("Data: ") for trial in self.study.plan.trials for text in trial.notes)
+        notes = dict.fromkeys(text.removeprefix("Data: ") for trial in self._planned for text in trial.notes)
         return [*super().sections, Section("Data", list(notes))] if notes else super().sections
 
     @cached_property
@@ -167,6 +189,8 @@ class Result(Report):
         """What the leader's model has learnt, where it can show that."""
         if not self.leading_runs or not self.leading_runs[0].folder.weights_path.exists():
             return []
+        from runner.analysis.plots.runs import picture_figure
+
         found = self.model.pictures()
         shape = self.model.encoding.image_shape
         return [Section(name.title(), figure=picture_figure(one, shape), name=name) for name, one in found.items()]
@@ -180,12 +204,14 @@ class Result(Report):
     @property
     def private_paths(self) -> dict[str, str]:
         """What lay under the command's directory is named from there, and any other file by its name alone."""
-        directory, trials = Path(self.study.plan.directory), self.study.plan.trials
+        if self._study is None:
+            return {}
+        directory, trials = Path(self.study.plan.directory), self._planned
         words = {str(value) for trial in trials for value in trial.config["data"].values()}
         words |= {str(word) for trial in trials for word in trial.config["model"].get("command", ())}
         words |= {text for trial in trials for text in trial.overrides}
         paths = [Path(word.rpartition("=")[2].strip("'\"")) for word in words if os.sep in word]
-        outside = [path for path in [self.folder, *paths] if not path.is_relative_to(directory)]
+        outside = [path for path in [self.study.root, *paths] if not path.is_relative_to(directory)]
         folders = {Path.home(): f"~{os.sep}", directory: ""} | {path.parent: "" for path in outside}
         return {f"{folder}{os.sep}": short for folder, short in folders.items() if folder.is_absolute() and folder.name}
 
@@ -200,7 +226,8 @@ class Result(Report):
             description=self.description(),
             scores=self.scores,
             ranked_by=self.ranked_by,
-            curves=list(map(self._folder_name, self.comparable_runs)),
+            curves=list(map(self._folder_name, [[], *self.comparable_runs.values()][-1])),
+            colors=self.colors,
         )
 
     @property
@@ -208,7 +235,7 @@ class Result(Report):
         return bool(self.leading_runs) and "lr" in self.leading_runs[0].folder.points.names()
 
     def _folder_name(self, run: Run) -> str:
-        return str(run.folder.path.relative_to(self.folder))
+        return str(run.folder.path.relative_to(self.study.root))
 
     @cached_property
     def _schedule_file(self) -> bytes:
@@ -217,10 +244,15 @@ class Result(Report):
     @property
     def _baseline_metrics(self) -> list[Metric]:
         """The one that ranks, and the two most telling."""
-        if not self.scored_runs:
+        if not self.baseline:
             return []
         trial, known = self.scored_runs[0].trial, self.baseline.keys() & self.scores
         return [metric for metric in dict.fromkeys([trial.metrics[0], *trial.offered[:2]]) if metric.test in known]
+
+    @property
+    def _no_better(self) -> list[str]:
+        """The scores in which the leader does not beat the trivial model."""
+        return [m.test for m in self._baseline_metrics if m.sign * (self.scores[m.test] - self.baseline[m.test]) >= 0]
 
     @property
     def _trivial(self) -> str:
@@ -229,7 +261,7 @@ class Result(Report):
 
     def _leading_run(self, wanted: str) -> Run:
         if not self.leading_runs:
-            raise InputError(f"{self.folder} holds no {wanted}: it has no leader whose training completed")
+            raise InputError(f"{self.study.root} holds no {wanted}: it has no leader whose training completed")
         return self.leading_runs[0]
 
 

@@ -2,24 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar
 
-from runner.analysis.digits import supported
+from runner.analysis.digits import shown, supported
 from runner.analysis.next_steps import comparison_of_schedules
-from runner.analysis.plots import run_figure
+from runner.analysis.prose.words import counted, in_words
 from runner.analysis.report import Section
 from runner.analysis.result import Result
-from runner.analysis.sentences import in_words, say
 from runner.analysis.tables import DataFrame, Table
 from runner.machine import usable_cores
 from runner.training.run import Run
 from runner.training.trainers import trainer_of
 
 LONG_SECONDS = 10
+_ONE_SEED = "This is one seed on one split of the data, so it cannot say whether another schedule or rate is better."
 
 
 class RunResult(Result):
-    opening: ClassVar[tuple[str, str]] = "Run folder", ""
+    opening = "Run folder", ""
 
     @property
     def title(self) -> str:
@@ -49,7 +48,9 @@ class RunResult(Result):
             lines.append("A long run may be faster with more backend.threads, which change its last bits.")
         return "\n".join([*lines, *(f"{caption}: {command}" for caption, command in self._next_step().items())])
 
-    def findings(self) -> list[Section]:
+    def contents(self) -> list[Section]:
+        from runner.analysis.plots.runs import run_figure
+
         (run,) = self.runs
         notes = self._notes()
         values = [self.scores[name] for name in notes]
@@ -62,7 +63,7 @@ class RunResult(Result):
                 advice=[self._ending()],
                 sentences=self.baseline_lines,
                 table=table if notes else None,
-                caveats=say("runs.run_caveats") if run.completed else (),
+                caveats=[_ONE_SEED] if run.completed else (),
                 code=error | self._next_step() | {"To rerun it": self.study.command(run.trial.overrides)},
                 name="scores",
             )
@@ -83,9 +84,12 @@ class RunResult(Result):
             return f"The run failed at step {outcome.step}"
         if outcome.state == "interrupted":
             return f"Interrupted at step {outcome.step}. To finish: {self.study.resume_command}"
-        steps = outcome.step + 1 if outcome.step or not outcome.seconds else None  # a script need not say how many
-        metric = self.runs[0].trial.metrics[0]
-        return say("runs.completed", steps, outcome.seconds, metric, self.scores.get(metric.val))[0]
+        has_steps = outcome.step or not outcome.seconds  # a script need not say how many
+        steps = f" {counted(outcome.step + 1, 'step')}" if has_steps else ""
+        seconds = f" in {outcome.seconds:.1f} s" if outcome.seconds else ""
+        name = self.runs[0].trial.metrics[0].val
+        score = f", with a {in_words(name)} of {shown(self.scores[name])}" if name in self.scores else ""
+        return f"Completed{steps}{seconds}{score}."
 
     def _next_step(self) -> dict[str, str]:
         if not self._has_rates:

@@ -10,8 +10,8 @@ import numpy as np
 from runner.analysis.candidate import Tried
 from runner.analysis.comparison import Comparison
 from runner.analysis.digits import supported
+from runner.analysis.earlier_standings import known, tuned_header
 from runner.analysis.sentences import in_words
-from runner.analysis.standings import known, tuned_header
 from runner.analysis.tables import Table
 from runner.metrics import Metric
 from runner.training.run import Run

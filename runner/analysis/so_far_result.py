@@ -63,9 +63,9 @@ class SoFarResult(ScoreboardResult):
         return " ".join(say("budget.line", self))
 
     def text(self) -> str:
-        return terminal_text(self.findings()).lstrip()
+        return terminal_text(self.contents()).lstrip()
 
-    def findings(self) -> list[Section]:
+    def contents(self) -> list[Section]:
         found = [Section("Unfinished", advice=say("budget.unfinished", self))]
         for each in self.boards:
             found.append(Section(describe(each.condition) or "Standings", say("budget.so_far", each), each.table()))

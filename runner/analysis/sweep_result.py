@@ -2,19 +2,17 @@
 
 import collections
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from runner.analysis.curves import LEADERS, curves_section
 from runner.analysis.digits import supported, typical
 from runner.analysis.next_steps import comparison_of_configs
-from runner.analysis.plots import styles_of
+from runner.analysis.prose.runs import sweep_advice, sweep_caveats
+from runner.analysis.prose.words import in_words
 from runner.analysis.ranking import Ranking, Row, rank
 from runner.analysis.report import Section, terminal_text
 from runner.analysis.result import CHARTED_RUNS, Result, mean_scores, values_of
-from runner.analysis.sentences import in_words, say
-from runner.analysis.sweep_plots import heat_map, outlier_limit, settings_figure
 from runner.analysis.tables import DataFrame, Table, frame
 from runner.overrides import brief_keys, shortened
 from runner.training.run import Run
@@ -45,13 +43,22 @@ class SweepResult(Result):
         return self.rankings[0].metric.val
 
     @property
-    def comparable_runs(self) -> Sequence[Run]:
+    def comparable_runs(self) -> Mapping[str, Sequence[Run]]:
         """Of the seed with which the most of them completed."""
         seeds = collections.defaultdict[int, list[Run]](list)
         for row in self.rankings[0].rows[:CHARTED_RUNS]:
             for run in row.completed:
                 seeds[run.trial.seed].append(run)
-        return max(seeds.values(), key=len, default=[])
+        return {"": max(seeds.values(), key=len, default=[])}
+
+    @property
+    def colors(self) -> dict[str, str]:
+        return {
+            run.folder.path.name: ranking.styles[ranking.label(row)].color
+            for ranking in self.rankings
+            for row in ranking.rows
+            for run in row.seeds
+        }
 
     @property
     def table(self) -> DataFrame:
@@ -67,11 +74,13 @@ class SweepResult(Result):
     def text(self) -> str:
         return terminal_text([*map(self._verdict, self.rankings), *self._casualties()], TERMINAL_ROWS)
 
-    def findings(self) -> list[Section]:
+    def contents(self) -> list[Section]:
+        from runner.analysis.plots.sweeps import sweep_sections
+
         found = []
         for number, ranking in enumerate(self.rankings, 1):
             suffix = "" if number == 1 else f"_{number}"
-            sections = [self._verdict(ranking), *_figures(ranking)]
+            sections = [self._verdict(ranking), *sweep_sections(ranking)]
             found += [replace(section, name=section.name + suffix) for section in sections]
         found[0] = replace(found[0], attached={"results.csv": self._results_file})
         return [*found, *self.pictures, *self.handover, *self._casualties()]
@@ -116,33 +125,15 @@ class SweepResult(Result):
             commands["To rerun the leader"] = self.study.command(best.completed[0].trial.overrides)
         score = supported([row.mean for row in ranking.rows], _precision(ranking))[0]
         baseline = self.baseline_lines if ranking is self.rankings[0] else []
+        advice = [sweep_advice(ranking, score)]
         return Section(
             ranking.title,
-            advice=say("runs.sweep_advice", ranking, score),
-            sentences=[*say("runs.sweep_evidence", ranking), *baseline],
+            advice=self.with_doubt(advice) if ranking is self.rankings[0] else advice,
             table=_ranking_table(ranking),
-            caveats=say("runs.sweep_caveats", ranking),
+            caveats=[*sweep_caveats(ranking), *baseline],
             code=commands,
             name="ranking",
         )
-
-
-def _figures(ranking: Ranking) -> list[Section]:
-    rows = ranking.contenders[:LEADERS]
-    if not rows:
-        return []
-    if (limit := outlier_limit([row.mean for row in ranking.contenders], ranking.metric)) is not None:
-        rows = [row for row in rows if ranking.metric.sign * (row.mean - limit) <= 0]
-    leaders = {ranking.label(row): row.completed for row in rows}
-    found = curves_section(leaders, styles_of(leaders), peaks={})
-    if ranking.levels:
-        figure = settings_figure(ranking)
-        found.append(
-            Section("Score against each setting", say("runs.settings_caption"), figure=figure, name="settings")
-        )
-    if grid := heat_map(ranking):
-        found.append(Section("Two settings together", say("runs.heat_map_caption"), figure=grid, name="heat_map"))
-    return found
 
 
 def _precision(ranking: Ranking) -> float:

@@ -1,5 +1,7 @@
 """Tables: as DataFrames and CSV with every digit, and laid out for reading."""
 
+import functools
+import itertools
 import math
 import re
 import textwrap
@@ -9,6 +11,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
+import orjson
 
 from runner.analysis.digits import MISSING, shown
 from runner.settings import Array
@@ -35,6 +38,7 @@ class Table:
 
     data: Mapping[str, Sequence[Any]]
     readable: Mapping[str, Sequence[object]] | None = None
+    labels: int = 1  # how many of the first columns name a row
 
     @classmethod
     def of(cls, rows: Iterable[Mapping[str, object]]) -> Self:
@@ -54,9 +58,7 @@ class Table:
         return [_laid_out(header, cells) for header, cells in (self.readable or self.data).items()]
 
     def csv(self) -> bytes:
-        """As the csv module writes for Excel. NaN is an empty cell."""
-        lines = [self.data, *zip(*self.data.values(), strict=True)]
-        return "".join(",".join(map(_csv_cell, line)) + "\r\n" for line in lines).encode()
+        return b"".join(csv_blocks(self.data))
 
     def text(self, most_rows: int | None = None) -> str:
         columns = []
@@ -89,56 +91,49 @@ def frame(rows: Iterable[Mapping[str, object]] | Mapping[str, object]) -> DataFr
     return pd.DataFrame(rows)
 
 
-def numbers_csv(columns: Mapping[str, Array]) -> bytes:
-    """Long columns of finite numbers, with every digit."""
-    import orjson
-
-    lines = [",".join(columns).encode()]
-    for start in range(0, len(next(iter(columns.values()))), CSV_BLOCK_ROWS):
-        blocks = [column[start : start + CSV_BLOCK_ROWS].tolist() for column in columns.values()]
-        cells = [orjson.dumps(block)[1:-1].split(b",") for block in blocks]
-        lines.append(b"\r\n".join(map(b",".join, zip(*cells, strict=True))))
-    return b"\r\n".join([*lines, b""])
+def in_order(values: Iterable[str]) -> list[str]:
+    """Each once: the numbers by their size, and then any text."""
+    return sorted(set(values), key=lambda value: (math.inf if (number := as_number(value)) is None else number, value))
 
 
-def csv_blocks(table: DataFrame) -> Iterator[bytes]:
-    """A long DataFrame as `Table.csv` would write it, but a column at a time, which is many times faster."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    yield (",".join(map(_csv_cell, table.columns)) + "\r\n").encode()
-    for start in range(0, len(table), CSV_BLOCK_ROWS):
-        columns = [_csv_column(column) for _, column in table.iloc[start : start + CSV_BLOCK_ROWS].items()]
-        rows = pc.binary_join_element_wise(*columns, ",")
-        if len(columns) == 1:
-            rows = pc.if_else(pc.equal(rows, ""), '""', rows)  # readers skip an empty line
-        yield pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\r\n")[0].as_buffer().to_pybytes()
-        yield b"\r\n"
-
-
-def _csv_column(column: Any) -> Any:
-    """A pandas column as an Arrow array of cells. Numbers keep every digit."""
-    import orjson
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    if column.dtype == "category":
-        return _csv_column(column.cat.categories).take(pa.array(column).indices).fill_null("")
-    if column.dtype.kind in "iu":
-        return pa.array(column).cast(pa.string()).fill_null("")
-    if column.dtype.kind != "f":
-        return pa.array(map(_csv_cell, column.tolist()))
-    values = np.ascontiguousarray(column.to_numpy(float, na_value=math.nan))
-    listed = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)  # three times as fast as Arrow's cast to text
-    cells = pc.split_pattern(pa.array([listed[1:-1]], pa.string()), ",").values
-    if (is_null := ~np.isfinite(values)).any():  # JSON has no word for these
-        return pc.replace_with_mask(cells, is_null, pa.array(map(_csv_cell, values[is_null].tolist())))
-    return cells
+def csv_blocks(columns: Mapping[str, Any]) -> Iterator[bytes]:
+    """Lists, arrays or a DataFrame, as the csv module writes for Excel. Numbers keep every digit, and NaN is empty."""
+    yield b",".join(map(_csv_cell, columns)) + b"\r\n"
+    arrays = [_as_array(columns[name]) for name in columns]
+    for start in range(0, len(arrays[0]) if arrays else 0, CSV_BLOCK_ROWS):
+        block, parts = [array[start : start + CSV_BLOCK_ROWS] for array in arrays], []
+        for kind, neighbours in itertools.groupby(block, _number_kind):
+            if kind:  # many times as fast as a cell at a time
+                numbers = np.stack(list(neighbours), axis=1).astype(f"{kind}8", order="C")
+                parts.append(orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].split(b"],["))
+            else:
+                parts += [list(map(_csv_cell, array.tolist())) for array in neighbours]
+        rows = map(b",".join, zip(*parts, strict=True))
+        yield b"\r\n".join([row or b'""' for row in rows]) + b"\r\n"  # readers skip an empty line
 
 
-def _csv_cell(cell: object) -> str:
-    text = "" if cell is None else str(_for_spreadsheet(cell))
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+def _as_array(column: Any) -> Array:
+    if isinstance(column, np.ndarray) or getattr(column, "dtype", None) in ("int64", "float32", "float64"):
+        return np.asarray(column)
+    return np.fromiter(column, object, len(column))
+
+
+def _number_kind(array: Array) -> str:
+    return array.dtype.kind if array.dtype.kind in "iuf" and np.isfinite(array).all() else ""
+
+
+def _csv_cell(cell: object) -> bytes:
+    if isinstance(cell, str):
+        return _csv_text(cell)
+    return b"" if cell is None or (text := str(cell)) in ("nan", "<NA>") else _csv_text(text)
+
+
+@functools.lru_cache(maxsize=4096)
+def _csv_text(text: str) -> bytes:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    if text.lstrip(" ").startswith(_FORMULA_STARTS) and text != "-inf" and as_number(text) is None:
+        text = f"'{text}"
+    return ('"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text).encode()
 
 
 def as_number(text: str) -> float | None:
@@ -146,10 +141,3 @@ def as_number(text: str) -> float | None:
         return float(text) if math.isfinite(float(text)) else None
     except ValueError:
         return None
-
-
-def _for_spreadsheet(cell: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS) and as_number(cell) is None:
-        return f"'{cell}"
-    return "" if isinstance(cell, float) and math.isnan(cell) else cell

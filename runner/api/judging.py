@@ -1,18 +1,20 @@
 """`read_runs` and `judge`: verdicts on runs that are already finished. docs/judging.md describes their arguments."""
 
+import math
 import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from runner.analysis.judged import Judged
+from runner.analysis.comparisons.result import ComparisonResult
 from runner.external import checks
 from runner.external.columns import SEED, Columns, label, scored, selected, with_numeric_scores
 from runner.external.grouping import DataSet, data_sets
 from runner.external.reading import read_rows
-from runner.external.runs import DataFrame, origin_of
+from runner.external.runs import Curve, DataFrame, origin_of
 from runner.external.tables import one_row_each
+from runner.findings.judged import findings_of_runs
 from runner.records.made import Made
 from runner.settings import InputError, NonNegative, checked, suggest
 
@@ -49,7 +51,7 @@ def judge(
     pattern: str | None = None,
     experiment: str | None = None,
     tracking_uri: str | None = None,
-) -> Judged:
+) -> ComparisonResult:
     """Judge each `candidate` in `table`, or in any source of `read_runs`, by `score`. One that is not finite diverged.
 
     >>> judge({"candidate": [*"aaabbb"], "seed": [0, 1, 2] * 2, "score": [1.0, 1.2, 1.1, 2.1, 2.2, 2.2]}).leader
@@ -77,7 +79,14 @@ def judge(
     notes += checks.unlike_settings(runs, columns, found, origin.params)
     notes += checks.unlike_lengths(runs, found, columns.score)
     lost_pairing = paired is None and columns.seed is not None and not all(each.paired for each in found)
-    judged = Judged(runs, columns, found, maximize, margin, baseline, lost_pairing, notes, origin.fetch_curves)
+
+    def curves_of(rows: list[int]) -> dict[int, Curve]:
+        rows = [row for row in rows if math.isfinite(runs[columns.score].iloc[row])]
+        curves = origin.fetch_curves(columns.score, runs.loc[rows]) if origin.fetch_curves else []
+        return dict(zip(rows, curves, strict=False))
+
+    options: dict[str, Any] = {"margin": margin, "baseline": baseline, "lost_pairing": lost_pairing, "warnings": notes}
+    judged = ComparisonResult(findings_of_runs(found, columns, maximize=maximize, curves_of=curves_of, **options))
     if folder is not None:
         judged.folder = _save(judged, Path(folder).expanduser().resolve())
     for note in notes:
@@ -132,7 +141,7 @@ def _judgeable(
     return kept, [f"left out {', '.join(others)}, for want of two candidates, the baseline, or any finite score"]
 
 
-def _save(judged: Judged, folder: Path) -> Path:
+def _save(judged: ComparisonResult, folder: Path) -> Path:
     """Write the report and its files. Those of an earlier verdict there are replaced, and no others."""
     if folder.is_file():
         raise InputError(f"{folder} is a file: choose a folder for the report")

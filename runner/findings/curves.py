@@ -8,6 +8,21 @@ from runner.settings import Array
 from runner.training.run import Run
 
 FEWEST_POINTS = 5  # that make a curve worth showing
+BUCKETS = 1500  # more than any axes have pixels across
+
+
+def extremes(values: Array, buckets: int = BUCKETS) -> Array:
+    """The places of the lowest and highest value in each stretch, and of both ends.
+
+    Drawn, these look like all the points. Evenly spaced ones could miss every peak of a cycle.
+    """
+    size = -(-len(values) // buckets)
+    if size <= 2:
+        return np.arange(len(values))
+    stretches = np.pad(values, (0, -len(values) % size), mode="edge").reshape(-1, size)
+    starts = np.arange(len(stretches)) * size
+    lowest, highest = starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)
+    return np.unique(np.concatenate([[0, len(values) - 1], lowest, highest]))
 
 
 def all_curves(runs: Sequence[Run], metric: str) -> tuple[Array, Array]:

@@ -1,17 +1,23 @@
 """The findings of runs that were made elsewhere."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from runner.external.columns import Columns
 from runner.external.grouping import DataSet
-from runner.findings.stored import Condition, Design, Findings, Outlier, Source, Standing, Tried
+from runner.findings.curves import extremes
+from runner.findings.stored import Band, Condition, Design, Findings, Outlier, Source, Standing, Tried
 from runner.findings.verdicts import across_of, with_scores, with_verdict
+from runner.settings import Array
 from runner.statistics.influence import decider
-from runner.statistics.intervals import ALPHA
+from runner.statistics.intervals import ALPHA, half_widths
 from runner.statistics.verdict import Look, Verdict
+
+CURVE_CANDIDATES, CURVE_RUNS, CURVE_DATA_SETS = 6, 20, 6  # each run's curve may be a request to a server
+CurvesOf: TypeAlias = Callable[[list[int]], Mapping[int, tuple[Array, Array]]]  # the steps and scores of some rows
 
 
 def findings_of_runs(
@@ -24,6 +30,7 @@ def findings_of_runs(
     lost_pairing: bool = False,
     notes: Sequence[str] = (),
     warnings: Sequence[str] = (),
+    curves_of: CurvesOf | None = None,
 ) -> Findings:
     """The data sets share the error rate, as a comparison's conditions do."""
     level, verdicts, conditions = ALPHA / len(data_sets), [], []
@@ -33,7 +40,7 @@ def findings_of_runs(
         verdicts.append(Verdict(samples, margin, baseline, paired=data_set.paired, looks=[look], next_level=level))
         design = Design(score=columns.score, maximize=maximize, paired=data_set.paired)
         conditions.append(_condition(data_set, design, verdicts[-1]))
-    return Findings(
+    findings = Findings(
         task="judge",
         conditions=conditions,
         across=across_of(conditions, verdicts) if columns.across else None,
@@ -48,6 +55,39 @@ def findings_of_runs(
             has_usual_margin=margin is None,
         ),
     )
+    return replace(findings, curves=_bands(findings, data_sets, curves_of)) if curves_of else findings
+
+
+def _bands(findings: Findings, data_sets: Sequence[DataSet], curves_of: CurvesOf) -> dict[str, dict[str, Band]]:
+    """For each of the first data sets, the mean curves of the leaders and the baseline."""
+    best_first = findings.across.candidates if findings.across else findings.main.candidates
+    names = dict.fromkeys([*(each.name for each in best_first[:CURVE_CANDIDATES]), findings.main.reference])
+    wanted = {
+        (data_set.name, name): data_set.entries[name].rows[:CURVE_RUNS]
+        for data_set in data_sets[:CURVE_DATA_SETS]
+        for name in names
+        if name in data_set.entries
+    }
+    curves = curves_of([row for rows in wanted.values() for row in rows])
+    bands: dict[str, dict[str, Band]] = {}
+    for (place, name), rows in wanted.items():
+        if band := _band([curves[row] for row in rows if row in curves and len(curves[row][0]) > 1]):
+            bands.setdefault(place, {})[name] = band
+    return bands
+
+
+def _band(curves: Sequence[tuple[Array, Array]]) -> Band | None:
+    """At the first curve's steps, over the stretch that all of them cover. None if that holds fewer than two."""
+    if not curves:
+        return None
+    steps = curves[0][0]
+    steps = steps[(steps >= max(own[0] for own, _ in curves)) & (steps <= min(own[-1] for own, _ in curves))]
+    if len(steps) < 2:
+        return None
+    values = np.array([np.interp(steps, *curve) for curve in curves])
+    mean = values.mean(axis=0)
+    kept = extremes(mean)
+    return Band(steps[kept].tolist(), mean[kept].tolist(), half_widths(values)[kept].tolist())
 
 
 def _condition(data_set: DataSet, design: Design, verdict: Verdict) -> Condition:

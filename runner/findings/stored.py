@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -11,6 +12,7 @@ from runner.records.files import Damaged, as_json, read_json
 
 NAME = "findings.json"
 RATE = "optimizer.lr"
+MOST_PAIRS = 100  # with more, only those with the reference are forecast and shown
 TUNED, TODAY = "tuned", "today"  # the candidates of `tune`
 
 
@@ -63,6 +65,15 @@ class Standing:
     runs: list[str] = field(default_factory=list)  # the folder of each score
     tuning_runs: list[str] = field(default_factory=list)  # other folders; the first is at the best settings
 
+    @property
+    def tuning_score(self) -> float:
+        return self.best.score if self.best else math.nan
+
+    @property
+    def has_score(self) -> bool:
+        """In the runs that test it or, if there are none, in tuning."""
+        return not math.isnan(self.mean if self.scores else self.tuning_score)
+
 
 @dataclass(frozen=True)
 class Contrast:
@@ -114,6 +125,13 @@ class Design:
     def has_test_score(self) -> bool:
         return self.score != self.tuning_score
 
+    @property
+    def unit(self) -> str:
+        """The word for one run of each candidate. Runs made elsewhere have no score of tuning."""
+        if self.tuning_score:
+            return "replicate"
+        return "seed" if self.paired else "run"
+
 
 @dataclass(frozen=True)
 class Outlier:
@@ -154,8 +172,15 @@ class Condition:
     has_fine_curves: bool = False  # whether they have points enough to say who reached it first
     outlier: Outlier | None = None
     leader_run: str | None = None  # the folder of the leader at its best settings, on the plain split
+    has_leader_run_diverged: bool = False
 
-    @property
+    @cached_property
+    def tuned(self) -> list[str]:
+        """The keys of the settings that were tuned for any candidate, the rate first."""
+        keys = dict.fromkeys(key for each in self.candidates if each.best for key in each.best.settings)
+        return sorted(keys, key=lambda key: key != RATE)
+
+    @cached_property
     def by_name(self) -> dict[str, Standing]:
         return {each.name: each for each in self.candidates}
 
@@ -166,15 +191,15 @@ class Condition:
     @property
     def reference(self) -> str:
         """The candidate against which the others were judged."""
-        return self.baseline or self.judged[0]
+        return self.baseline or next(iter(self.judged), self.leader.name)
 
-    @property
+    @cached_property
     def against(self) -> dict[str, Contrast]:
         """Each other candidate's pair with the reference."""
         pairs = [pair for pair in self.pairs if self.reference in (pair.ahead, pair.behind)]
         return {pair.behind if pair.ahead == self.reference else pair.ahead: pair for pair in pairs}
 
-    @property
+    @cached_property
     def beaten(self) -> list[str]:
         """The candidates that some other is shown to be better than."""
         return list(dict.fromkeys(pair.behind for pair in self.pairs if pair.verdict == "better"))
@@ -252,6 +277,7 @@ class Findings:
     search: str = ""  # the name of the method
     seed_matters: bool = True  # if not, the candidates are only ranked
     spending: Spending | None = None
+    can_go_on: bool = True  # whether `resume` and `extend` take it
     recipe: dict[str, Any] = field(default_factory=dict)  # the leader's values of the tuned settings, by config key
     notes: list[str] = field(default_factory=list)  # sentences that belong with the answer
     warnings: list[str] = field(default_factory=list)
@@ -263,13 +289,16 @@ class Findings:
         return self.outcome != "interrupted"
 
     @property
+    def has_budget(self) -> bool:
+        return self.spending is not None and self.spending.budget is not None
+
+    @property
     def leader(self) -> str | None:
         """None until some training has given a score."""
         if self.across and self.by_rank:
             return self.across.leader.name
         first = self.conditions[-1].leader
-        has_score = bool(first.scores) or (first.best is not None and not math.isnan(first.best.score))
-        return first.name if has_score else None
+        return first.name if first.has_score else None
 
     @property
     def main(self) -> Condition:

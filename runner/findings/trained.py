@@ -55,8 +55,7 @@ def recipe_of(findings: Findings) -> dict[str, Any]:
     if leader is None or leader.trial is None:
         return {}
     values = flatten(leader.trial["config"]) | leader.trial["choices"]
-    keys = (key for each in findings.main.candidates if each.best for key in each.best.settings)
-    return {key: values[key] for key in keys if key in values}
+    return {key: values[key] for key in findings.main.tuned if key in values}
 
 
 def _condition(comparison: Comparison, is_finished: bool, seed_matters: bool) -> Condition:
@@ -70,6 +69,7 @@ def _condition(comparison: Comparison, is_finished: bool, seed_matters: bool) ->
         second_score=second,
         worst_score=_worst_score(candidates),
         leader_run=comparison.leader_run.folder.path.name if comparison.leader_run else None,
+        has_leader_run_diverged=bool(comparison.leader_run and comparison.leader_run.outcome.state == "diverged"),
     )
     if comparison.verdict:
         condition = with_verdict(condition, comparison.verdict)

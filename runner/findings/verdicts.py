@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from runner.findings.stored import Across, Condition, Contrast, Outlier, Rank, Standing
+from runner.findings.stored import MOST_PAIRS, Across, Condition, Contrast, Outlier, Rank, Standing
 from runner.statistics.divergence import highest_risk
 from runner.statistics.influence import decider
 from runner.statistics.intervals import mean_interval
@@ -14,8 +14,6 @@ from runner.statistics.pairs import Pair
 from runner.statistics.power import Forecast
 from runner.statistics.samples import Sample
 from runner.statistics.verdict import Verdict
-
-MOST_PAIRS = 100  # with more, only those with the reference are forecast and shown
 
 
 def with_scores(standing: Standing, sample: Sample, *, maximize: bool) -> Standing:

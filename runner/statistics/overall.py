@@ -20,7 +20,7 @@ import numpy as np
 
 from runner.settings import Array
 from runner.statistics.intervals import ALPHA
-from runner.statistics.pairs import Pair, judge_pair
+from runner.statistics.pairs import judge_pair
 from runner.statistics.ranking import difference, lead
 from runner.statistics.verdict import Status, Verdict
 
@@ -72,10 +72,9 @@ class Overall:
         return math.ceil(math.log2(2 * self.tests / ALPHA))
 
     def record(self, name: str) -> Record:
-        pairs = [pair for verdict in self.verdicts if (pair := _own_pair(verdict, name, self.reference))]
-        winners = [pair.ahead for pair in pairs if pair.significant or pair.verdict == "better"]
-        wins = winners.count(name)
-        return Record(wins, ties=len(pairs) - len(winners), losses=len(winners) - wins)
+        shared = [each for each in self.verdicts if name in each.by_name and self.reference in each.by_name]
+        sides = [_side(verdict, name, self.reference) for verdict in shared]
+        return Record(wins=sides.count(1), ties=sides.count(0), losses=sides.count(-1))
 
     def _judge(self) -> dict[str, Status]:
         """By Holm: the i-th smallest chance, counted from 0, may be `ALPHA` / (tests − i), until one is not."""
@@ -126,11 +125,15 @@ def _ranks(verdict: Verdict) -> dict[str, float]:
     return ranks
 
 
-def _own_pair(verdict: Verdict, name: str, reference: str) -> Pair | None:
-    """With a 95% interval of its own. None where the data set lacks one of the two."""
-    if name not in verdict.by_name or reference not in verdict.by_name:
-        return None
-    return judge_pair(verdict.by_name[name], verdict.by_name[reference], verdict.margin, ALPHA, paired=verdict.paired)
+def _side(verdict: Verdict, name: str, reference: str) -> int:
+    """1 for a win and −1 for a loss, by a 95% interval of its own. A single run gives none, so its score decides."""
+    first, second = verdict.by_name[name], verdict.by_name[reference]
+    pair = judge_pair(first, second, verdict.margin, ALPHA, paired=verdict.paired)
+    if pair.replicates == 1:
+        return lead(first, second, verdict.margin, paired=verdict.paired)
+    if not (pair.significant or pair.verdict == "better"):
+        return 0
+    return 1 if pair.ahead == name else -1
 
 
 def _effect(verdict: Verdict, name: str, reference: str) -> float:

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from runner.analysis.plots import extremes, png, schedules_figure
+from runner.analysis.plots.runs import schedules_figure
 from runner.analysis.report import Section, render
-from runner.analysis.tables import CSV_BLOCK_ROWS, Table, csv_blocks, frame, numbers_csv
+from runner.analysis.tables import CSV_BLOCK_ROWS, Table, csv_blocks, frame
+from runner.findings.curves import extremes
 from tests.commands import read_csv
 
 
 def as_csv(table):
-    """Both writers give the same bytes."""
+    """A DataFrame and lists give the same bytes."""
     written = b"".join(csv_blocks(table))
     if len(table.columns) > 1:
         assert Table(table.to_dict("list")).csv() == written
@@ -57,14 +58,13 @@ def test_csv_is_written_as_the_csv_module_writes_it(names, rows):
 def test_numbers_in_csv_keep_every_digit():
     values = np.exp(np.random.default_rng(0).uniform(-50, 50, CSV_BLOCK_ROWS + 9))
     assert list(map(float, as_csv(frame({"x": values})).split()[1:])) == values.tolist()
-    assert numbers_csv({"x": values}) == as_csv(frame({"x": values}))
     assert as_csv(frame({"x": [np.nan], "y": [np.inf]})) == b"x,y\r\n,inf\r\n"
 
 
 def test_a_report_and_a_plot_take_markup_for_text():
     text = '<script>"$\\nonsense{$'
     figure = schedules_figure([(text, {"lr": np.ones(3)})])
-    assert png(figure).startswith(b"\x89PNG")
+    assert figure.png().startswith(b"\x89PNG")
     page = render(text, [Section(text, [text], Table({text: [text]}), figure, "name", {text: text}, [text])], {})
     assert "<script>" not in page
     assert page.count("&lt;script&gt;&#34;") == 9  # the first section's advice stands in for its heading

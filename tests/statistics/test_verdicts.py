@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from runner.analysis.earlier_standings import Standings
 from runner.analysis.sentences import say
-from runner.analysis.standings import Standings
 from runner.statistics.divergence import diverges_less
 from runner.statistics.intervals import ALPHA
 from runner.statistics.looks import is_worth_going_on, look_level, stopped_after

@@ -1,0 +1,1 @@
+"""The figures of the reports. `drawing` has what they share."""

@@ -1,0 +1,1 @@
+"""What results say. A function gives paragraphs, or one sentence that is empty where there is nothing to say."""

@@ -1,0 +1,74 @@
+"""The answer of `tune`: the settings to use, and their gain over today's."""
+
+import math
+
+from runner.analysis.digits import digits, supported
+from runner.analysis.prose.verdicts import why_no_verdict
+from runner.analysis.prose.words import in_words
+from runner.analysis.standings import settings_of
+from runner.findings.stored import TODAY, TUNED, Condition, Contrast, Findings, Standing
+from runner.overrides import describe
+
+
+def is_tuned_advised(condition: Condition) -> bool:
+    """Where there is a verdict, only if that shows the tuned settings to be better."""
+    if pair := _pair(condition):
+        return pair.ahead == TUNED and pair.verdict == "better"
+    tuned, today = condition.by_name[TUNED], condition.by_name[TODAY]
+    return tuned.has_score and (not today.has_score or _plain_gain(condition) > 0)
+
+
+def recipe_advice(findings: Findings, condition: Condition) -> str:
+    tuned, today, pair = condition.by_name[TUNED], condition.by_name[TODAY], _pair(condition)
+    score = _score_name(condition)
+    if is_tuned_advised(condition):
+        use = f"Use {as_typed(condition, tuned)}."
+        if not today.has_score:
+            return f"{use} Today's settings gave no score to compare that with."
+        if pair is None:
+            gain = digits(_plain_gain(condition))
+            return (
+                f"{use} It did better than today's settings by {gain} in {score}. {why_no_verdict(findings, condition)}"
+            )
+        if not pair.significant:
+            return f"{use} It diverges less often than today's settings, with 95% confidence."
+        gain, low, high = _gain(pair)
+        return f"{use} It beats today's settings by {gain} in {score} ({low} to {high}, with 95% confidence)."
+    keep = "Keep today's settings."
+    if pair is None or not pair.has_interval:
+        return f"{keep} Nothing that was tried is shown to be better."
+    gain, low, high = _gain(pair)
+    if pair.ahead == TUNED and pair.significant and pair.verdict == "equivalent":
+        finding = f"The best that was found gains less than the margin of {digits(condition.margin or 0)}"
+    else:
+        finding = "Nothing that was tried is shown to be better"
+    return f"{keep} {finding}: the gain in {score} is {gain} ({low} to {high}, with 95% confidence)."
+
+
+def as_typed(condition: Condition, standing: Standing) -> str:
+    """Its tuned settings as a script's own arguments, or else as overrides."""
+    return describe(settings_of(condition, standing))
+
+
+def _pair(condition: Condition) -> Contrast | None:
+    return next(iter(condition.pairs), None)
+
+
+def _gain(pair: Contrast) -> list[str]:
+    return supported(pair.lead_of(TUNED), (pair.high - pair.low) / 2)
+
+
+def _plain_gain(condition: Condition) -> float:
+    """Of the means on fresh seeds if both have those, and else of the scores in tuning."""
+    tuned, today = condition.by_name[TUNED], condition.by_name[TODAY]
+    gap = tuned.mean - today.mean
+    if math.isnan(gap):
+        gap = tuned.tuning_score - today.tuning_score
+    return gap if condition.design.maximize else -gap
+
+
+def _score_name(condition: Condition) -> str:
+    """As the script prints it, if that is a plain name."""
+    score, trial = condition.design.score, condition.leader.trial
+    label = (trial["config"]["model"].get("scores") or {}).get(score) if trial else None
+    return label if isinstance(label, str) and "{}" not in label else in_words(score)

@@ -1,0 +1,151 @@
+"""The evidence under one condition. The terminal shows that; the caveats, which seldom change, are for the report."""
+
+import math
+
+from runner.analysis.digits import digits
+from runner.analysis.prose.words import counted, direction, in_words, naming, paragraph, paragraphs
+from runner.analysis.standings import means_of, open_pairs, rounded_up, status_of
+from runner.findings.stored import Condition, Contrast, Findings, Standing
+
+MOST_OPEN_PAIRS = 3  # that get sentences of their own
+
+
+def evidence(findings: Findings, condition: Condition) -> list[str]:
+    """The advice of `tune` has said all that there is to say of its one pair."""
+    candidates = condition.candidates
+    untrained = [each.name for each in candidates if each.scores and not each.has_score]
+    unsteady = [each.name for each in candidates[1:] if each.diverged and each.has_score]
+    blurred = [each.name for each in candidates if each.is_blurred]
+    unit = condition.design.unit
+    return paragraphs(
+        "" if findings.task == "tune" else paragraph(lead(condition), *statuses(condition)),
+        "" if findings.task == "tune" or condition.outlier else _open_pairs(findings, condition),
+        naming(
+            untrained, "Every run of {} diverged." if findings.source else "No rate trained {}: lower optimizer.lr."
+        ),
+        naming(unsteady, f"{{}} diverged in some {unit}s. Each of those counts as a loss."),
+        naming(
+            blurred, "The two estimates of the score disagree by more than the gap to {}: raise model.ais_temperatures."
+        ),
+    )
+
+
+def lead(condition: Condition) -> str:
+    leader, design = condition.leader, condition.design
+    if not leader.has_score:
+        return ""
+    if math.isnan(leader.mean):
+        return (
+            f"{leader.name} leads in tuning, with a {in_words(design.tuning_score)} of "
+            f"{digits(leader.tuning_score, 3)} ({direction(design.maximize)})."
+        )
+    return (
+        f"{leader.name} leads, with a mean {in_words(design.score)} of {means_of(condition)[0]} "
+        f"({direction(design.maximize)}) over {counted(len(leader.scores), design.unit)}."
+    )
+
+
+def statuses(condition: Condition) -> list[str]:
+    """How the others stand against the leader or the baseline."""
+    if not condition.judged:
+        return []
+    subject = f"The baseline, {condition.baseline}," if condition.baseline else "It"
+    margin = f"the margin of {digits(condition.margin or 0)}"
+    sentences = {
+        "worse": f"{subject} is better than {{}}.",
+        "better": f"{subject} is worse than {{}}.",
+        "slightly worse": f"{subject} is really ahead of {{}}, but by less than {margin}.",
+        "slightly better": f"{subject} is really behind {{}}, but by less than {margin}.",
+        "equivalent": f"{subject} is equivalent to {{}}: no difference shows, and any is less than {margin}.",
+        "ruled out": "Some other candidate is shown to be better than {}.",
+        "screened only": "Nothing is claimed about {}, for want of fresh seeds.",
+    }
+    found = {each.name: status_of(condition, each) for each in condition.candidates}
+    return paragraphs(
+        *(naming((name for name in found if found[name] == status), text) for status, text in sentences.items())
+    )
+
+
+def why_no_verdict(findings: Findings, condition: Condition) -> str:
+    if not findings.seed_matters:
+        return "Your code gives the same score for every seed, so there is no verdict, and that lead may be luck."
+    if not any(each.has_score and each.status != "set aside" for each in condition.candidates[1:]):
+        return "No other candidate could be trained, so there is no verdict."
+    if any(each.scores for each in condition.candidates):
+        return "There are too few fresh seeds for a verdict, so that lead may be luck."
+    return "Nothing was tested on fresh seeds, so that lead may be luck."
+
+
+def failures(findings: Findings) -> list[str]:
+    """Each candidate that was set aside is named with its error."""
+    found = []
+    for condition in findings.conditions:
+        where = f" under {condition.name}" if len(findings.conditions) > 1 else ""
+        for each in condition.candidates:
+            count, error = counted(each.failed, "training"), each.error.strip().rpartition("\n")[2]
+            if each.status == "set aside":
+                found.append(f"{each.name} was set aside{where}, since {count} failed: {error}")
+            elif each.failed:
+                found.append(
+                    f"{count} of {each.name} failed{where}, which counts neither for it nor against it: {error}"
+                )
+    return found
+
+
+def caveats(findings: Findings, condition: Condition) -> list[str]:
+    most, unit = max(len(each.scores) for each in condition.candidates), condition.design.unit
+    stopped = [each for each in condition.candidates if each.was_stopped and len(each.scores) < most]
+    is_slight = any(status_of(condition, each).startswith("slightly") for each in condition.candidates)
+    margin = "The margin is 1% of the best score. If smaller differences matter, set a smaller one with --margin."
+    reason = (
+        f"it rests on the gap within each {unit}, where shared luck cancels"
+        if condition.design.paired
+        else "the interval of a gap is narrower than the two ± added up"
+    )
+    return paragraphs(
+        margin if is_slight and findings.source and findings.source.has_usual_margin else "",
+        naming(
+            (f"{each.name} after {counted(len(each.scores), unit)}" for each in stopped),
+            "A candidate is stopped once it is shown worse: {}.",
+        ),
+        naming(
+            (each.name for each in condition.candidates if _overlaps(condition, each)),
+            f"The ± of {condition.reference} overlaps that of {{}}. The verdict holds all the same: {reason}.",
+        ),
+    )
+
+
+def _overlaps(condition: Condition, standing: Standing) -> bool:
+    """Whether it is shown to differ from the reference, though the intervals of their means overlap."""
+    reference = condition.by_name[condition.reference]
+    is_near = abs(standing.mean - reference.mean) < standing.half_width + reference.half_width
+    return is_near and standing.status in ("worse", "better")
+
+
+def _open_pairs(findings: Findings, condition: Condition) -> str:
+    """What a larger budget would settle is not forecast: from so few seeds, that seldom comes true."""
+    pairs = list(open_pairs(condition).items())
+    sentences = []
+    for name, pair in pairs[:MOST_OPEN_PAIRS]:
+        if not pair.has_interval:
+            finding = "are undecided: their scores are too few, or too alike, to give an interval"
+        elif pair.significant and not condition.design.paired:
+            finding = "seem to differ, but one of them has too few runs to be sure"
+        else:
+            finding = "are too close to call"
+        sentences.append(f"{condition.reference} and {name} {finding}.")
+        if not findings.has_budget:
+            sentences.append(_forecast(pair, condition.design.unit))
+    others = naming(
+        (name for name, _ in pairs[MOST_OPEN_PAIRS:]), f"{condition.reference} is also undecided against {{}}."
+    )
+    return paragraph(*sentences, others)
+
+
+def _forecast(pair: Contrast, unit: str) -> str:
+    if pair.seeds_needed:
+        return f"About {counted(rounded_up(pair.seeds_needed), unit)} would probably separate them."
+    if not (pair.needs_data or pair.data_needed):
+        return ""
+    rows = f" about {digits(pair.data_needed)} times the rows," if pair.data_needed and pair.data_needed >= 1.1 else ""
+    return f"More {unit}s are unlikely to separate them: that takes more data,{rows} or a wider margin."
