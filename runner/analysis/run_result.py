@@ -57,11 +57,12 @@ class RunResult(Result):
         names = [in_words(name) + note for name, note in notes.items()]
         table = Table({"score": list(notes), "value": values}, {"score": names, "value": supported(values, math.nan)})
         error = {"The error": run.outcome.error} if run.outcome.error else {}
+        origin = [f"The score was read from {run.outcome.origin}"] if run.outcome.origin else []
         found = [
             Section(
                 "Outcome",
                 advice=[self._ending()],
-                sentences=self.baseline_lines,
+                sentences=[*origin, *self.baseline_lines],
                 table=table if notes else None,
                 caveats=[_ONE_SEED] if run.completed else (),
                 code=error | self._next_step() | {"To rerun it": self.study.command(run.trial.overrides)},

@@ -9,10 +9,9 @@ import numpy as np
 from runner.external.columns import Columns
 from runner.external.grouping import DataSet
 from runner.findings.curves import extremes
-from runner.findings.stored import Band, Condition, Design, Findings, Outlier, Source, Standing, Tried
-from runner.findings.verdicts import across_of, with_scores, with_verdict
+from runner.findings.stored import Band, Condition, Design, Findings, Source, Standing, Tried
+from runner.findings.verdicts import across_of, with_outlier, with_scores, with_verdict
 from runner.settings import Array
-from runner.statistics.influence import decider
 from runner.statistics.intervals import ALPHA, half_widths
 from runner.statistics.verdict import Look, Verdict
 
@@ -102,12 +101,9 @@ def _condition(data_set: DataSet, design: Design, verdict: Verdict) -> Condition
             seeds=None if entry.seeds is None else [*entry.seeds],
         )
         candidates.append(with_scores(standing, sample, maximize=design.maximize))
-    outlier, seeds = None, candidates[0].seeds
-    if seeds and design.paired and (found := decider(np.array([sample.gains for sample in verdict.samples]))):
-        outlier = Outlier(str(seeds[found.unit]), candidates[found.otherwise].name)
     labels = {column: _plain(cell) for column, cell in data_set.cells.items()}
-    condition = Condition(name=data_set.name, labels=labels, design=design, candidates=candidates, outlier=outlier)
-    return with_verdict(condition, verdict)
+    condition = Condition(name=data_set.name, labels=labels, design=design, candidates=candidates)
+    return with_outlier(with_verdict(condition, verdict))
 
 
 def _plain(cell: object) -> Any:

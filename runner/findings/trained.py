@@ -33,7 +33,7 @@ def findings_of(
     verdicts = [each.verdict for each in comparisons if each.verdict]
     across = None
     if is_finished and spending.budget is None and len(verdicts) == len(comparisons) > 1:
-        across = across_of(conditions, verdicts, list(map(_source, comparisons, conditions)))
+        across = across_of(conditions, verdicts, list(map(source_of, comparisons, conditions)))
     findings = Findings(
         task=task,
         outcome=outcome,
@@ -177,7 +177,7 @@ def _with_race(condition: Condition, candidates: Sequence[Candidate]) -> Conditi
     )
 
 
-def _source(comparison: Comparison, condition: Condition) -> Hashable:
+def source_of(comparison: Comparison, condition: Condition) -> Hashable:
     """Equal for conditions that we know to be tested on the same rows."""
     if condition.design.has_row_scores and not condition.design.has_own_data:
         return comparison.candidates[0].trial.fingerprint

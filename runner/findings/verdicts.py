@@ -44,6 +44,17 @@ def with_verdict(condition: Condition, verdict: Verdict) -> Condition:
     )
 
 
+def with_outlier(condition: Condition) -> Condition:
+    """Of runs made elsewhere, whose seeds may really be data sets."""
+    seeds, sign = condition.leader.seeds, 1 if condition.design.maximize else -1
+    if not (seeds and condition.design.paired):
+        return condition
+    found = decider(sign * np.array([each.scores for each in condition.candidates]))
+    return replace(
+        condition, outlier=found and Outlier(str(seeds[found.unit]), condition.candidates[found.otherwise].name)
+    )
+
+
 def across_of(
     conditions: Sequence[Condition], verdicts: Sequence[Verdict], sources: Sequence[Hashable] | None = None
 ) -> Across:

@@ -1,10 +1,16 @@
 """What to run after a comparison."""
 
+import shlex
+from pathlib import Path
+
 from runner.analysis.prose.recipe import is_tuned_advised
 from runner.analysis.standings import open_pairs, rounded_up
 from runner.findings.stored import TODAY, TUNED, Condition, Findings
 from runner.overrides import command
+from runner.records.folder import RATES
 from runner.study.study import Study
+from runner.training.placeholders import command_of, values_of
+from runner.training.trial import Trial
 
 
 def next_commands(findings: Findings, study: Study) -> dict[str, str]:
@@ -24,11 +30,18 @@ def next_commands(findings: Findings, study: Study) -> dict[str, str]:
 
 
 def rerun(findings: Findings, condition: Condition, study: Study, *more: str) -> str:
-    """The command that trains what the advice names."""
+    """The command that trains what the advice names. For a tuned script, that is the script's own."""
     standing = condition.leader
     if findings.task == "tune":
         standing = condition.by_name[TUNED if is_tuned_advised(condition) else TODAY]
-    return study.command([*(standing.trial or {}).get("overrides", ()), *more])
+    if standing.trial is None:
+        return ""
+    trial = Trial.from_data(standing.trial)
+    if findings.task != "tune" or "command" not in trial.config["model"]:
+        return study.command([*trial.overrides, *more])
+    folder = study.shown / next(iter([*standing.runs, *standing.tuning_runs]), "")  # which keeps its {rates}
+    arguments = command_of(trial).fill(values_of(trial, Path()) | {"rates": folder / RATES})
+    return shlex.join(text for text in arguments if text is not None)
 
 
 def on_all_rows(findings: Findings, study: Study) -> dict[str, str]:

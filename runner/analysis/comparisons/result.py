@@ -101,10 +101,10 @@ class ComparisonResult(Result):
 
     @cached_property
     def runs(self) -> Sequence[Run]:
-        """The chosen trial of each replicate; within a budget, every full run in the order of its folder."""
+        """The chosen trial of each replicate; within a budget or before the end, every run that has a folder."""
         standings = [each for condition in self.findings.conditions for each in condition.candidates]
         names = [name for each in standings for name in each.runs]
-        if self.findings.has_budget:
+        if self.findings.has_budget or not self.findings.is_finished:
             names = sorted({*names, *(name for each in standings for name in each.tuning_runs)}, key=int)
         return list(map(self._run, names))
 

@@ -1,13 +1,17 @@
 """The answer of `tune`: the settings to use, and their gain over today's."""
 
 import math
+import shlex
 
 from runner.analysis.digits import digits, supported
 from runner.analysis.prose.verdicts import why_no_verdict
-from runner.analysis.prose.words import in_words
+from runner.analysis.prose.words import in_words, listed, paragraphs
 from runner.analysis.standings import settings_of
 from runner.findings.stored import TODAY, TUNED, Condition, Contrast, Findings, Standing
-from runner.overrides import describe
+from runner.overrides import USERS_KEYS, describe
+from runner.training.command import placeholders_in
+from runner.training.placeholders import command_of, pasted
+from runner.training.trial import Trial
 
 
 def is_tuned_advised(condition: Condition) -> bool:
@@ -47,7 +51,19 @@ def recipe_advice(findings: Findings, condition: Condition) -> str:
 
 def as_typed(condition: Condition, standing: Standing) -> str:
     """Its tuned settings as a script's own arguments, or else as overrides."""
-    return describe(settings_of(condition, standing))
+    settings = settings_of(condition, standing)
+    if not (standing.trial and "command" in standing.trial["config"]["model"]):
+        return describe(settings)
+    trial = Trial.from_data(standing.trial)
+    command, words, shown = command_of(trial), [], set()
+    for before, template, text in zip(["", *command.command], command.command, pasted(trial), strict=False):
+        keys = settings.keys() & map(command.key_for, placeholders_in(template))
+        if keys and text is not None:
+            is_value = before.startswith("-") and "{" not in before and template.startswith("{") and text[:2] != "--"
+            words += [before, text] if is_value else [text]
+            shown |= keys
+    others = {key.removeprefix(USERS_KEYS): value for key, value in settings.items() if key not in shown}
+    return listed(paragraphs(shlex.join(words), describe(others) if others else ""))
 
 
 def _pair(condition: Condition) -> Contrast | None:
