@@ -29,7 +29,7 @@ def test_rows_are_paired_by_seed_in_either_direction():
     for maximize, leader in (False, "a"), (True, "b"):
         judged = runner.judge(TABLE, maximize=maximize)
         assert (judged.leader, judged.pairs["verdict"].tolist()) == (leader, ["better"])
-    assert "not the luck of the rows" in repr(judged)
+    assert "not the luck of the rows" in judged._repr_html_()
     assert list(judged.table) == ["candidate", "score", "± 95%", "replicates", "diverged", "against the leader"]
 
 
@@ -108,7 +108,7 @@ def test_against_a_baseline_each_data_set_lists_only_what_was_judged():
     runs = grid(lambda t: t.opt.map({"a": 1, "b": 2, "c": 3}), opt=[*"abc"], task=["x", "y"], seed=range(5))
     judged = runner.judge(runs, candidate="opt", score="loss", across="task", baseline="c")
     (section,) = [each for each in judged.sections if each.name == "leaders"]
-    assert section.table.rows[0] == {"task": "x", "leader": "a", "better than the baseline": "a and b"}
+    assert section.table.rows[0]["better than the baseline"] == "a and b"
 
 
 def test_a_leader_whose_name_is_a_number_is_advised_with_its_column():

@@ -135,8 +135,8 @@ def _has_gaps(means: Mapping[str, Mean]) -> bool:
 
 
 def _draw_means(axes: Axes, means: Mapping[str, Mean], styles: Mapping[str, Style]) -> None:
-    for label, mean in reversed(list(means.items())):
-        draw(axes, mean.steps, mean.values, **styles[label]._asdict())
+    for rank, (label, mean) in enumerate(means.items()):
+        draw(axes, mean.steps, mean.values, zorder=3 - rank / len(means), **styles[label]._asdict())
     log_if_wide(axes)
     axes.set_ylim(axes.get_ylim())  # a wide band must not flatten the curves
     for label, (steps, values, half_width) in means.items():
