@@ -2,11 +2,10 @@
 
 import functools
 import os
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, fields, replace
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from runner.data.dataset import Dataset, SharedRows, Split
 from runner.data.raw import Raw
@@ -17,7 +16,6 @@ __all__ = ["Dataset", "Raw", "Source", "Split"]
 READ_BYTES = 1 << 29  # to keep of what sources read
 SPLIT_BYTES = 1 << 27  # to keep of the row numbers of one source's splits
 MOST_CACHED = 256
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +42,7 @@ class Source(Splitter, ABC):
 
     def load(self) -> Dataset:
         """The data set, shared with other callers: do not write to it."""
-        reading = self._reading(self._version(), self.read)
-        return reading.splits.get(self, lambda: _split(self, reading.shared))
+        return self._reading(self._version(), self.read).split(self)
 
     def require_answers(self) -> None:
         """Raise `InputError` if the user must first choose between readings that give different scores."""
@@ -63,7 +60,11 @@ class Source(Splitter, ABC):
         return self.reading(), tuple(map(_stamp, self.files()))
 
     def _reading(self, version: Hashable, read: Callable[[], Raw]) -> "_Reading":
-        return _READINGS.get(version, lambda: _new_reading(read(), binarize=self.binarize))
+        if (reading := _READINGS.get(version)) is None:
+            reading = _new_reading(read(), binarize=self.binarize)
+            reading = _READINGS.setdefault(version, reading)  # another thread may have been quicker
+            _forget_oldest()
+        return reading
 
 
 class Contents(NamedTuple):
@@ -71,36 +72,21 @@ class Contents(NamedTuple):
     raw: Raw
 
 
-class _Cache(Generic[T]):
-    """The values that were last asked for, up to `most_bytes`, and two whatever their size."""
-
-    def __init__(self, most_bytes: int, size: Callable[[T], int]) -> None:
-        self._most_bytes, self._size = most_bytes, size
-        self._values: dict[Hashable, T] = {}
-        self._lock = threading.Lock()
-
-    def get(self, key: Hashable, make: Callable[[], T]) -> T:
-        with self._lock:
-            if key in self._values:
-                self._values[key] = self._values.pop(key)  # to the end of the line
-                return self._values[key]
-        value = make()
-        with self._lock:
-            value = self._values.setdefault(key, value)  # another thread may have been quicker
-            while len(self._values) > 2 and self._is_full():
-                del self._values[next(iter(self._values))]
-        return value
-
-    def _is_full(self) -> bool:
-        return len(self._values) > MOST_CACHED or sum(map(self._size, self._values.values())) > self._most_bytes
-
-
 class _Reading(NamedTuple):
     shared: SharedRows
-    splits: _Cache[Dataset]
+    split: Callable[[Source], Dataset]
 
 
-_READINGS = _Cache[_Reading](READ_BYTES, lambda reading: 4 * reading.shared.raw.x.size)
+_READINGS: dict[Hashable, _Reading] = {}  # by version, oldest first
+
+
+def _forget_oldest() -> None:
+    """Keep the latest readings that fit in READ_BYTES, and two whatever their size."""
+    size = 0
+    for count, (version, reading) in enumerate(reversed(_READINGS.copy().items())):
+        size += 4 * reading.shared.raw.x.size
+        if count >= MOST_CACHED or (count >= 2 and size > READ_BYTES):
+            _READINGS.pop(version, None)
 
 
 @functools.cache
@@ -121,7 +107,8 @@ def _new_reading(raw: Raw, *, binarize: bool) -> _Reading:
     shared = SharedRows(raw, binarize=binarize)
     if binarize:
         _ = shared.inputs  # which refuses values that cannot be cut at one half
-    return _Reading(shared, _Cache(SPLIT_BYTES, lambda data: sum(rows.nbytes for rows in data.rows)))
+    splits = min(max(SPLIT_BYTES // (8 * len(raw.x) + 1), 2), MOST_CACHED)
+    return _Reading(shared, functools.lru_cache(splits)(lambda source: _split(source, shared)))
 
 
 def _split(source: Source, shared: SharedRows) -> Dataset:

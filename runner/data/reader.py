@@ -112,7 +112,7 @@ class _Reader:
         if self.options.order_by is not None or self.group or self.options.test_path:
             return
         dates = [column["name"] for column, _ in features if column.get("part") == "time"]
-        named = [name for name in self.sheets[0].names if order.TIME_NAME.search(name) and name != self.target]
+        named = [name for name in self.sheets[0].names if order.is_named_like_a_time(name) and name != self.target]
         names = dict.fromkeys([*dates, *named, *self.excluded, *self.declared])
         if y is not None and (question := order.question(y, has_classes, names, self._cells)):
             self.account.questions.append(question)

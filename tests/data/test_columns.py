@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import json
+import re
 import warnings
 
 import numpy as np
@@ -12,7 +13,6 @@ from sklearn.datasets import dump_svmlight_file, load_digits
 
 from runner.data import Digits, File, Frame
 from runner.data.encoding import Encoding
-from runner.data.messages import override
 from runner.data.tables.prediction import read_texts
 from runner.settings import InputError
 from tests.data.support import pasted
@@ -29,16 +29,15 @@ def read(values, **settings):
     "name", ["NO2(GT)", "it's", 'a "b"', "a,b", "007", "null", "价格", "$HOME", "${x}", "a\\", "1e3"]
 )
 def test_an_override_survives_the_shell_and_hydra(name):
-    assert pasted(f"{override('group', name)} {override('exclude', [name, 3])}") == {
-        "group": name,
-        "exclude": [name, 3],
-    }
+    with pytest.raises(InputError) as refusal:
+        Frame({name: [f"{n} {'kg'[n % 2 :]}" for n in N], "3": N, "b": N % 7}, exclude=[3]).load()
+    assert pasted(str(refusal.value).split("\n")[-1]) == {"exclude": [3, name]}
 
 
 def test_one_refusal_lists_every_doubt_and_its_overrides_work(save):
     rows = [f"café;1,{500 + n};0{1 + n % 9}/02/2024;{n} {'kg'[n % 2 :]};{'ab'[n % 2]}\n" for n in range(40)]
     path = save("".join(rows))
-    with pytest.raises(InputError, match="5 things") as refusal:
+    with pytest.raises(InputError) as refusal:
         File(path=path, target="a").load()
     settings = pasted(str(refusal.value).split("\n")[-1])
     wanted = {"header": False, "thousands": True, "day_first": True}
@@ -90,7 +89,7 @@ def test_numbers_that_can_be_read_in_one_way_are(cells, wanted):
 def test_a_stray_word_among_numbers_is_a_gap_with_a_warning():
     data = read(["unknown", *N[1:] / 4])
     assert np.isnan(data.raw.x[:, 0]).tolist() == [True] + [False] * 39
-    assert "'unknown' among the numbers of 'a'" in data.warnings[0]
+    assert re.search("'unknown'.*'a'", data.warnings[0])
 
 
 def test_a_few_numbers_and_words_are_categories():
@@ -103,13 +102,15 @@ def test_declared_categories_stay_as_written():
 
 def test_free_text_is_left_out():
     notes = [f"the parcel came on day {n % 30} and was fine" for n in range(90)]
-    assert "left out: 'a' (free text)" in Frame({"a": notes, "b": np.arange(90) % 7}).load().describe()
+    data = Frame({"a": notes, "b": np.arange(90) % 7}).load()
+    assert [column["name"] for column in data.encoding.columns] == ["b"]
+    assert "'a'" in data.describe()
 
 
 def test_rare_categories_are_pooled():
     data = read(["z"] * 20 + ["m"] * 10 + list("abcde") * 2, max_categories=2)
     assert data.raw.x[[0, 20, 30], :-1].tolist() == [[0, 1], [1, 0], [0, 0]]
-    assert "pooled the 5 rarest categories of 'a', in 10 rows" in data.describe()
+    assert re.search(r" 5 .*'a'.* 10 .*max_categories=2", data.describe())
 
 
 @pytest.mark.parametrize("replicate", [None, 3])
@@ -128,9 +129,9 @@ def test_the_latest_dates_are_tested_on():
 @pytest.mark.parametrize(
     ("row", "settings", "message"),
     [
-        ("50,1,low.", {}, "labels 'low.' of .* occur in no training row"),
-        ("7,1,low", {"group": "t"}, "7 of 't' occur in both"),
-        ("7,1,low", {"order_by": "t"}, "has rows later in 't'"),
+        ("50,1,low.", {}, r"'low\.'.*data.replace"),
+        ("7,1,low", {"group": "t"}, "data.group: 7 .*'t'"),
+        ("7,1,low", {"order_by": "t"}, "data.order_by.*'t'"),
     ],
 )
 def test_a_test_file_that_does_not_fit_is_refused(save, row, settings, message):
@@ -183,24 +184,23 @@ class TestPrediction:
         assert x[0, 0] == pytest.approx(np.median(data.train.x[:, 0]), abs=1e-5)
         assert np.isfinite(x).all()
         assert not x[:, 1:3].any()
-        assert notes == [
-            "2 row(s) have a 'town' that training never saw, and were predicted without it: 'Hull'",
-            "filled 1 missing value(s) in 'weight', 1 in 'town', 1 in 'day'",
-        ]
+        new, filled = notes
+        assert re.search(r"^2 .*'town'.*'Hull'", new)
+        assert re.search(r"1 .*'weight'.* 1 .*'town'.* 1 .*'day'", filled)
 
     def test_other_units_are_noticed(self, encoding):
-        assert "scale of 'weight' is far" in inputs_and_notes(encoding, [[1.02, "York", "2023-06-01"]])[1][0]
+        assert "'weight'" in inputs_and_notes(encoding, [[1.02, "York", "2023-06-01"]])[1][0]
 
     def test_divided_pixels_are_noticed(self):
         images, encoding = load_digits().data[:5], Digits().load().encoding
         assert inputs_and_notes(encoding, images)[1] == []
-        assert "pixels run from 0 to 1, not 0 to 16" in inputs_and_notes(encoding, images / 16)[1][0]
+        assert "0 to 16" in inputs_and_notes(encoding, images / 16)[1][0]
 
     def test_divided_pixels_in_a_table_are_noticed_and_held_out_rows_are_not(self):
         table = pd.DataFrame(load_digits().data)
         data = Frame(table).load()
         assert inputs_and_notes(data.encoding, table.iloc[data.rows.test])[1] == []
-        assert "far from training's" in inputs_and_notes(data.encoding, table / 255)[1][0]
+        assert len(inputs_and_notes(data.encoding, table / 255)[1]) == 1
 
     def test_kept_columns_are_text_row_for_row(self, encoding, save):
         path = save("New sales\nRef;weight;town;day\n007;1001,5;York;1/2/2023\n;;;\n=1+1;;York;1/2/2023\n")

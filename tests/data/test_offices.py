@@ -141,8 +141,11 @@ def test_what_is_no_data_is_left_out_and_counted(file, content, settings, skippe
     assert f"skipped {skipped}" in "\n".join(raw.notes)
 
 
-def test_a_wide_note_is_found_far_down(file):
-    assert file(HEADER + BODY * 500 + "Thanks to a, b, c, d, e, f and g").read().y.tolist() == Y * 500
+@pytest.mark.parametrize("line", ["Thanks to a, b, c, d, e, f and g", "\n", " ,,\n"])
+def test_what_is_no_data_is_found_far_down(file, line):
+    raw = file(HEADER + BODY * 500 + line).read()
+    assert raw.y.tolist() == Y * 500
+    assert "skipped 1 " in "\n".join(raw.notes)
 
 
 @pytest.mark.parametrize(
@@ -230,10 +233,16 @@ def test_whatever_the_csv_module_writes_is_read_back(file, seed):
     assert [raw.encoding.columns[0]["categories"][code] for code in raw.x.argmax(axis=1)] == [row[0] for row in rows]
 
 
+def test_a_quote_left_open_far_down_is_refused_with_its_line(file):
+    with pytest.raises(InputError, match="line 20,002 "):
+        file(HEADER + BODY * 500 + '"5 in,1,2\n' + BODY + '"7 in,1,2\n').read()
+
+
+@pytest.mark.parametrize("copies", [0, 500])
 @pytest.mark.parametrize("row", [0, 20, 39])
-def test_a_quoted_cell_may_span_lines_which_are_counted(file, row):
-    raw = file(changed(0, {row: '"North,\n\nwet"'}) + "\n").read()
-    assert raw.y.tolist() == Y
+def test_a_quoted_cell_may_span_lines_which_are_counted(file, row, copies):
+    raw = file(changed(0, {row: '"North,\n\nwet"'}).replace(HEADER, HEADER + BODY * copies)).read()
+    assert raw.y.tolist() == Y * (copies + 1)
     assert re.search(r"2 line\(s\) of .* continue a quoted cell", "\n".join(raw.notes))
 
 

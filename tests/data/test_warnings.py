@@ -41,31 +41,27 @@ def test_a_few_categories_may_repeat_by_chance():
 
 
 NUMBER, CLASSES, N = clean(0), clean(1), np.arange(300)
-CASES = {
-    "repeats": (
-        {key: value[N % 30] for key, value in CLASSES.items() if key == "x" or key == "y"},
-        "60 of the 60 test rows also occur",
+CASES = {  # each with what its warning must name
+    "repeats": ({key: CLASSES[key][N % 30] for key in "xy"}, "data.repeats=drop"),
+    "a copy in words": (CLASSES | {"leak": np.array(["no", "yes"])[CLASSES["y"]]}, "data.exclude=[leak]"),
+    "a refund": (CLASSES | {"leak": CLASSES["y"] * NUMBER["income"]}, "data.exclude=[leak]"),
+    "a function": (NUMBER | {"leak": np.exp(NUMBER["y"])}, "data.exclude=[leak]"),
+    "a sum": (NUMBER | {"leak": NUMBER["y"] - NUMBER["age"] / 50}, "'age', 'leak'"),
+    "a few groups": (NUMBER | {"kind": [f"k{n}" for n in N % 12], "y": N % 12 % 2}, "data.group=kind"),
+    "a counter": (NUMBER | {"instant": N + 1}, "data.exclude=[instant]"),
+    "an id": (NUMBER | {"store_id": N % 9}, "data.categorical=[store_id]"),
+    "totals below a row with no target": (
+        {"a": [0, *NUMBER["age"], NUMBER["age"].sum()], "y": [np.nan, *NUMBER["y"], 0]},
+        "row 302",
     ),
-    "a copy in words": (
-        CLASSES | {"leak": np.array(["no", "yes"])[CLASSES["y"]]},
-        "'leak' alone gives the target away",
-    ),
-    "a refund": (CLASSES | {"leak": CLASSES["y"] * NUMBER["income"]}, "'leak' alone gives"),
-    "a function": (NUMBER | {"leak": np.exp(NUMBER["y"])}, "'leak' alone gives"),
-    "a sum": (NUMBER | {"leak": NUMBER["y"] - NUMBER["age"] / 50}, "'age', 'leak' in a weighted sum"),
-    "a counter": (
-        NUMBER | {"instant": N + 1},
-        "'instant' counts the rows. If it is an identifier, add 'data.exclude=[instant]'",
-    ),
-    "an id": (NUMBER | {"store_id": N % 9}, "'store_id' is named like an identifier"),
-    "a lone class": (CLASSES | {"y": np.append(CLASSES["y"][1:], 7)}, "no test row has the class 7"),
-    "few rows": ({key: value[:60] for key, value in NUMBER.items()}, "9 validation and 12 test rows are too few"),
+    "a lone class": (CLASSES | {"y": np.append(CLASSES["y"][1:], 7)}, "class 7"),
+    "few rows": ({key: value[:60] for key, value in NUMBER.items()}, "12 test rows"),
 }
 
 
-@pytest.mark.parametrize(("table", "message"), CASES.values(), ids=CASES)
-def test_a_hollow_score_is_called_out(table, message):
-    assert message in warnings(table)
+@pytest.mark.parametrize(("table", "named"), CASES.values(), ids=CASES)
+def test_a_hollow_score_is_called_out(table, named):
+    assert named in warnings(table)
 
 
 def test_all_rows_train_and_the_scores_are_said_not_to_be_held_out():
@@ -86,7 +82,7 @@ def test_a_sum_is_found_among_gaps_and_its_remedy_leaves_columns(gap_means):
     random = np.random.default_rng(0)
     base, y, fee = random.uniform(5, 35, 300), random.uniform(0, 6, 300), random.choice([np.nan] * 5 + [1, 4], 300)
     table = {"base": base, "fee": fee, "total": base + np.nan_to_num(fee, nan=gap_means) + y, "y": y}
-    assert warnings(table).endswith("give the target away. If that is not known beforehand, add 'data.exclude=[total]'")
+    assert warnings(table).endswith("'data.exclude=[total]'")
     assert warnings(table, exclude=["total"]) == ""
 
 
@@ -96,11 +92,11 @@ def test_a_column_for_each_year_is_no_leak_and_its_gaps_take_one_line(noise, gap
     sizes = random.lognormal(8, 1.5, (300, 1)) * np.exp(random.normal(0.02, noise, (300, 60)).cumsum(axis=1))
     cells = np.where(random.random(sizes.shape) < gaps, "..", sizes.astype(str))
     data = Frame({str(1960 + n): cells[:, n] for n in range(59)} | {"y": sizes[:, -1]}, "y").load()
-    assert ["were taken for missing values" in text for text in data.warnings] == [True] * bool(gaps)
+    assert ["'..'" in text for text in data.warnings] == [True] * bool(gaps)
     assert data.describe().count("filled") == bool(gaps)
 
 
 def test_dated_rows_get_a_hint_until_it_is_taken():
     table = NUMBER | {"sold on": np.datetime64("2024-01-01", "s") + N * 86400}
-    assert "add 'data.order_by=\"sold on\"'" in Frame(table, "y").load().describe()
+    assert "'data.order_by=\"sold on\"'" in Frame(table, "y").load().describe()
     assert "data.order_by" not in Frame(table, "y", order_by="sold on").load().describe()

@@ -4,7 +4,6 @@ import contextlib
 import csv
 import io
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -101,26 +100,30 @@ class _Parser:
         return rows
 
     def _plain_table(self, block: str, width: int) -> Any:
-        """The same as `_table` of its `rows`, but several times as fast. None unless each line is a whole row."""
+        """The same as `_table` of its `rows`, but several times as fast. None unless all are whole and standard."""
         if not isinstance(self.cut, Marks) or self.cut.escape:
             return None
         delimiter, quote = self.cut.delimiter, self.cut.quote
-        if quote in block and f" {quote}" in block and re.search(rf"(?m)(^|{re.escape(delimiter)}) +{quote}", block):
-            return None  # Arrow takes a quote after a space for text
         content = block.removesuffix("\n").encode() + b"\n"
+        cell = f"{quote}(?:[^{quote}]|{quote}{quote})*{quote}|[^{quote}{delimiter}\n]*"
+        if quote in block and not pc.match_substring_regex(content, f"^(?:(?:{cell})[{delimiter}\n])*$").as_py():
+            return None
         names = list(map(str, range(width)))
         try:
             table = arrow_csv.read_csv(
                 pa.BufferReader(content),
                 arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
-                arrow_csv.ParseOptions(delimiter=delimiter, quote_char=quote, newlines_in_values=True),
+                arrow_csv.ParseOptions(
+                    delimiter=delimiter, quote_char=quote, newlines_in_values=True, ignore_empty_lines=False
+                ),
                 arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
             )
         except pa.ArrowInvalid:
             return None
-        if len(table) != content.count(b"\n") or table[-1][-1].as_py().endswith("\n") or _has_blank_row(table):
+        if _has_blank_row(table):
             return None
-        self.lines += len(table)
+        self.lines += (lines := content.count(b"\n"))
+        self.continued += lines - len(table)
         return table.append_column("is_whole", pa.repeat(True, len(table)))
 
 

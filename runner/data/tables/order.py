@@ -13,9 +13,20 @@ from runner.settings import Array, InputError
 
 ALIKE = 0.8  # the correlation of neighbouring targets, above which a neighbour gives a target away
 IN_ORDER = 0.8  # of the steps in time go one way, as they do too where several series follow each other
-TIME_NAME = re.compile(
-    r"(?i:(^|[\W_])(year|yr|date|datetime|time|timestamp|jahr|datum|année|año|fecha))($|[\W_\d])|[a-z](Year|Date|Time)$"
-)
+_YEAR_WORDS = {"year", "yr", "date", "datetime", "timestamp", "jahr", "datum", "année", "año", "fecha"}
+_CYCLE_WORDS = {"time", "day", "week", "month", "quarter"}  # which say when only if they never start again
+
+
+def is_named_like_a_time(name: str) -> bool:
+    return bool(_words(name) & (_YEAR_WORDS | _CYCLE_WORDS))
+
+
+def _words(name: str) -> set[str]:
+    """
+    >>> sorted(_words("saleYear_2 (UTC)"))
+    ['sale', 'utc', 'year']
+    """
+    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
 def question(y: Array, has_classes: bool, names: Iterable[str], cells_of: Callable[[str], Cells]) -> Fault | None:
@@ -26,8 +37,9 @@ def question(y: Array, has_classes: bool, names: Iterable[str], cells_of: Callab
     found = {}
     for name in names:
         with contextlib.suppress(InputError):  # a column that is left out need not be readable
-            times = _times(cells_of(name))
-            if (distinct := len(np.unique(times))) > 2 and _share_in_order(times) >= (1 if is_sorted else IN_ORDER):
+            times = _times(cells := cells_of(name))
+            may_restart = not is_sorted and (cells.words or _words(name) & _YEAR_WORDS)
+            if (distinct := len(np.unique(times))) > 2 and _share_in_order(times) >= (IN_ORDER if may_restart else 1):
                 found[name] = distinct
     if not found:
         return None
@@ -51,7 +63,7 @@ def _neighbours_correlation(y: Array, has_classes: bool) -> float:
 
 def _times(cells: Cells) -> Array:
     """The column's dates, or its numbers if it is named like a time. Empty if it has neither."""
-    times = cells.times if cells.words else cells.numbers if TIME_NAME.search(cells.name) else None
+    times = cells.times if cells.words else cells.numbers if is_named_like_a_time(cells.name) else None
     if times is None or (cells.words and "time" not in parts_of(times)):  # which times of day lack
         return np.zeros(0)
     return np.asarray(times[~np.isnan(times)])
