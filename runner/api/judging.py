@@ -5,140 +5,145 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
+
+import pandas as pd
 
 from runner.analysis.comparisons.result import ComparisonResult
-from runner.external import checks
-from runner.external.columns import SEED, Columns, label, scored, selected, with_numeric_scores
-from runner.external.grouping import DataSet, data_sets
-from runner.external.reading import read_rows
-from runner.external.runs import Curve, DataFrame, origin_of
-from runner.external.tables import one_row_each
+from runner.external.columns import label
+from runner.external.preparing import finished_runs, prepare
+from runner.external.request import SEED, Request
+from runner.external.runs import DataFrame, Runs
 from runner.findings.judged import findings_of_runs
+from runner.logs.runs import Curve
+from runner.logs.scores import Summary
 from runner.records.made import Made
-from runner.settings import InputError, NonNegative, checked, suggest
+from runner.settings import InputError, NonNegative, checked
 
 Names: TypeAlias = str | Sequence[str] | None  # of one column, or of several
 
 
 def read_runs(
-    source: Any = None, *, pattern: str | None = None, experiment: str | None = None, tracking_uri: str | None = None
+    source: Any = None,
+    *others: Any,
+    pattern: str | None = None,
+    experiment: Names = None,
+    tracking_uri: str | None = None,
+    step: str | None = None,
+    encoding: str = "utf-8",
 ) -> DataFrame:
-    """A row for each run of a table, a folder of TensorBoard logs, our own folders, or an MLflow experiment.
+    """A row for each finished run of some tables, folders of logs, our own folders, or MLflow experiments.
 
     The named groups of `pattern` are read from each run's name, and become columns.
     """
-    runs = one_row_each(read_rows(source, pattern, experiment, tracking_uri))
-    for note in origin_of(runs).notes:
-        warnings.warn(note, stacklevel=2)
-    return runs
+    request = Request(
+        sources=_sources(source, others),
+        experiment=_names(experiment),
+        tracking_uri=tracking_uri,
+        encoding=encoding,
+        pattern=pattern,
+        step=step,
+    )
+    runs = finished_runs(request)
+    _warn_of_left_out(runs)
+    return runs.as_frame()
 
 
 def judge(
     table: Any = None,
-    *,
+    *others: Any,
     candidate: Names = "candidate",
     score: str = "score",
     seed: str | None = SEED,
-    maximize: bool = False,
+    maximize: bool | None = None,
+    summary: Summary = "last",
+    missing: Literal["skip", "diverged"] | None = None,
+    stops_early: bool = False,
     margin: float | None = None,
     baseline: str | Sequence[str] | None = None,
     paired: bool | None = None,
     across: Names = None,
     tuned: Names = None,
     where: Mapping[str, Any] | None = None,
+    ignore: Names = None,
+    wide: bool = False,
+    step: str | None = None,
     folder: str | os.PathLike[str] | None = None,
     pattern: str | None = None,
-    experiment: str | None = None,
+    experiment: Names = None,
     tracking_uri: str | None = None,
+    encoding: str = "utf-8",
 ) -> ComparisonResult:
-    """Judge each `candidate` in `table`, or in any source of `read_runs`, by `score`. One that is not finite diverged.
+    """Judge each `candidate` in `table`, or in any sources of `read_runs`, by `score`. One that is NaN diverged.
 
-    >>> judge({"candidate": [*"aaabbb"], "seed": [0, 1, 2] * 2, "score": [1.0, 1.2, 1.1, 2.1, 2.2, 2.2]}).leader
+    >>> runs = {"candidate": [*"aaabbb"], "seed": [0, 1, 2] * 2, "loss": [1.0, 1.2, 1.1, 2.1, 2.2, 2.2]}
+    >>> judge(runs, score="loss").leader
     'a'
     """
-    maximize = checked("maximize", maximize, bool)
-    paired = checked("paired", paired, bool | None)
     margin = checked("margin", margin, NonNegative | None)
     if not isinstance(where, Mapping | None):
         raise InputError(f'where must be a mapping such as {{"model": "mlp"}}, got {where!r}')
-
-    rows = read_rows(table, pattern, experiment, tracking_uri, wanted=[*_names(candidate), str(score)])
-    columns = Columns.find(rows, _names(candidate), str(score), seed, _names(across), _names(tuned))
-    rows = origin_of(rows).attach(with_numeric_scores(selected(rows, where or {}), columns.score))
-    runs = one_row_each(rows, columns.settings)
-    origin = origin_of(runs)
-    runs, left_out = scored(runs, columns)
-    notes = [*origin.notes, *left_out]
-
-    found = data_sets(runs, columns, maximize=maximize, paired=paired)
-    baseline = _baseline(baseline, found)
-    found, passed_over = _judgeable(found, columns, baseline, notes)
-    notes += passed_over
-    notes += checks.near_twins(found)
-    notes += checks.unlike_settings(runs, columns, found, origin.params)
-    notes += checks.unlike_lengths(runs, found, columns.score)
+    request = Request(
+        sources=_sources(table, others),
+        experiment=_names(experiment),
+        tracking_uri=tracking_uri,
+        encoding=encoding,
+        pattern=pattern,
+        wide=checked("wide", wide, bool),
+        step=step,
+        ignore=_names(ignore),
+        where=where or {},
+        candidate=_names(candidate),
+        across=_names(across),
+        tuned=_names(tuned),
+        seed=seed,
+        paired=checked("paired", paired, bool | None),
+        baseline="+".join(_names(baseline)) or None,
+        score=str(score),
+        maximize=checked("maximize", maximize, bool | None),
+        summary=checked("summary", summary, Summary),
+        missing=checked("missing", missing, Literal["skip", "diverged"] | None),
+        stops_early=checked("stops_early", stops_early, bool),
+    )
+    runs, columns, found, maximize, baseline = prepare(request)
     lost_pairing = paired is None and columns.seed is not None and not all(each.paired for each in found)
 
     def curves_of(rows: list[int]) -> dict[int, Curve]:
-        rows = [row for row in rows if math.isfinite(runs[columns.score].iloc[row])]
-        curves = origin.fetch_curves(columns.score, runs.loc[rows]) if origin.fetch_curves else []
-        return dict(zip(rows, curves, strict=False))
+        rows = [row for row in rows if math.isfinite(runs.table[columns.score][row])]
+        return dict(zip(rows, runs.curves(columns.score, runs.table.loc[rows]), strict=True))
 
-    options: dict[str, Any] = {"margin": margin, "baseline": baseline, "lost_pairing": lost_pairing, "warnings": notes}
-    judged = ComparisonResult(findings_of_runs(found, columns, maximize=maximize, curves_of=curves_of, **options))
+    findings = findings_of_runs(
+        found,
+        columns,
+        maximize=maximize,
+        margin=margin,
+        baseline=baseline,
+        lost_pairing=lost_pairing,
+        notes=runs.sentences,
+        curves_of=curves_of if runs.fetchers else None,
+    )
+    judged = ComparisonResult(findings)
     if folder is not None:
         judged.folder = _save(judged, Path(folder).expanduser().resolve())
-    for note in notes:
-        warnings.warn(note, stacklevel=2)
+    _warn_of_left_out(runs)
     return judged
+
+
+def _sources(first: Any, others: Sequence[Any]) -> list[Any]:
+    """The first may be a list of them."""
+    is_list = isinstance(first, list | tuple) and all(isinstance(x, str | os.PathLike | pd.DataFrame) for x in first)
+    return [source for source in [*(first if is_list else [first]), *others] if source is not None]
 
 
 def _names(given: Names) -> list[str]:
     if given is None:
         return []
-    return [str(name) for name in given] if isinstance(given, list | tuple) else [str(given)]
+    return list(map(label, given if isinstance(given, list | tuple) else [given]))
 
 
-def _baseline(given: str | Sequence[str] | None, found: Sequence[DataSet]) -> str | None:
-    """A candidate's name, or its cell in each of the columns that name candidates."""
-    if given is None:
-        return None
-    name = "+".join(map(label, given)) if isinstance(given, list | tuple) else str(given)
-    names = {each for data_set in found for each in data_set.entries}
-    if name in names or not names:
-        return name
-    if (whole := name.removesuffix(".0")) in names:
-        return whole
-    raise InputError(f"baseline={name} is no candidate. {suggest(name, names)}")
-
-
-def _judgeable(
-    found: Sequence[DataSet], columns: Columns, baseline: str | None, notes: Sequence[str]
-) -> tuple[list[DataSet], list[str]]:
-    """The data sets that can have a verdict, and a note on any others."""
-    fewest_runs = 1 if columns.across else 2  # across data sets, one run on each still gives ranks
-
-    def has_verdict(data_set: DataSet) -> bool:
-        samples = [entry.sample for entry in data_set.entries.values()]
-        has_runs = any(len(sample.gains) >= fewest_runs and len(sample.completed) for sample in samples)
-        return len(samples) > 1 and has_runs and baseline in (None, *data_set.entries)
-
-    kept = list(filter(has_verdict, found))
-    if not kept:
-        needs = "a verdict needs two or more candidates, two or more seeds, and some finite score"
-        raise InputError("; ".join([needs, *notes]))
-    names = {name for data_set in kept for name in data_set.entries}
-    if not any(len(data_set.entries) == len(names) for data_set in kept):
-        lacking = sorted(names - kept[0].entries.keys())
-        raise InputError(
-            f"no data set has runs of every candidate, so they cannot be ranked: {kept[0].name} lacks "
-            f"{', '.join(lacking[:5])}. Select candidates that share data sets, with where"
-        )
-    others = [data_set.name for data_set in found if not has_verdict(data_set)]
-    if not others:
-        return kept, []
-    return kept, [f"left out {', '.join(others)}, for want of two candidates, the baseline, or any finite score"]
+def _warn_of_left_out(runs: Runs) -> None:
+    for each in runs.left_out:
+        warnings.warn(f"left out {each}", stacklevel=3)
 
 
 def _save(judged: ComparisonResult, folder: Path) -> Path:

@@ -10,14 +10,20 @@ from typing import Any
 from runner.analysis.report import PAGE
 from runner.api import judging
 from runner.cli.printing import say
+from runner.external.request import Question, as_flags
 from runner.settings import InputError
 
 
-def judge(source: Path | None, folder: Path | None, where: Sequence[str], **options: Any) -> int:
+def judge(sources: list[Path], folder: Path | None, where: Sequence[str], **options: Any) -> int:
     folder = folder or Path(f"outputs/{datetime.datetime.now():%Y-%m-%d/%H-%M-%S-%f}")
     given = {name: value for name, value in options.items() if value is not None}
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the text ends with them
-        judged = judging.judge(source, where=_selection(where), folder=folder, **given)
+    if given.get("summary", "").isdecimal():
+        given["summary"] = int(given["summary"])
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the text has them
+            judged = judging.judge(sources, where=_selection(where), folder=folder, **given)
+    except Question as question:
+        raise InputError(question.text(as_flags)) from None
     say(judged.text(), bold=judged.sections[0].advice)
     say(f"Report: {folder / PAGE}")
     return 0

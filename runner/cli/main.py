@@ -112,19 +112,27 @@ def _parsers() -> dict[str, argparse.ArgumentParser]:
 
 def _add_judges_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("source", nargs="?", type=Path, help="a table, a folder of TensorBoard logs, or runner's own folders")
-    add("--experiment", metavar="NAME", help="or else this MLflow experiment")
+    add("sources", nargs="*", type=Path, metavar="SOURCE", help="a table, a folder of logs, or runner's own folders")
+    add("--experiment", action="append", metavar="NAME", help="an MLflow experiment; repeatable")
     add("--tracking-uri", metavar="URI", help="another MLflow store than the usual one")
     add("--pattern", metavar="REGEX", help="its named groups are read from each run's name, and become columns")
     for name, meaning in (
         ("--candidate", "what is compared"),
         ("--across", "data sets or tasks: a verdict on each, and one on all"),
         ("--tuned", "what was searched, such as the rate"),
+        ("--ignore", "columns to read the runs without"),
     ):
         add(name, nargs="+", action="extend", metavar="COLUMN", help=meaning)
     add("--score", metavar="COLUMN", help="what they are judged by")
     add("--seed", metavar="COLUMN", help="what pairs the runs; by default a column called seed, if there is one")
-    add("--maximize", action="store_true", help="higher scores are better")
+    add("--maximize", action="store_true", default=None, help="higher scores are better, whatever their name says")
+    add("--minimize", action="store_false", default=None, dest="maximize", help="lower ones are")
+    add("--summary", metavar="last|best|N", help="the score of a curve; N is the mean of its last N values")
+    add("--missing", choices=["skip", "diverged"], help="what an empty score, or a run that stopped early, means")
+    add("--stops-early", action="store_true", help="runs were meant to differ in length")
+    add("--wide", action="store_true", help="each column of numbers is a candidate")
+    add("--step", metavar="COLUMN", help="what orders the points of a curve, if it is no step or epoch")
+    add("--encoding", help="of a text file; by default utf-8")
     add("--baseline", metavar="NAME", help="judge only the pairs that hold this candidate")
     add("--margin", type=float, help="differences within this are equivalent; by default 1%% of the best score")
     add("--paired", action="store_true", default=None, help="refuse runs that cannot be paired by seed")

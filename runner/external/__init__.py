@@ -1,4 +1,4 @@
-"""Runs that are already finished, from tables, TensorBoard, MLflow or our own folders, as one DataFrame.
+"""Runs that are already finished, from tables, folders of logs, MLflow or our own folders.
 
-`reading` picks the source. `grouping` then turns the rows into the samples that `runner.statistics` judges.
+`preparing` lists the steps from a `request` to the samples that `runner.statistics` judges.
 """

@@ -1,83 +1,171 @@
-"""Ways in which runs that are judged as alike are not."""
+"""Asks about rows that would be judged as repetitions of one experiment, and may be something else."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from runner.external.columns import Columns, label
-from runner.external.grouping import DataSet
-from runner.external.runs import DIVERGED, STEP, DataFrame, column_like, folded
+from runner.external.columns import Columns, label, labels
+from runner.external.curves import step_column
+from runner.external.request import Offer, Question, Request
+from runner.external.runs import DIVERGED, SOURCE, DataFrame, Runs, id_columns
+from runner.logs.scores import is_higher_better
 
+CHANCE = 0.01  # below which a column is taken to move the score
+MOST_VALUES = 50  # of a column whose effect is tested
 MOST_NAMES = 6
+_SETTING = re.compile(r"^(params|config) |\b(lr0?|learning ?rate|wd|weight ?decay|batch( ?size)?|momentum|dropout)$")
+_NO_SETTING = re.compile(r"seed\b|\b(id|best|score|time|runtime|duration|seconds|unnamed)\b|^(number|index|rank|epoch)$")
 
 
-def unlike_settings(
-    runs: DataFrame, columns: Columns, found: Sequence[DataSet], params: Sequence[str] | None
-) -> list[str]:
-    """Other settings that differ among the runs of one candidate.
+def leave_out_copies(runs: Runs, request: Request, columns: Columns) -> None:
+    """Two rows with one seed, or else one name, and the very same score are one run."""
+    table = runs.table
+    ids = [] if columns.seed and request.paired is not False else _ids(table, columns)
+    if ids or (columns.seed and request.paired is not False):
+        is_copy = _as_labels(table, [*columns.settings, *ids, columns.score]).duplicated()
+        runs.leave_out(is_copy & np.isfinite(table[columns.score]), "that only repeated another", "row")
 
-    A table does not say which of its columns are settings. There, as for text anywhere, it takes values that repeat:
-    a measurement, or the name of a run's folder, differs nearly every time.
-    """
-    groups = [entry.rows for data_set in found for entry in data_set.entries.values()]
-    group_of = np.repeat(np.arange(len(groups)), list(map(len, groups)))
-    judged = runs.iloc[np.concatenate(groups)]
-    accounted_for = {*columns.settings, columns.score, column_like(runs, STEP), DIVERGED}
-    unlike = []
-    for column in runs.columns if params is None else [each for each in params if each in runs]:
-        if column in accounted_for or folded(column).endswith("seed"):
+
+def require_one_row_each(runs: Runs, request: Request, columns: Columns) -> None:
+    """No two rows may share a run's name or, where runs are paired, a seed."""
+    table, ids = runs.table, _ids(runs.table, columns)
+    is_paired = columns.seed is not None and request.paired is not False
+    if not (ids or columns.seed):
+        return
+    names = [] if is_paired else [*ids, *table.columns.intersection([SOURCE])]
+    key = list(dict.fromkeys([*columns.settings, *names]))
+    group = _groups(table, key)
+    twins = table[group.duplicated(keep=False)]
+    if twins.empty:
+        return
+    others = [column for column in table if column not in (*key, *ids, columns.score)]
+    differing = [each for each in others if _as_labels(twins, [each])[each].groupby(group).nunique().max() > 1]
+    clocks = [each for each in differing if _is_clock(twins[each], group) and not _SETTING.search(_words(each))]
+    if not (is_paired or ids or (clocks and len(twins) > 4 * group[twins.index].nunique())):
+        return
+
+    first = ", ".join(f"{column}={label(twins[column].iloc[0])}" for column in key)
+    settings = [each for each in differing if _may_be_setting(runs, each) and _is_like_setting(runs, each)]
+    offers = [request.offer(f"the rows are points of curves, in order of {each}", step=each) for each in clocks[:2]]
+    own_runs: dict[str, Any] = {"paired": False} if is_paired else {}
+    dropped = [*settings, *(ids if _groups(table, [*key, *ids]).duplicated().any() else ())]
+    own_runs |= {"ignore": dropped or clocks} if dropped or (clocks and not is_paired) else {}
+    offers += [*_offers_for(settings, table, request), request.offer("each row is a run of its own", **own_runs)]
+    how = f"They differ in {_listed(settings)}." if settings else "Runs are paired by seed." if is_paired else ""
+    raise Question("rows", f"there are several rows for {first}. {how}".strip(), offers)
+
+
+def require_alike(runs: Runs, request: Request, columns: Columns) -> None:
+    """Runs of one candidate may differ in a setting only if that goes with the seed, or shows no effect."""
+    table = runs.table[np.isfinite(runs.table[columns.score])]
+    group = _groups(table, columns.design)
+    spare_runs = len(table) - group.nunique()
+    accounted_for = {*columns.settings, columns.score, step_column(table, request.step), *id_columns(table)}
+    unlike, harmless = [], []
+    for column in table:
+        if column in accounted_for or not _may_be_setting(runs, column):
             continue
-        cells = judged[column]
-        is_number = pd.api.types.is_numeric_dtype(cells)
-        distinct = (cells if is_number else cells.astype(str)).groupby(group_of).nunique(dropna=params is None)
-        extra_values = int((distinct - 1).clip(lower=0).sum())
-        repeats = extra_values <= (len(judged) - len(groups)) / 2
-        if extra_values and (repeats or (is_number and params is not None)):
+        cells = _as_labels(table, [column])[column]
+        extra_values = int((cells.where(cells != "").groupby(group).nunique() - 1).clip(lower=0).sum())
+        if not extra_values or not _is_like_setting(runs, column) or _goes_with_seed(table, cells, columns):
+            continue
+        can_be_tested = cells.nunique() <= min(MOST_VALUES, spare_runs - 1)
+        is_known = _SETTING.search(_words(column)) or (runs.is_setting.get(column) and not can_be_tested)
+        if is_known or (can_be_tested and _chance(table, cells, group, columns) < CHANCE):
             unlike.append(column)
-    if not unlike:
+        elif 2 * extra_values <= spare_runs:
+            harmless.append(column)
+    if unlike:
+        clocks = [each for each in unlike if _is_clock(table[each], group) and not _SETTING.search(_words(each))]
+        offers = [request.offer(f"the rows are points of curves, in order of {each}", step=each) for each in clocks[:2]]
+        offers += _offers_for(unlike, table, request)
+        offers.append(request.offer("judge each candidate by its mean over all those runs", ignore=unlike))
+        problem = (
+            f"runs of one candidate differ in {_listed(unlike)}, and not only by chance. To judge a search by its best "
+            "setting, that setting needs runs on two more seeds."
+        )
+        raise Question("rows", problem, offers)
+    if harmless:
+        runs.notes.append(f"Runs of one candidate differ in {_listed(harmless)}, with no clear effect on the score.")
+
+
+def _offers_for(settings: list[str], table: DataFrame, request: Request) -> list[Offer]:
+    if not settings:
         return []
-    names = ", ".join(unlike[:MOST_NAMES]) + (", ..." if unlike[MOST_NAMES:] else "")
-    return [
-        f"runs of one candidate differ in {names}, and were judged as if only their seeds did. If that matters, name "
-        "the column as part of the candidate, as across or as tuned, or select one of its values with where"
+    names = _listed(settings)
+    ((commonest, _),) = Counter(_as_labels(table, settings).itertuples(index=False, name=None)).most_common(1)
+    offers = [
+        request.offer(f"take each candidate at its best {names}", tuned=settings),
+        request.offer(f"give a verdict for each {names}, and one on all", across=settings),
+        request.offer(f"each {names} makes another candidate", candidate=settings),
     ]
+    if not set(settings) & set(request.where):
+        offers.append(request.offer("judge only those runs", where=dict(zip(settings, commonest, strict=True))))
+    return offers
 
 
-def near_twins(found: Sequence[DataSet]) -> list[str]:
-    """Candidates, or data sets, whose names differ only as a slip of the hand would make them."""
-    candidates = dict.fromkeys(name for data_set in found for name in data_set.entries)
-    for names in (candidates, [data_set.name for data_set in found]):
-        first_like: dict[str, str] = {}
-        for name in names:
-            first = first_like.setdefault(folded(name).rstrip(".,;"), name)
-            if first != name:
-                return [f"{first!r} and {name!r} were taken to be different. If they are the same, spell them alike"]
-    return []
+def _may_be_setting(runs: Runs, column: str) -> bool:
+    """By its name, unless the source tells."""
+    if column == DIVERGED or _NO_SETTING.search(_words(column)):
+        return False
+    is_metric = pd.api.types.is_numeric_dtype(runs.table[column]) and is_higher_better(column) is not None
+    return runs.is_setting.get(column, not is_metric)
 
 
-def unlike_lengths(runs: DataFrame, found: Sequence[DataSet], score: str) -> list[str]:
-    """Runs of one candidate that ended at different steps, or else candidates that did. Divergences do not count."""
-    step = column_like(runs, STEP)
-    if step is None or not pd.api.types.is_numeric_dtype(runs[step]):
-        return []
-    ends = np.where(np.isfinite(runs[score]), runs[step].to_numpy(float, na_value=np.nan), np.nan)
-    within: dict[str, set[float]] = {}
-    between = []
-    for data_set in found:
-        own_ends = {name: {end for end in ends[entry.rows] if end >= 0} for name, entry in data_set.entries.items()}
-        within |= {name: own for name, own in own_ends.items() if len(own) > 1}
-        if len(all_ends := set[float]().union(*own_ends.values())) > 1:
-            between.append(all_ends)
-    if within:
-        spans = [f"{name} ({_span(own)})" for name, own in list(within.items())[:MOST_NAMES]]
-        return [
-            f"runs of one candidate ended at different steps, and each one's last score was used: {', '.join(spans)}"
-        ]
-    if between:
-        return [f"the candidates ended at different steps ({_span(between[0])}), and each run's last score was used"]
-    return []
+def _is_like_setting(runs: Runs, column: str) -> bool:
+    """A setting's values repeat, or are numbers that were searched. A measurement or a path differs every time."""
+    cells = runs.table[column]
+    was_set = runs.is_setting.get(column) or _SETTING.search(_words(column))
+    return bool(was_set and pd.api.types.is_numeric_dtype(cells)) or 2 * len(set(labels(runs.table, [column]))) <= len(cells)
 
 
-def _span(steps: set[float]) -> str:
-    return f"{label(float(min(steps)))} to {label(float(max(steps)))}"
+def _goes_with_seed(table: DataFrame, cells: Any, columns: Columns) -> bool:
+    """Then every candidate meets the same values, as it does the same folds."""
+    if columns.seed is None:
+        return False
+    by_seed = cells.groupby(_groups(table, [columns.seed, *columns.across]))
+    return bool(by_seed.nunique().max() == 1 and by_seed.size().median() > 1)
+
+
+def _is_clock(cells: Any, group: Any) -> bool:
+    return pd.api.types.is_numeric_dtype(cells) and bool(cells.astype(float).groupby(group).diff().min() > 0)
+
+
+def _chance(table: DataFrame, cells: Any, group: Any, columns: Columns) -> float:
+    """Of so large an effect of `cells` on the score within the groups, if they have none: an F-test."""
+    scores = table[columns.score] - table[columns.score].groupby(group).transform("mean")
+    scores = (scores / scores.groupby(_groups(table, columns.across)).transform("std")).fillna(0).to_numpy()
+    dummies = pd.get_dummies(cells, dtype=float)
+    dummies = (dummies - dummies.groupby(group).transform("mean")).to_numpy()
+    effects, _, rank, _ = np.linalg.lstsq(dummies, scores, rcond=1e-9)
+    total, left = np.sum(scores**2), np.sum((scores - dummies @ effects) ** 2)
+    freedom = len(table) - group.nunique() - rank
+    return float(special.betainc(freedom / 2, rank / 2, min(left / total, 1))) if total else 1.0
+
+
+def _ids(table: DataFrame, columns: Columns) -> list[str]:
+    return [column for column in id_columns(table) if column not in columns.settings]
+
+
+def _as_labels(table: DataFrame, columns: Sequence[str]) -> DataFrame:
+    return pd.DataFrame({column: labels(table, [column]) for column in columns}, table.index)
+
+
+def _groups(table: DataFrame, columns: Sequence[str]) -> Any:
+    """A number for each row, the same for rows that agree in these columns."""
+    if not columns:
+        return pd.Series(0, table.index)
+    return _as_labels(table, columns).groupby(list(columns), sort=False).ngroup()
+
+
+def _words(column: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", column.casefold()))
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:MOST_NAMES]) + (", ..." if names[MOST_NAMES:] else "")

@@ -1,15 +1,21 @@
-"""What each column of some runs is for, and which of the runs can be judged."""
+"""What each column of some runs is for, and cells as names."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import pandas as pd
 
-from runner.external.runs import DIVERGED, DataFrame, column_like, left_out_notes, require_column
+from runner.external.request import SEED, Offer, Question, Request
+from runner.external.runs import RUN_NAMES, DataFrame, Runs, column_like, first_column, folded
 from runner.settings import InputError, suggest
 
-SEED = "seed"
+STATE_NAMES = ("state", "status")
+MOST_LISTED = 40
+_SEED_NAMES = (SEED, "random_seed", "seed_everything", "random_state")
 
 
 @dataclass(frozen=True)
@@ -23,94 +29,109 @@ class Columns:
     tuned: list[str]
 
     @classmethod
-    def find(
-        cls,
-        runs: DataFrame,
-        candidate: Sequence[str],
-        score: str,
-        seed: str | None,
-        across: Sequence[str],
-        tuned: Sequence[str],
-    ) -> Self:
+    def find(cls, runs: Runs, request: Request) -> Self:
         """Only the column that is called "seed" may be absent, or be put to another use."""
-        if not candidate:
+        if not request.candidate:
             raise InputError("name at least one column for the candidate")
-        candidates = [require_column(runs, name, "candidate") for name in candidate]
-        data_sets = [require_column(runs, name, "data sets") for name in across]
-        settings = [require_column(runs, name, "tuned setting") for name in tuned]
+        try:
+            candidates = _required(runs, request.candidate, "candidate")
+            score = require_column(runs, request.score, "score")
+        except InputError as error:
+            raise Question("columns", f"{error}.", list(_other_readings(runs.table, request))) from None
+        data_sets, settings = _required(runs, request.across, "data sets"), _required(runs, request.tuned, "tuning")
+        seed = request.seed
         if seed == SEED:
-            seed = column_like(runs, SEED)
+            seed = first_column(runs.table, _SEED_NAMES)
             seed = None if seed in [*candidates, *data_sets, *settings] else seed
         elif seed is not None:
             seed = require_column(runs, seed, "seed")
-        columns = cls(candidates, require_column(runs, score, "score"), seed, data_sets, settings)
+        columns = cls(candidates, score, seed, data_sets, settings)
         named = [*columns.settings, columns.score]
         if twice := [name for name in named if named.count(name) > 1]:
             raise InputError(f"the column {twice[0]} is given twice: each can serve one purpose")
         return columns
 
     @property
+    def design(self) -> list[str]:
+        """Those in which the runs of one sample agree."""
+        return [*self.candidate, *self.across, *self.tuned]
+
+    @property
     def settings(self) -> list[str]:
         """Those that say which run a row is of."""
-        return [*self.candidate, *self.across, *self.tuned, *filter(None, [self.seed])]
+        return [*self.design, *filter(None, [self.seed])]
+
+
+def require_column(runs: Runs, name: str, role: str) -> str:
+    if (column := column_like(runs.table, name)) is None:
+        known = sorted(runs.table, key=lambda each: folded(name) not in folded(each))[:MOST_LISTED]
+        raise InputError(f"{runs.name} needs one column called {name}, for the {role}. {suggest(name, known)}")
+    return column
+
+
+def _required(runs: Runs, names: Sequence[str], role: str) -> list[str]:
+    return list(dict.fromkeys(require_column(runs, name, role) for name in names))
+
+
+def _other_readings(table: DataFrame, request: Request) -> Iterator[Offer]:
+    """Where the candidate or the score may be, if no column has its name."""
+    absent = [name for name in request.candidate if not column_like(table, name)]
+    if not column_like(table, request.score):
+        places = [column for column in table if folded(column).endswith("/" + folded(request.score))]
+        for column in places[:MOST_LISTED]:
+            yield request.offer(f"the first run's is {label(table[column].iloc[0])}", score=column)
+        if absent and not places and not request.wide:
+            yield request.offer("each column of numbers is a candidate", wide=True)
+    if len(absent) == 1 and absent[0].isidentifier() and request.pattern is None:
+        pattern = rf"(?P<{absent[0]}>[^/]+?)[-_/]*(?:seed|run|version|(?<=[-_])s)?[-_=]?(?P<seed>\d+)(?:[./]\D*)?$"
+        if (names := first_column(table, RUN_NAMES)) and (found := re.search(pattern, str(table[names].iloc[0]))):
+            yield request.offer(f"{found.string} is {found[1]}, with the seed {found[2]}", pattern=pattern)
 
 
 def label(value: object) -> str:
-    """A cell as a name. A whole number is the same, whether or not gaps made its column one of floats."""
+    """A cell as a name. A number is the same whether it is a float or not, and to however many digits it is written.
+
+    >>> [label(value) for value in (32.0, 0.00039810717055349735, 0.00039810717055, None)]
+    ['32', '0.000398107', '0.000398107', '']
+    """
     if pd.isna(value) is True:
         return ""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
-    return str(value)
+    return f"{value:.6g}" if isinstance(value, float) and abs(value) < 1000 else str(value).strip()
 
 
-def labels(runs: DataFrame, columns: Sequence[str]) -> list[str]:
+def name_key(name: str) -> str:
+    """Names that differ only as a slip of the hand would make them are one."""
+    return " ".join(name.casefold().split()).rstrip(".,;")
+
+
+def labels(table: DataFrame, columns: Sequence[str]) -> list[str]:
     """Each run's cells in these columns, joined as the names of a comparison's candidates are."""
-    cells = zip(*(map(label, runs[column].tolist()) for column in columns), strict=True)
-    return ["+".join(filter(None, own)) for own in cells] if columns else [""] * len(runs)
+    cells = zip(*(map(label, table[column].tolist()) for column in columns), strict=True)
+    names = ["+".join(filter(None, own)) for own in cells] if columns else [""] * len(table)
+    spellings: dict[str, str] = {}
+    spelled = {name: spellings.setdefault(name_key(name), name) for name, _ in Counter(names).most_common()}
+    return [spelled[name] for name in names]
 
 
-def selected(runs: DataFrame, where: Mapping[str, Any]) -> DataFrame:
-    """The rows that hold the given value in each column, or one of a list of them."""
+def select(runs: Runs, where: Mapping[str, Any]) -> None:
+    """Keep the rows that hold the given value in each column, or one of a list of them."""
     for name, wanted in where.items():
         column = require_column(runs, str(name), "selection")
-        values = list(wanted) if isinstance(wanted, list | tuple | set | range) else [wanted]
-        if pd.api.types.is_numeric_dtype(runs[column]) and not pd.api.types.is_bool_dtype(runs[column]):
-            values = [_as_number(value) for value in values]
-        cells = pd.Series(labels(runs, [column]), runs.index)
-        if unknown := [label(value) for value in values if label(value) not in cells.to_numpy()]:
-            raise InputError(f"no run has {column}={unknown[0]}. {suggest(unknown[0], cells.unique()[:40])}")
-        runs = runs[cells.isin(list(map(label, values)))]
-    return runs
+        cells = labels(runs.table, [column])
+        known = {name_key(cell): cell for cell in dict.fromkeys(cells)}
+        values = wanted if isinstance(wanted, list | tuple | set | range) else [wanted]
+        chosen = {value: spelling_of(value, known) for value in values}
+        if unknown := [label(value) for value, cell in chosen.items() if cell is None]:
+            choices = suggest(unknown[0], list(known.values())[:MOST_LISTED])
+            raise InputError(f"no run has {column}={unknown[0]}. {choices}")
+        runs.table = runs.table[pd.Series(cells, runs.table.index).isin(chosen.values())]
 
 
-def with_numeric_scores(runs: DataFrame, score: str) -> DataFrame:
-    cells = runs[score]
-    try:
-        return runs.assign(**{score: cells.where(~cells.isin(["None", "none"])).astype(float)})
-    except (TypeError, ValueError) as error:
-        raise InputError(f"each {score} must be a number, or NaN for a run that diverged ({error})") from None
-
-
-def scored(runs: DataFrame, columns: Columns) -> tuple[DataFrame, list[str]]:
-    """The runs that can be judged, and notes on the others.
-
-    A missing score is a divergence, unless a column `DIVERGED` says that it is none.
-    """
-    is_unscored = pd.Series(False, runs.index)
-    if DIVERGED in runs and pd.api.types.is_bool_dtype(runs[DIVERGED]):
-        is_unscored = runs[columns.score].isna() & ~runs[DIVERGED]
-    counts = {f"without any {columns.score}": int(is_unscored.sum())}
-    runs = runs[~is_unscored]
-    for names in filter(None, (columns.candidate, columns.across)):
-        has_name = pd.Series(labels(runs, names), runs.index, dtype=object) != ""
-        counts[f"without any {' or '.join(names)}"] = int((~has_name).sum())
-        runs = runs[has_name]
-    return runs.reset_index(drop=True), left_out_notes(counts)
-
-
-def _as_number(value: Any) -> Any:
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        return value
+def spelling_of(value: Any, known: Mapping[str, str]) -> str | None:
+    """Among the `known` names, by their keys. The value may be a number as text."""
+    with contextlib.suppress(TypeError, ValueError):
+        if name_key(label(value)) not in known:
+            value = float(value)
+    return known.get(name_key(label(value)))

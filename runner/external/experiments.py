@@ -1,42 +1,48 @@
-"""Runs from an MLflow experiment."""
+"""Runs from an experiment on an MLflow server or in its database."""
 
 import collections
 import functools
 import math
 import sys
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
-from runner.external.runs import RUN, Curve, DataFrame, Logged, as_curve, logged_frame
-from runner.tracking.reading import ask, store_at
+from runner.external.runs import NO_CURVE, RUN, RUN_ID, DataFrame, Logged, Runs, logged_frame
+from runner.logs.runs import Curve, as_curve
+from runner.logs.scores import has_finished
+from runner.tracking.reading import ask
 
-RUN_ID = "run_id"
 
-
-def read_experiment(experiment: str, tracking_uri: str | None) -> DataFrame:
+def read_experiment(uri: str, experiment: str) -> Runs:
     """A tag becomes a column too, unless a param has its name."""
-    uri = store_at(tracking_uri)
     runs, left_out = [], collections.Counter[str]()
     for run in ask(uri, experiment):
-        if reason := _reason_to_leave_out(run):
+        if reason := reason_to_leave_out("deleted" if run["deleted"] else run["status"], run["tags"]):
             left_out[reason] += 1
             continue
-        diverged = run["tags"].get("outcome") == "diverged"
+        diverged = has_diverged(run["tags"])
         metrics = {name: math.nan if diverged else _unclamped(value) for name, value in run["metrics"].items()}
         tags = {key: value for key, value in run["tags"].items() if key not in run["params"] | metrics}
         labels = {RUN: run["name"], RUN_ID: run["id"]}
         runs.append(Logged(labels, run["params"] | tags, metrics, run["step"], diverged))
-    return logged_frame(f"the experiment {experiment}", runs, left_out, functools.partial(_fetch, uri, experiment))
+    fetch = functools.partial(_fetch, uri, experiment, {run.labels[RUN_ID] for run in runs})
+    return replace(logged_frame(f"the experiment {experiment}", runs, left_out, fetch), is_remote=True)
 
 
-def _reason_to_leave_out(run: dict[str, Any]) -> str | None:
+def reason_to_leave_out(state: str | None, tags: Mapping[str, Any]) -> str | None:
     """Our own runs are marked as failed when they diverge. Those stay: without them a candidate would look too good."""
-    if run["deleted"]:
+    if state == "deleted":
         return "that had been deleted"
-    if run["status"] != "FINISHED" and run["tags"].get("outcome") != "diverged":
+    if not has_finished(state=state) and not has_diverged(tags):
         return "that did not finish"
-    if "sweep" in run["tags"] and run["tags"].get("phase") in ("tuning", "screening", "leader"):
+    if "sweep" in tags and tags.get("phase") in ("tuning", "screening", "leader"):
         return "of a comparison's tuning, or of its leader"
     return None
+
+
+def has_diverged(tags: Mapping[str, Any]) -> bool:
+    return tags.get("outcome") == "diverged"
 
 
 def _unclamped(value: float) -> float:
@@ -44,5 +50,9 @@ def _unclamped(value: float) -> float:
     return math.copysign(math.inf, value) if abs(value) == sys.float_info.max else value
 
 
-def _fetch(uri: str, experiment: str, metric: str, runs: DataFrame) -> list[Curve]:
-    return [as_curve(points) for points in ask(uri, experiment, metric=metric, run_ids=list(runs.get(RUN_ID, ())))]
+def _fetch(uri: str, experiment: str, known: Collection[str], metric: str, table: DataFrame) -> list[Curve]:
+    wanted = list(table.get(RUN_ID, ()))
+    ids = [each for each in wanted if each in known]
+    histories = ask(uri, experiment, metric=metric.removeprefix("metrics."), run_ids=ids) if ids else []
+    curves = dict(zip(ids, map(as_curve, histories), strict=True))
+    return [curves.get(each, NO_CURVE) for each in wanted]

@@ -4,7 +4,8 @@ import collections
 from collections.abc import Sequence
 from pathlib import Path
 
-from runner.external.runs import RUN, Curve, DataFrame, Logged, logged_frame
+from runner.external.runs import RUN, DataFrame, Logged, Runs, logged_frame
+from runner.logs.runs import Curve
 from runner.overrides import as_text, flatten
 from runner.records.folder import Folder
 from runner.records.made import Made
@@ -17,7 +18,7 @@ def folders_under(root: Path) -> list[Folder]:
     return [folder for plan in sorted(root.rglob("plan.json")) for folder in Made(plan.parent).trial_folders()]
 
 
-def read_folders(name: str, folders: Sequence[Folder]) -> DataFrame:
+def read_folders(name: str, folders: Sequence[Folder]) -> Runs:
     """A run's params are its whole config, its groups' choices and, in a comparison, its candidate and condition."""
     runs, left_out = [], collections.Counter[str]()
     for folder in folders:

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from runner.external.columns import Columns, label, labels
+from runner.external.columns import Columns, labels
+from runner.external.request import Offer, Question
 from runner.external.runs import DataFrame
 from runner.settings import InputError
 from runner.statistics.samples import Sample
 from runner.statistics.selection import select
+
+_UNPAIRED = Offer("judge the runs as unpaired", {"paired": False})
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class _Grouper:
         self.gains = np.where(np.isfinite(scores), scores if maximize else -scores, np.nan)
         self.seeds = labels(runs, [columns.seed]) if columns.seed else None
         if self.seeds and paired is not False and "" in self.seeds:
-            raise InputError(f"a run has no {columns.seed}. Give it one, or judge the runs as unpaired")
+            raise Question("seeds", f"a run has no {columns.seed}, by which runs are paired.", [_UNPAIRED])
 
     def data_set(self, name: str, candidates: dict[str, dict[tuple[str, ...], list[int]]]) -> DataSet:
         where = f" on {name}" if name else ""
@@ -71,8 +74,6 @@ class _Grouper:
         return DataSet(name, cells, {each: _in_order(entry, seeds) for each, entry in entries.items()}, paired=True)
 
     def _entry(self, name: str, settings: dict[tuple[str, ...], list[int]], where: str) -> Entry:
-        for rows in settings.values():
-            self._refuse_repeats(name, rows, where)
         runs_of = self._search_first(list(settings.values()))
         sample, best, finalists, places = select(name, [self.gains[rows] for rows in runs_of])
         if len(settings) > 1 and len(places) < 2:
@@ -96,21 +97,6 @@ class _Grouper:
 
     def _seeds_of(self, rows: list[int]) -> list[str] | None:
         return None if self.seeds is None else [self.seeds[row] for row in rows]
-
-    def _refuse_repeats(self, name: str, rows: list[int], where: str) -> None:
-        seeds = self._seeds_of(rows)
-        if seeds is None or self.paired is False or len(set(seeds)) == len(seeds):
-            return
-        seed, _ = collections.Counter(seeds).most_common(1)[0]
-        twins = self.runs.loc[[row for row, own in zip(rows, seeds, strict=True) if own == seed]]
-        differing = [c for c in twins if c != self.columns.score and len(set(map(label, twins[c].tolist()))) > 1]
-        advice = "Give one row for each candidate and seed, or judge the runs as unpaired"
-        if differing:
-            advice = (
-                f"Those runs differ in {', '.join(differing[:8])}: name such a column as part of the candidate, as "
-                "across (data sets) or as tuned (a search), or select one of its values with where"
-            )
-        raise InputError(f"{name} has the seed {seed} twice{where}. {advice}")
 
 
 def _in_order(entry: Entry, seeds: list[str]) -> Entry:

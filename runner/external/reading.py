@@ -1,82 +1,132 @@
 """Finds out what kind of source holds the runs, and reads it."""
 
+import itertools
+import math
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from runner.external import tables
 from runner.external.experiments import read_experiment
 from runner.external.folders import folders_under, read_folders
 from runner.external.logs import read_logs
-from runner.external.runs import RUN, DataFrame, Origin, as_numbers, column_like, left_out_notes, origin_of
-from runner.records.tensorboard import event_folders
+from runner.external.request import Request
+from runner.external.runs import RUN_NAMES, SOURCE, Runs, as_numbers, counted, first_column
+from runner.logs import mlruns, tensorboard, text
+from runner.overrides import flatten
 from runner.settings import InputError
+from runner.tracking.reading import store_at
 
 
-def read_rows(
-    source: Any, pattern: str | None, experiment: str | None, tracking_uri: str | None, wanted: Sequence[str] = ()
-) -> DataFrame:
-    """A row for each run, but for a table of curves: `tables.one_row_each` finishes that.
 
-    `wanted` are names of columns, by which a file's header can be told from a title.
-    """
-    if (source is None) == (experiment is None):
-        raise InputError("give either a table or a folder of runs, or the name of an MLflow experiment")
-    if tracking_uri is not None and experiment is None:
-        raise InputError("a tracking URI needs the name of an experiment, and no other source")
-    compiled = None if pattern is None else _compiled(pattern)
-    if experiment is not None:
-        rows = read_experiment(experiment, tracking_uri)
-    elif isinstance(source, str | os.PathLike):
-        rows = _read_path(Path(source).expanduser(), wanted)
-    else:
-        rows = tables.from_object(source)
-    return _with_name_parts(rows, compiled) if compiled else rows
+def read_sources(request: Request) -> Runs:
+    """A row for each run, but for a table of curves. Several sources are told apart by the column `SOURCE`."""
+    sources, uri = [_as_path(source) for source in request.sources], request.tracking_uri
+    if request.experiment and uri is None and len(sources) == 1 and _is_store(sources[0]):
+        uri = str(sources.pop())
+    if not sources and not request.experiment:
+        raise InputError("give a table or a folder of runs, or the name of an MLflow experiment")
+    if uri is not None and not request.experiment:
+        raise InputError("a tracking URI needs the name of an experiment")
 
-
-def _read_path(path: Path, wanted: Sequence[str]) -> DataFrame:
-    if not path.exists():
-        raise InputError(f"there is no file or folder at {path}")
-    if not path.is_dir():
-        return tables.read_file(path, wanted)
-    if folders := folders_under(path.resolve()):
-        return read_folders(str(path), folders)
-    if event_folders(path):
-        return read_logs(path.resolve())
-    raise InputError(
-        f"{path} holds neither TensorBoard logs nor runner's folders. If it is an MLflow store, give it as the "
-        "tracking URI, with the name of an experiment"
+    found = {name: _read_experiment(store_at(uri), name) for name in request.experiment}
+    is_alone = len(sources) + len(found) == 1
+    for number, source in enumerate(sources, 1):
+        if isinstance(source, Path):
+            found[str(source)] = _read_path(source, request, is_alone=is_alone)
+        else:
+            found[f"table {number}"] = tables.from_object(source)
+    if is_alone:
+        return next(iter(found.values()))
+    parts = list(found.values())
+    table = pd.concat([pd.DataFrame({SOURCE: name, **runs.table}) for name, runs in found.items()], ignore_index=True)
+    return Runs(
+        f"the runs of {len(parts)} sources",
+        table,
+        [f"{each} in {name}" for name, runs in found.items() for each in runs.left_out],
+        {column: is_set for runs in parts for column, is_set in runs.is_setting.items()},
+        [fetch for runs in parts for fetch in runs.fetchers],
+        any(runs.is_remote for runs in parts),
+        all(runs.nan_is_divergence for runs in parts),
+        [note for runs in parts for note in runs.notes],
     )
 
 
-def _compiled(pattern: str) -> re.Pattern[str]:
+def _as_path(source: Any) -> Any:
+    if not isinstance(source, str | os.PathLike):
+        return source
+    if not (path := Path(source).expanduser()).exists():
+        raise InputError(f"there is no file or folder at {path}")
+    return path
+
+
+def _is_store(source: Any) -> bool:
+    if not isinstance(source, Path):
+        return False
+    return any(source.glob(f"*/{mlruns.META}")) if source.is_dir() else tables.is_database(source)
+
+
+def _read_experiment(uri: str, name: str) -> Runs:
+    if not uri.startswith("file:"):
+        return read_experiment(uri, name)
+    if not _is_store(path := Path(re.sub("^file:(//)?", "", uri))):
+        raise InputError(f"{path} is no MLflow store")
+    return read_logs(path, experiment=name)
+
+
+def _read_path(path: Path, request: Request, *, is_alone: bool) -> Runs:
+    if path.is_dir():
+        if folders := folders_under(path.resolve()):
+            return _without_own_tuning(read_folders(str(path), folders))
+        return read_logs(path, is_alone=is_alone)
+    is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+    if is_json and len(list(itertools.islice(text.records(path), 2))) > 1:
+        return Runs(str(path), _from_json(path))
+    if is_json or tensorboard.is_log(path.name):
+        return read_logs(path, is_alone=is_alone)
+    return tables.read_file(path, request)
+
+
+def _from_json(path: Path) -> Any:
+    """A row for each record. As in other files, a NaN becomes infinite."""
+    rows = (flatten(record).items() for record in text.records(path))
+    return pd.DataFrame({key: _as_cell(value) for key, value in row} for row in rows)
+
+
+def _as_cell(value: Any) -> Any:
+    if isinstance(value, float) and math.isnan(value):
+        return math.inf
+    return str(value) if isinstance(value, list | dict) else value
+
+
+def _without_own_tuning(runs: Runs) -> Runs:
+    """What a comparison tunes within each replicate is part of its candidate."""
+    if "candidate" in runs.table and runs.table["candidate"].notna().all():
+        runs.is_setting = {column: column == "condition" for column in runs.table}
+    return runs
+
+
+def add_name_parts(runs: Runs, pattern: str) -> None:
+    """A column for each named group of `pattern`, as found in the name of each run."""
     try:
         compiled = re.compile(pattern)
     except (re.error, TypeError) as error:
         raise InputError(f"the pattern is no regular expression: {error}") from None
     if not compiled.groupindex:
         raise InputError(r"the pattern needs named groups, as in (?P<optimizer>\w+)_seed(?P<seed>\d+)")
-    return compiled
-
-
-def _with_name_parts(rows: DataFrame, pattern: re.Pattern[str]) -> DataFrame:
-    """A column for each named group of `pattern`, as found in the name of each run."""
-    before = origin_of(rows)
-    column = column_like(rows, RUN) or column_like(rows, "name")
-    if column is None:
-        raise InputError(f"a pattern reads the names of runs, and {before['name']} has no column called run or name")
-    matches = [pattern.search(str(name)) for name in rows[column]]
-    if not any(matches):
-        raise InputError(f"the pattern matches the name of no run. The first is {str(rows[column].iloc[0])!r}")
-    kept = rows[[match is not None for match in matches]].copy()
-    for group in pattern.groupindex:
-        kept[group] = [match[group] for match in matches if match]
-        kept[group] = as_numbers(kept[group])
-
-    notes = left_out_notes({"whose name the pattern does not match": rows[column].nunique() - kept[column].nunique()})
-    params = None if before.params is None else [*before.params, *pattern.groupindex]
-    origin = Origin(before["name"], [*before.notes, *notes], params)
-    origin.fetch_curves = before.fetch_curves
-    return origin.attach(kept.reset_index(drop=True))
+    if (column := first_column(runs.table, RUN_NAMES)) is None:
+        raise InputError(f"a pattern reads the names of runs, and {runs.name} has no column called run or name")
+    names = runs.table[column]
+    matches = {name: compiled.search(str(name)) for name in names.unique()}
+    parts = {name: match.groupdict() for name, match in matches.items() if match}
+    if not parts:
+        raise InputError(f"the pattern matches the name of no run. The first is {str(names.iloc[0])!r}")
+    if len(parts) < len(matches):
+        runs.left_out.append(f"{counted(len(matches) - len(parts))} whose name the pattern does not match")
+    runs.table = runs.table[names.isin(parts)].copy()
+    for group in compiled.groupindex:
+        runs.table[group] = as_numbers(runs.table[column].map({name: own[group] for name, own in parts.items()}))
+        runs.is_setting[group] = True

@@ -1,52 +1,80 @@
-"""What every source of runs gives: a DataFrame with a row for each run, which remembers where it came from."""
+"""What every source gives: a table of runs, with what is known of it."""
 
-import contextlib
+import copy
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
-import numpy as np
 import pandas as pd
 
-from runner.settings import Array, InputError, suggest
+from runner.logs.runs import Curve, as_curve
+from runner.settings import InputError
 
 DataFrame: TypeAlias = Any
-RUN, STEP, DIVERGED = "run", "step", "diverged"  # the columns that a source of logs adds
+FetchCurves: TypeAlias = Callable[[str, DataFrame], list[Curve]]  # a metric's curve in each of some runs
+RUN, RUN_ID, STEP, DIVERGED = "run", "run_id", "step", "diverged"  # the columns that a source of logs adds
+SOURCE = "source"  # the column that tells several sources apart
+RUN_NAMES = (RUN, "run_name", "name", "tags.mlflow.runName", SOURCE)  # the columns that a pattern reads
+NO_CURVE = as_curve([])
+
+_ID_NAMES = ("run", "runid", "runname", "name", "trialid", "trialname")
+_GROUP = re.compile(r"(params|metrics|tags|config|user_attrs)[._/]")  # which MLflow, Optuna and Ray put before a name
 
 
-class Curve(NamedTuple):
-    steps: Array
-    values: Array
+@dataclass
+class Runs:
+    name: str
+    table: DataFrame
+    left_out: list[str] = field(default_factory=list)  # as in "2 runs that did not finish"
+    is_setting: dict[str, bool] = field(default_factory=dict)  # by column, where the source tells it from a measurement
+    fetchers: list[FetchCurves] = field(default_factory=list)
+    is_remote: bool = False  # then each curve costs a request
+    nan_is_divergence: bool = False  # as in a user's DataFrame, which has no other way to say so
+    notes: list[str] = field(default_factory=list)  # whole sentences, on how the rest was read
+
+    def copy(self) -> Self:
+        return type(self)(**{name: copy.copy(value) for name, value in vars(self).items()})
+
+    def leave_out(self, mask: Any, reason: str, unit: str = "run") -> None:
+        if mask.any():
+            self.left_out.append(f"{counted(mask.sum(), unit)} {reason}")
+            self.table = self.table[~mask]
+
+    @property
+    def sentences(self) -> list[str]:
+        return [*self.notes, f"Left out {'; '.join(self.left_out)}." if self.left_out else "No run was left out."]
+
+    def curves(self, metric: str, table: DataFrame) -> list[Curve]:
+        """One for each row of `table`, which is empty where there is none."""
+        found = [[NO_CURVE] * len(table), *filter(None, (fetch(metric, table) for fetch in self.fetchers))]
+        return [max(own, key=lambda curve: len(curve.values)) for own in zip(*found, strict=True)]
+
+    def as_frame(self) -> DataFrame:
+        """The table, from which `of_frame` gets the rest back, even after rows have been filtered."""
+        frame = self.table.reset_index(drop=True)
+        frame.attrs["runner"] = _Origin(replace(self, table=None))
+        return frame
+
+    @classmethod
+    def of_frame(cls, given: Any, table: DataFrame) -> "Runs":
+        origin = given.attrs.get("runner") if isinstance(given, pd.DataFrame) else None
+        if isinstance(origin, _Origin):
+            return replace(origin.runs, table=table).copy()
+        return cls("the table", table, nan_is_divergence=True)
 
 
-FetchCurves: TypeAlias = Callable[[str, DataFrame], list[Curve]]  # a metric's curve in each of some runs, or in none
+class _Origin(dict[str, str]):
+    """It is a dict because pandas compares attrs when it joins frames, and saves them as JSON."""
 
-
-class Origin(dict[str, str]):
-    """Kept in a DataFrame's `attrs`, so that it outlasts the filtering of rows.
-
-    It is a dict because pandas compares attrs when it joins frames, and saves them as JSON.
-    """
-
-    def __init__(self, name: str, notes: Sequence[str] = (), params: Sequence[str] | None = None) -> None:
-        super().__init__(name=name)
-        self.notes = list(notes)  # on what was left out
-        self.params = params  # the columns that were set, not measured. None in a table, which does not say
-        self.fetch_curves: FetchCurves | None = None
+    def __init__(self, runs: Runs) -> None:
+        super().__init__(name=runs.name)
+        self.runs = runs
 
     def __deepcopy__(self, memo: object) -> Self:
         """Pandas copies attrs at every step."""
         return self
-
-    def attach(self, runs: DataFrame) -> DataFrame:
-        runs.attrs["runner"] = self
-        return runs
-
-
-def origin_of(runs: DataFrame) -> Origin:
-    found = runs.attrs.get("runner")
-    return found if isinstance(found, Origin) else Origin("the table")
 
 
 class Logged(NamedTuple):
@@ -59,11 +87,11 @@ class Logged(NamedTuple):
     diverged: bool = False  # where the source says so. Otherwise, a metric that ends as NaN or infinite does
 
 
-def logged_frame(name: str, runs: Sequence[Logged], left_out: Mapping[str, int], fetch: FetchCurves) -> DataFrame:
+def logged_frame(name: str, runs: Sequence[Logged], left_out: Mapping[str, int], fetch: FetchCurves) -> Runs:
     """`left_out` counts the other runs by reason. Where a param and a metric share a name, the param keeps it."""
-    notes = left_out_notes(left_out)
+    notes = [f"{counted(count)} {reason}" for reason, count in left_out.items()]
     if not runs:
-        raise InputError("; ".join([f"{name} holds no finished runs", *notes]))
+        raise InputError(f"{name} holds no finished runs" + (f", only {' and '.join(notes)}" if notes else ""))
     labels = pd.DataFrame([run.labels for run in runs])
     endings = pd.DataFrame(
         {
@@ -74,47 +102,39 @@ def logged_frame(name: str, runs: Sequence[Logged], left_out: Mapping[str, int],
     params = _apart(pd.DataFrame([run.params for run in runs]), [*labels, *endings], "params")
     metrics = _apart(pd.DataFrame([run.metrics for run in runs]), [*labels, *endings, *params], "metrics")
     params = pd.DataFrame({column: as_numbers(params[column]) for column in params}, index=labels.index)
-    origin = Origin(name, notes, list(params))
-    origin.fetch_curves = fetch
-    return origin.attach(pd.concat([labels, params, metrics, endings], axis=1))
+    is_setting = dict.fromkeys(params, True) | dict.fromkeys([*metrics, *endings], False)
+    return Runs(name, pd.concat([labels, params, metrics, endings], axis=1), notes, is_setting, [fetch])
 
 
-def left_out_notes(counts: Mapping[str, int]) -> list[str]:
-    """
-    >>> left_out_notes({"that did not finish": 2, "in the trash": 0})
-    ['left out 2 runs that did not finish']
-    """
-    return [f"left out {n:,} {'run' if n == 1 else 'runs'} {reason}" for reason, n in counts.items() if n]
+def counted(count: int, unit: str = "run") -> str:
+    return f"{count:,} {unit}{'' if count == 1 else 's'}"
 
 
 def as_numbers(column: Any) -> Any:
-    """The column as numbers, if all its cells are."""
-    with contextlib.suppress(ValueError, TypeError):
-        return pd.to_numeric(column)
-    return column
+    """The column with its numbers as numbers, if most of its cells are."""
+    numbers = pd.to_numeric(column, errors="coerce")
+    if numbers.count() == column.count():
+        return numbers
+    return column.astype(object).where(numbers.isna(), numbers) if 2 * numbers.count() > column.count() else column
 
 
-def as_curve(points: Iterable[tuple[int, float]]) -> Curve:
-    """From steps and values in the order of their writing. A resumed run replaces what it logged from that step on."""
-    kept: list[tuple[int, float]] = []
-    for step, value in points:
-        while kept and kept[-1][0] >= step:
-            kept.pop()
-        kept.append((step, value))
-    return Curve(np.array([step for step, _ in kept]), np.array([value for _, value in kept]))
-
-
-def column_like(runs: DataFrame, name: str) -> str | None:
-    """The column called `name`, or else the only one that differs from it just in case, spaces and underscores."""
-    alike = [column for column in runs if column == name] or [each for each in runs if folded(each) == folded(name)]
+def column_like(table: DataFrame, name: str) -> str | None:
+    """The column called `name`, or else the only one that differs just in case, spaces, underscores or its group."""
+    alike = (
+        [column for column in table if column == name]
+        or [column for column in table if folded(column) == folded(name)]
+        or [column for column in table if folded(_GROUP.sub("", column, count=1)) == folded(name)]
+    )
     return alike[0] if len(alike) == 1 else None
 
 
-def require_column(runs: DataFrame, name: str, role: str) -> str:
-    if (column := column_like(runs, name)) is None:
-        source = origin_of(runs)["name"]
-        raise InputError(f"{source} needs one column called {name}, for the {role}. {suggest(name, runs.columns)}")
-    return column
+def first_column(table: DataFrame, names: Sequence[str]) -> str | None:
+    return next(filter(None, (column_like(table, name) for name in names)), None)
+
+
+def id_columns(table: DataFrame) -> list[str]:
+    """Those that name a run."""
+    return [column for column in table if folded(column) in _ID_NAMES]
 
 
 def folded(name: str) -> str:

@@ -1,135 +1,151 @@
-"""Runs from a table: a row for each run or, with a `step` column, for each point of its curves."""
+"""Tables of runs, from a file or from memory, in whichever shape."""
 
-import functools
+import contextlib
+import re
+import sqlite3
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from runner.external.runs import STEP, Curve, DataFrame, Origin, column_like, folded, left_out_notes, origin_of
+from runner.data.messages import WrongEncoding
+from runner.data.options import Dialect
+from runner.data.tables.cells import Cells
+from runner.data.tables.formats import open_file
+from runner.data.tables.sheets import Sheet, from_columns
+from runner.data.tables.totals import is_summary_label, summary_rows
+from runner.external.curves import step_column
+from runner.external.request import Question, Request
+from runner.external.runs import RUN, DataFrame, Runs, column_like, folded, id_columns
 from runner.settings import InputError
 
-ID_COLUMNS = ("run", "runid", "runname", "name", "seed")
-UNFINISHED = ("running", "crashed", "failed", "killed", "pending", "preempted", "scheduled")  # in W&B or MLflow
+_SUMMARIES = "of totals or averages"
 _SAVE_PLAINLY = "Runs are read without data.* settings: save the table as plain CSV, or pass a DataFrame"
 
 
-def read_file(path: Path, wanted: Sequence[str]) -> DataFrame:
-    """Any table that `data=file` reads."""
-    from runner.data.options import Dialect  # these take half a second, which a DataFrame need not wait for
-    from runner.data.tables.cells import Cells
-    from runner.data.tables.formats import open_file
-    from runner.data.tables.totals import summary_rows
-
-    with open_file(str(path), Dialect(), wanted) as sheet:
-        if sheet.faults:
-            raise InputError(f"{sheet.faults[0]}. {_SAVE_PLAINLY}")
-        try:
-            columns = {name: _values(Cells([sheet], name)) for name in sheet.names if name}
-        except InputError as error:
-            raise InputError(f"{error}. {_SAVE_PLAINLY}") from None
-        rows, notes = pd.DataFrame(columns), list(sheet.notes)
-        if (is_summary := summary_rows(sheet)).any():
-            rows = rows[~is_summary]
-            notes.append(f"left out {is_summary.sum()} row(s) of totals or averages in {path}")
-    return Origin(str(path), notes).attach(rows.dropna(how="all"))
-
-
-def _values(cells: Any) -> Any:
-    """Numbers, whole if all are, or else text. "None" is a setting, and no gap."""
-    _, texts = cells.texts
-    if cells.words or "none" in map(str.casefold, texts) or any(len(text) > 15 and text.isdigit() for text in texts):
-        codes, labels = cells.text_labels(as_written=False)  # so that ADAM is adam
-        return np.array([*labels, None], object)[np.nan_to_num(codes, nan=-1).astype(int)]
-    numbers = cells.numbers
-    is_whole = np.isfinite(numbers).all() and (numbers == np.rint(numbers)).all() and np.abs(numbers).max() < 2**53
-    return numbers.astype(np.int64) if is_whole else numbers
-
-
-def from_object(table: Any) -> DataFrame:
+def read_file(path: Path, request: Request) -> Runs:
+    """Any table that `data=file` reads. An empty cell becomes NaN, and a cell that says NaN becomes infinite."""
+    if is_database(path):
+        raise InputError(_about_database(path))
+    wanted = [*request.candidate, request.score] if request.candidate and not request.wide else []
     try:
-        rows = pd.DataFrame(table).rename(columns=lambda name: str(name).strip()).dropna(how="all")
+        with open_file(str(path), Dialect(encoding=request.encoding), wanted) as sheet:
+            if sheet.faults:
+                raise InputError(f"{sheet.faults[0]}. {_SAVE_PLAINLY}")
+            table = pd.DataFrame({name: _column(sheet, name, request) for name in sheet.names if name})
+            runs = Runs(str(path), table, notes=[f"{note[0].upper()}{note[1:]}." for note in sheet.notes])
+            runs.leave_out(summary_rows(sheet), _SUMMARIES, "row")
+    except WrongEncoding as error:
+        meanings = {"utf-16": "it is Excel's 'Unicode text'", "cp1252": "it is a CSV from Windows"}
+        offers = [request.offer(meaning, encoding=name) for name, meaning in meanings.items()]
+        raise Question("encoding", f"{error.problem}. Name its encoding.", offers) from None
+    return replace(runs, table=_from_chart(runs.table.dropna(how="all")))
+
+
+def _column(sheet: Sheet, name: str, request: Request) -> Any:
+    """One whose numbers have two readings is kept as text, unless it may hold scores."""
+    try:
+        return _values(Cells([sheet], name))
+    except InputError as error:
+        if request.wide or not request.candidate or folded(request.score) in folded(name):
+            raise InputError(f"{error}. {_SAVE_PLAINLY}") from None
+        return sheet.fetch(sheet.names.index(name)).to_pylist()
+
+
+def _values(cells: Cells) -> Any:
+    """Numbers, whole if all are, or else text, or both. "None" is a setting, and no gap."""
+    index, texts = cells.texts
+    marks = np.array([text.casefold().lstrip("-") for text in texts])[index]
+    numbers = np.where(marks == "nan", np.inf, cells.numbers)
+    is_long = any(len(text) > 15 and text.isdigit() for text in texts)
+    if not (cells.words or "none" in marks or is_long):
+        is_whole = np.isfinite(numbers).all() and (numbers == np.rint(numbers)).all() and np.abs(numbers).max() < 2**53
+        return numbers.astype(np.int64) if is_whole else numbers
+    written = np.array([text or None for text in texts], object)[index]
+    is_mostly_text = is_long or 2 * np.isfinite(cells.numbers).sum() <= np.count_nonzero(written)
+    return written if is_mostly_text else np.where(np.isnan(numbers), written, numbers)
+
+
+def _from_chart(table: DataFrame) -> DataFrame:
+    """W&B exports a chart with the columns `Step`, `RUN - METRIC`, `RUN - METRIC__MIN` and `RUN - METRIC__MAX`."""
+    lines: dict[str, dict[str, Any]] = {}
+    for column in table:
+        if f"{column}__MIN" in table and (found := re.fullmatch(r"(.+) - (.+)", column)) and found[2] != "_step":
+            lines.setdefault(found[1], {})[found[2]] = table[column]
+    steps, parts = table.iloc[:, :1], []
+    for run, own in lines.items():
+        parts.append(steps.assign(**{RUN: run}, **own).dropna(subset=list(own), how="all"))
+    return pd.concat(parts, ignore_index=True) if parts else table
+
+
+def is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(15) == b"SQLite format 3"
+
+
+def _about_database(path: Path) -> str:
+    uri = f"{path.resolve().as_uri()}?immutable=1"
+    with contextlib.closing(sqlite3.connect(uri, uri=True)) as database:
+        with contextlib.suppress(sqlite3.Error):
+            studies = [name for (name,) in database.execute("SELECT study_name FROM studies")]
+            storage = f"sqlite:///{path}"
+            return (
+                f"{path} is Optuna's database. Export a study in Python, and judge that file:\n  optuna.load_study("
+                f"study_name={min(studies, default=None)!r}, storage={storage!r}).trials_dataframe().to_csv('trials.csv')"
+            )
+        with contextlib.suppress(sqlite3.Error):
+            names = [name for (name,) in database.execute("SELECT name FROM experiments")]
+            return f"{path} is MLflow's database. Add --experiment NAME, with one of: {', '.join(names)}"
+    return f"{path} is a SQLite database. Export its runs as CSV, and judge that file"
+
+
+def from_object(given: Any) -> Runs:
+    try:
+        table = pd.DataFrame(given)
+        table = table.reset_index([name for name in table.index.names if name is not None and name not in table])
     except (TypeError, ValueError) as error:
         raise InputError(f"runs must be a DataFrame, a mapping of columns, or a path ({error})") from None
-    if rows.columns.has_duplicates:
-        raise InputError(f"the table needs one column called {rows.columns[rows.columns.duplicated()][0]}, not two")
-    return origin_of(table if isinstance(table, pd.DataFrame) else rows).attach(rows.reset_index(drop=True))
+    table = table.rename(columns=lambda name: str(name).strip()).dropna(how="all").reset_index(drop=True)
+    if table.columns.has_duplicates:
+        raise InputError(f"the table needs one column called {table.columns[table.columns.duplicated()][0]}, not two")
+    runs = Runs.of_frame(given, table)
+    runs.leave_out(summary_rows(from_columns(runs.name, table)), _SUMMARIES, "row")
+    return runs
 
 
-def one_row_each(rows: DataFrame, settings: Sequence[str] = ()) -> DataFrame:
-    """A row for each finished run. The columns in `settings` are known to be constant within a run."""
-    before = origin_of(rows)
-    if before.params is not None or before.fetch_curves:
-        return rows
-    origin, runs = Origin(before["name"], before.notes), rows
-    step = column_like(rows, STEP)
-    if step and pd.api.types.is_numeric_dtype(rows[step]) and rows[step].nunique() > 1:
-        key = _run_columns(rows, step, settings)
-        runs = _last_rows(rows, step, key)
-        if len(runs) < len(rows):
-            origin.fetch_curves = functools.partial(_fetch, rows, step, key)
-    if state := column_like(runs, "state") or column_like(runs, "status"):
-        is_unfinished = runs[state].astype(str).str.casefold().isin(UNFINISHED)
-        origin.notes += left_out_notes({"that did not finish": int(is_unfinished.sum())})
-        runs = runs[~is_unfinished]
-    return origin.attach(runs.reset_index(drop=True))
+def leave_out_summaries(runs: Runs, names: Sequence[str]) -> None:
+    """Wherever they stand: the rows whose cell in one of these columns, or whose name, is Average or the like."""
+    table = runs.table
+    is_summary = np.zeros(len(table), bool)
+    for column in filter(None, [*(column_like(table, name) for name in names), *id_columns(table)]):
+        is_summary |= table[column].isin(list(filter(is_summary_label, table[column].dropna().unique())))
+    runs.leave_out(is_summary, _SUMMARIES, "row")
 
 
-def _run_columns(rows: DataFrame, step: str, settings: Sequence[str]) -> list[str]:
-    """The columns that tell runs apart: names, seeds and text, and then numbers for as long as curves still clash."""
-    ids = [column for column in rows if folded(column) in ID_COLUMNS]
-    numbers = [column for column in rows.select_dtypes("number") if column != step]
-    texts = list(rows.select_dtypes(exclude=["number", "datetime", "datetimetz"]))
-    if ids:  # then text that changes from row to row, such as a time, is no name
-        texts = [column for column in texts if rows[column].nunique() <= len(rows) / 2]
-    key = list(dict.fromkeys([*settings, *ids, *texts]))
-    for column in sorted((each for each in numbers if each not in key), key=lambda each: rows[each].nunique()):
-        if not _clashes(rows, step, key, numbers).any():
-            return key
-        values = _groups(rows, key)[column].transform("nunique")
-        at_once = _groups(rows, [*key, step])[column].transform("nunique").groupby(_groups(rows, key).ngroup())
-        if (values == at_once.transform("max")).all():  # a setting's values run side by side, and a metric's move on
-            key.append(column)
-    if (clashes := _clashes(rows, step, key, numbers)).any():
-        first = rows[clashes].iloc[0]
-        which = ", ".join(f"{column}={first[column]}" for column in [*key, step])
-        raise InputError(
-            f"{origin_of(rows)['name']} has several values for {which}. If those are of different runs, add a column "
-            "called run that tells them apart. If a run was resumed, keep only its later rows for each step"
-        )
-    return key
+def lengthen(runs: Runs, request: Request) -> Request:
+    """Give a row to each cell of a table with a column for each candidate. Returns the request for that table."""
+    table = runs.table
+    named = [*request.across, *request.tuned, *request.where, request.seed or ""]
+    kept = {*(column_like(table, name) for name in named), *id_columns(table), step_column(table, request.step)}
+    numbers = [
+        column
+        for column in table
+        if column not in kept and not column.startswith("Unnamed: ") and _holds_numbers(table[column])
+    ]
+    candidates = [column for column in numbers if not is_summary_label(column)]
+    runs.left_out += [f"the column {column}" for column in numbers if column not in candidates]
+    if len(candidates) < 2:
+        raise InputError(f"a wide table needs a column of numbers for each candidate, and {runs.name} has no two")
+    others = [column for column in table if column not in numbers]
+    name = next((each for each in request.candidate if not column_like(table, each)), "candidate")
+    score = "score" if request.score in table else request.score
+    runs.table = table.melt(others, candidates, name, score)
+    also = [each for each in request.candidate if column_like(table[others], each)]
+    return replace(request, candidate=[*also, name], score=score)
 
 
-def _clashes(rows: DataFrame, step: str, key: list[str], numbers: list[str]) -> Any:
-    """The rows at whose step their run has two different values of one metric."""
-    metrics = [column for column in numbers if column not in key]
-    return _groups(rows, [*key, step])[metrics].transform("nunique").gt(1).any(axis=1)
-
-
-def _last_rows(rows: DataFrame, step: str, key: list[str]) -> DataFrame:
-    """Each run's last value in each column. A metric that was due again, going by its own rhythm, ended as NaN."""
-    run = _groups(rows, key).ngroup()
-    rows = rows.sort_values(step, kind="stable")
-    last = rows.groupby(run).last()
-    for column in rows.select_dtypes("floating").columns.difference([*key, step]):
-        logged = rows[step][rows[column].notna()].groupby(run)
-        longest_pause = logged.diff().groupby(run).max().fillna(0)
-        silence = last[step][longest_pause.index] - logged.max()
-        is_overdue = (silence > 0) & (silence >= longest_pause)
-        last.loc[is_overdue.index[is_overdue], column] = np.nan
-    return last
-
-
-def _groups(rows: DataFrame, columns: list[str]) -> Any:
-    return rows.groupby(columns or np.zeros(len(rows)), sort=False, dropna=False, observed=True)
-
-
-def _fetch(rows: DataFrame, step: str, key: list[str], metric: str, runs: DataFrame) -> list[Curve]:
-    if metric not in rows or not set(key) <= set(runs):
-        return []
-    numbered = runs[key].assign(_number=range(len(runs)))
-    points = rows.merge(numbered, on=key).dropna(subset=metric).sort_values(step, kind="stable")
-    by_run = (points[points["_number"] == number] for number in range(len(runs)))
-    return [Curve(own[step].to_numpy(float), own[metric].to_numpy(float)) for own in by_run]
+def _holds_numbers(column: Any) -> bool:
+    return bool(pd.to_numeric(column, errors="coerce").count() * 2 > column.count())

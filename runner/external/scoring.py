@@ -1,0 +1,148 @@
+"""Which runs count, and what each scores."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from runner.external.columns import STATE_NAMES, Columns, label, labels
+from runner.external.curves import step_column
+from runner.external.request import Offer, Question, Request
+from runner.external.runs import DIVERGED, RUN_NAMES, DataFrame, Runs, column_like, counted, first_column
+from runner.logs.scores import has_finished, is_higher_better, summarise
+from runner.settings import InputError
+
+_UNFINISHED = re.compile(  # how such a state begins
+    r"run|crash|fail|kill|pend|preempt|schedul|prun|wait|error|cancel|queue|time.?out|abort|oom|interr|incompl|unfin"
+)
+_DIVERGED = re.compile(r"diverg|nan$")
+
+
+def direction(request: Request, score: str) -> bool:
+    """Whether higher is better."""
+    if (maximize := is_higher_better(score, request.maximize)) is None:
+        offers = [request.offer("higher is better", maximize=True), request.offer("lower is better", maximize=False)]
+        raise Question("direction", f"the name {score} does not say which way is better.", offers)
+    return maximize
+
+
+def leave_out_unfinished(runs: Runs, request: Request, columns: Columns | None = None) -> None:
+    """By their states. A state that says that a run diverged is its score. One that the user selected counts."""
+    table = runs.table
+    column = first_column(table, STATE_NAMES)
+    taken = [*(columns.settings if columns else ()), *(column_like(table, name) for name in request.where)]
+    if column is None or column in taken:
+        return
+    cells = pd.Series(labels(table, [column]), table.index, dtype=object)
+    words = {cell: cell.rpartition(".")[2].casefold() for cell in cells.unique() if cell}  # as in TrialState.FAIL
+    finished = [cell for cell, word in words.items() if has_finished(state=word)]
+    diverged = [cell for cell, word in words.items() if _DIVERGED.match(word)]
+    unfinished = [cell for cell, word in words.items() if _UNFINISHED.match(word)]
+    unknown = [cell for cell in words if cell not in (*finished, *diverged, *unfinished)]
+    if columns and unknown and finished:
+        offers = [
+            request.offer("they finished", where={column: finished + unknown + diverged}),
+            request.offer("they did not", where={column: finished + diverged}),
+        ]
+        raise Question("states", f"it is not known whether runs whose {column} is {unknown[0]} finished.", offers)
+    if columns and diverged:
+        runs.table[columns.score] = table[columns.score].mask(cells.isin(diverged), np.inf)
+    runs.is_setting[column] = False
+    runs.leave_out(cells.isin(unfinished), f"that did not finish ({', '.join(unfinished)})")
+
+
+def leave_out_unnamed(runs: Runs, columns: Columns) -> None:
+    for names in filter(None, (columns.candidate, columns.across)):
+        runs.leave_out(np.array(labels(runs.table, names), object) == "", f"without any {' or '.join(names)}")
+
+
+def settle_empty_scores(runs: Runs, request: Request, columns: Columns) -> None:
+    """Afterwards each score is a number, and one that is not finite is a divergence."""
+    table, score = runs.table, columns.score
+    cells = table[score].astype(object)
+    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
+    words = cells[numbers.isna() & cells.notna()].astype(str)
+    if len(words) > numbers.count():
+        raise InputError(f"each {score} must be a number, or NaN for a run that diverged. One is {words.iloc[0]!r}")
+    is_empty = numbers.isna()
+    was_never_logged = pd.Series(False, table.index)
+    if DIVERGED in table:  # which explains every empty cell
+        was_never_logged = is_empty & table[DIVERGED].isin([False])
+        is_empty &= ~table[DIVERGED].isin([False, True])
+    if runs.fetchers and is_empty.any():
+        was_never_logged[is_empty] = [not len(curve.values) for curve in runs.curves(score, table[is_empty])]
+        is_empty &= ~was_never_logged
+    runs.table = table.assign(**{score: numbers})
+    runs.leave_out(was_never_logged, f"without any {score}")
+    is_empty = is_empty[runs.table.index]
+    if not is_empty.any():
+        return
+    first = is_empty.idxmax()
+    is_nan = runs.nan_is_divergence and all(isinstance(cell, float) for cell in cells[is_empty.index[is_empty]])
+    if request.missing is None and not is_nan:
+        found = repr(words[first]) if first in words else "empty"
+        where = _which(table, first, columns)
+        problem = f"{score} is no number in {counted(is_empty.sum())}: it is {found} for {where}."
+        raise Question("missing", problem, _missing_offers(request))
+    if request.missing == "skip":
+        runs.leave_out(is_empty, f"without any {score}")
+    else:
+        runs.notes.append(f"Took {counted(is_empty.sum())} without a number for {score} to have diverged.")
+
+
+def settle_short_runs(runs: Runs, request: Request, columns: Columns) -> None:
+    """Those whose last score came well before that of the longest run on their data set."""
+    table, step = runs.table, step_column(runs.table, request.step)
+    if step is None or step in columns.settings:
+        return
+    ends = table[step].astype(float)
+    if runs.fetchers and not runs.is_remote:
+        logged = [curve.steps[-1] if len(curve.steps) else np.nan for curve in runs.curves(columns.score, table)]
+        ends = pd.Series(logged, table.index, dtype=float).fillna(ends)
+    ends = ends.where(np.isfinite(table[columns.score]))
+    longest = ends.groupby(np.array(labels(table, columns.across), object)).transform("max")
+    is_short = np.array([end >= 0 and not has_finished(end, most + 1) for end, most in zip(ends, longest, strict=True)], bool)
+    is_best_epoch = step.casefold() == "epoch" and not runs.fetchers and (ends == longest).mean() < 0.5
+    if is_best_epoch or not is_short.any():
+        return
+    first = table.index[is_short][0]
+    how = f"{_which(table, first, columns)} at {label(ends[first])}, and the longest at {label(longest[first])}"
+    if request.stops_early:
+        runs.notes.append(f"Scored {counted(is_short.sum())} that stopped early at their ends.")
+    elif request.missing == "skip":
+        runs.leave_out(is_short, "that stopped early")
+    elif request.missing == "diverged":
+        runs.table = table.assign(**{columns.score: table[columns.score].mask(is_short)})
+        runs.notes.append(f"Took {counted(is_short.sum())} that stopped early to have diverged.")
+    else:
+        offers = [*_missing_offers(request), request.offer("they were meant to: take their scores", stops_early=True)]
+        if not runs.fetchers:
+            offers.append(request.offer("the rows are points of curves", step=step))
+        raise Question("missing", f"{counted(is_short.sum())} stopped early: {how}.", offers)
+
+
+def summarise_curves(runs: Runs, request: Request, score: str, *, maximize: bool) -> None:
+    """Each run already has its last value. A run that diverged keeps that."""
+    table, summary = runs.table, request.summary
+    if summary != "last":
+        is_finite = np.isfinite(table[score])
+        curves = runs.curves(score, table[is_finite])
+        if not all(len(curve.values) for curve in curves):
+            raise InputError(f"the summary {summary} needs a curve of {score} for each run, and {runs.name} has none")
+        scores = [summarise(curve.values.tolist(), summary, maximize=maximize) for curve in curves]
+        runs.table.loc[is_finite, score] = scores
+    if runs.fetchers:
+        which = f"its {summary} {score}" if isinstance(summary, str) else f"the mean of its last {summary} of {score}"
+        runs.notes.insert(0, f"Each run's score is {which}.")
+
+
+def _missing_offers(request: Request) -> list[Offer]:
+    return [
+        request.offer("leave those runs out", missing="skip"),
+        request.offer("they diverged, which counts against their candidates", missing="diverged"),
+    ]
+
+
+def _which(table: DataFrame, row: int, columns: Columns) -> str:
+    shown = dict.fromkeys([*filter(None, [first_column(table, RUN_NAMES)]), *columns.settings])
+    return ", ".join(f"{column}={label(table.at[row, column])}" for column in shown)
