@@ -19,7 +19,9 @@ CHANCE = 0.01  # below which a column is taken to move the score
 MOST_VALUES = 50  # of a column whose effect is tested
 MOST_NAMES = 6
 _SETTING = re.compile(r"^(params|config) |\b(lr0?|learning ?rate|wd|weight ?decay|batch( ?size)?|momentum|dropout)$")
-_NO_SETTING = re.compile(r"seed\b|\b(id|best|score|time|runtime|duration|seconds|unnamed)\b|^(number|index|rank|epoch)$")
+_NO_SETTING = re.compile(
+    r"seed\b|\b(id|best|score|time|runtime|duration|seconds|unnamed)\b|^(number|index|rank|epoch)$"
+)
 
 
 def leave_out_copies(runs: Runs, request: Request, columns: Columns) -> None:
@@ -121,7 +123,9 @@ def _is_like_setting(runs: Runs, column: str) -> bool:
     """A setting's values repeat, or are numbers that were searched. A measurement or a path differs every time."""
     cells = runs.table[column]
     was_set = runs.is_setting.get(column) or _SETTING.search(_words(column))
-    return bool(was_set and pd.api.types.is_numeric_dtype(cells)) or 2 * len(set(labels(runs.table, [column]))) <= len(cells)
+    return bool(was_set and pd.api.types.is_numeric_dtype(cells)) or 2 * len(set(labels(runs.table, [column]))) <= len(
+        cells
+    )
 
 
 def _goes_with_seed(table: DataFrame, cells: Any, columns: Columns) -> bool:

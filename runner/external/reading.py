@@ -21,7 +21,6 @@ from runner.settings import InputError
 from runner.tracking.reading import store_at
 
 
-
 def read_sources(request: Request) -> Runs:
     """A row for each run, but for a table of curves. Several sources are told apart by the column `SOURCE`."""
     sources, uri = [_as_path(source) for source in request.sources], request.tracking_uri

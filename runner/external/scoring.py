@@ -101,7 +101,9 @@ def settle_short_runs(runs: Runs, request: Request, columns: Columns) -> None:
         ends = pd.Series(logged, table.index, dtype=float).fillna(ends)
     ends = ends.where(np.isfinite(table[columns.score]))
     longest = ends.groupby(np.array(labels(table, columns.across), object)).transform("max")
-    is_short = np.array([end >= 0 and not has_finished(end, most + 1) for end, most in zip(ends, longest, strict=True)], bool)
+    is_short = np.array(
+        [end >= 0 and not has_finished(end, most + 1) for end, most in zip(ends, longest, strict=True)], bool
+    )
     is_best_epoch = step.casefold() == "epoch" and not runs.fetchers and (ends == longest).mean() < 0.5
     if is_best_epoch or not is_short.any():
         return

@@ -91,10 +91,10 @@ def _about_database(path: Path) -> str:
     with contextlib.closing(sqlite3.connect(uri, uri=True)) as database:
         with contextlib.suppress(sqlite3.Error):
             studies = [name for (name,) in database.execute("SELECT study_name FROM studies")]
-            storage = f"sqlite:///{path}"
+            study = f"study_name={min(studies, default=None)!r}, storage={f'sqlite:///{path}'!r}"
             return (
-                f"{path} is Optuna's database. Export a study in Python, and judge that file:\n  optuna.load_study("
-                f"study_name={min(studies, default=None)!r}, storage={storage!r}).trials_dataframe().to_csv('trials.csv')"
+                f"{path} is Optuna's database. Export a study in Python, and judge that file:\n"
+                f"  optuna.load_study({study}).trials_dataframe().to_csv('trials.csv')"
             )
         with contextlib.suppress(sqlite3.Error):
             names = [name for (name,) in database.execute("SELECT name FROM experiments")]
@@ -121,7 +121,11 @@ def leave_out_summaries(runs: Runs, names: Sequence[str]) -> None:
     table = runs.table
     is_summary = np.zeros(len(table), bool)
     for column in filter(None, [*(column_like(table, name) for name in names), *id_columns(table)]):
-        is_summary |= table[column].isin(list(filter(is_summary_label, table[column].dropna().unique())))
+        cells = table[column].dropna().unique()
+        found = list(filter(is_summary_label, cells))
+        if found and _holds_numbers(table[column]):  # then a word, such as SD, is no seed either
+            found = [cell for cell in cells if isinstance(cell, str) and not cell.isdigit()]
+        is_summary |= table[column].isin(found)
     runs.leave_out(is_summary, _SUMMARIES, "row")
 
 
