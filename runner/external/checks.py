@@ -100,14 +100,14 @@ def _offers_for(settings: list[str], table: DataFrame, request: Request) -> list
     if not settings:
         return []
     names = _listed(settings)
-    ((commonest, _),) = Counter(_as_labels(table, settings).itertuples(index=False, name=None)).most_common(1)
     offers = [
         request.offer(f"take each candidate at its best {names}", tuned=settings),
         request.offer(f"give a verdict for each {names}, and one on all", across=settings),
         request.offer(f"each {names} makes another candidate", candidate=settings),
     ]
     if not set(settings) & set(request.where):
-        offers.append(request.offer("judge only those runs", where=dict(zip(settings, commonest, strict=True))))
+        for cells, _ in Counter(_as_labels(table, settings).itertuples(index=False, name=None)).most_common(2):
+            offers.append(request.offer("judge only those runs", where=dict(zip(settings, cells, strict=True))))
     return offers
 
 

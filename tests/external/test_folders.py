@@ -8,7 +8,14 @@ import pytest
 
 import runner
 from tests.external.support import (
-    RIGHT, RUNS, falling_to, write, write_csv, write_events, write_lines, write_mlflow_run,
+    RIGHT,
+    RUNS,
+    falling_to,
+    write,
+    write_csv,
+    write_events,
+    write_lines,
+    write_mlflow_run,
 )
 
 PATTERN = r"--pattern '(?P<optimizer>[a-z]+)_(?P<seed>\d)'"
@@ -16,7 +23,9 @@ BY_LOSS = "runs --candidate optimizer --score val_loss"
 
 
 def lightning_tensorboard(number, optimizer, seed, losses):
-    write(f"runs/version_{number}/hparams.yaml", f"optimizer: {optimizer}\nseed: {seed}\nf: !!python/name:os.getcwd ''\n")
+    write(
+        f"runs/version_{number}/hparams.yaml", f"optimizer: {optimizer}\nseed: {seed}\nf: !!python/name:os.getcwd ''\n"
+    )
     write_events(f"runs/version_{number}", "val_loss", losses)
 
 
@@ -51,7 +60,9 @@ def mlruns(number, optimizer, seed, losses):
 
 def timm(number, optimizer, seed, losses):
     folder = f"runs/20240101-12000{number}-resnet18-224"
-    write(f"{folder}/args.yaml", f"optimizer: {optimizer}\nseed: {seed}\nresume: ''\nmean: null\nscale:\n- 0.08\n- 1.0\n")
+    write(
+        f"{folder}/args.yaml", f"optimizer: {optimizer}\nseed: {seed}\nresume: ''\nmean: null\nscale:\n- 0.08\n- 1.0\n"
+    )
     rows = [row for k, x in enumerate(losses) for row in (("epoch", "eval_loss", "lr"), (k, x, 1 / (k + 1 + seed)))]
     write_csv(f"{folder}/summary.csv", "epoch,eval_loss,lr", rows)
 
@@ -59,7 +70,11 @@ def timm(number, optimizer, seed, losses):
 def ultralytics(number, optimizer, seed, losses):
     name = f"train{number + 1 if number else ''}"
     write(f"runs/detect/{name}/args.yaml", f"optimizer: {optimizer}\nseed: {seed}\nname: {name}\nepochs: 5\n")
-    write_csv(f"runs/detect/{name}/results.csv", "      epoch,     val/box_loss", [(f"  {k}", f"  {x}") for k, x in enumerate(losses, 1)])
+    write_csv(
+        f"runs/detect/{name}/results.csv",
+        "      epoch,     val/box_loss",
+        [(f"  {k}", f"  {x}") for k, x in enumerate(losses, 1)],
+    )
     write_events(f"runs/detect/{name}", "val/box_loss", losses, first_step=1)
 
 
@@ -68,7 +83,9 @@ def ray_tune(number, optimizer, seed, losses):
     folder = f"runs/fit_2024-01-01/fit_a1b2c_0000{number}_{number}_optimizer={optimizer}"
     config = {"optimizer": optimizer, "seed": seed}
     write(f"{folder}/params.json", json.dumps(config))
-    records = [{"val_loss": x, "training_iteration": k, "pid": 90 + number, "done": False} for k, x in enumerate(losses, 1)]
+    records = [
+        {"val_loss": x, "training_iteration": k, "pid": 90 + number, "done": False} for k, x in enumerate(losses, 1)
+    ]
     write_lines(f"{folder}/result.json", [record | {"config": config, "trial_id": f"a_{number}"} for record in records])
     write_csv(f"{folder}/progress.csv", ",".join(records[0]), [record.values() for record in records])
     write(f"{folder}/checkpoint_000001/metadata.json", '{"size": 3}')
@@ -83,7 +100,9 @@ def keras_history(number, optimizer, seed, losses):
 
 
 def json_for_each_run(number, optimizer, seed, losses):
-    write(f"runs/{optimizer}/seed{seed}.json", json.dumps({"optimizer": optimizer, "seed": seed, "val_loss": losses[-1]}))
+    write(
+        f"runs/{optimizer}/seed{seed}.json", json.dumps({"optimizer": optimizer, "seed": seed, "val_loss": losses[-1]})
+    )
 
 
 def wandb_files(number, optimizer, seed, losses):

@@ -36,7 +36,7 @@ class TestDirection:
         assert leaders(answers) == {"--maximize": "good", "--minimize": "poor"}
 
     def test_python_is_offered_keywords(self):
-        with pytest.raises(runner.InputError, match="(?s)maximize=True.*maximize=False"):
+        with pytest.raises(runner.InputError, match=r"(?s)maximize=True.*maximize=False"):
             runner.judge({"candidate": [*"aabb"], "score": [1, 2, 3, 4]})
 
 
@@ -105,7 +105,9 @@ class TestCurves:
             for phase in ("train", "val")
         ]
         write_csv("runs.csv", "optimizer,seed,epoch,phase,loss", rows)
-        assert {"--where phase=train", "--where phase=val"} <= set(shell.ask("runs.csv --candidate optimizer --score loss"))
+        assert {"--where phase=train", "--where phase=val"} <= set(
+            shell.ask("runs.csv --candidate optimizer --score loss")
+        )
         assert shell.scores("runs.csv --candidate optimizer --score loss --where phase=val") == RIGHT
 
 
@@ -116,7 +118,10 @@ class TestRunsThatDoNotCount:
         assert f"{count} runs that did not finish" in shell.said
 
     def test_an_unknown_state_asks_and_a_divergence_counts(self, shell):
-        rows = [(name, seed, "ok", end) for name, seed, end in RUNS] + [("sgd", 3, "diverged", ""), ("adam", 3, "hm", 9)]
+        rows = [(name, seed, "ok", end) for name, seed, end in RUNS] + [
+            ("sgd", 3, "diverged", ""),
+            ("adam", 3, "hm", 9),
+        ]
         write_csv("runs.csv", "optimizer,seed,status,val_loss", rows)
         answers = [each.table.set_index("candidate") for each in shell.ask(f"runs.csv {BY_LOSS}").values()]
         assert [(each.replicates["adam"], each.diverged["sgd"]) for each in answers] == [(4, 1), (3, 1)]
@@ -175,7 +180,9 @@ class TestSettings:
         table = pd.read_csv("rates_rounded.csv").query("seed > 0")
         assert scores == {name: (own["acc"].mean(), 9) for name, own in table.groupby("optimizer")}
         write("exact.csv", Path("rates_rounded.csv").read_text().replace("0.00039810717055349735", "0.00039810717055"))
-        assert shell.result.pairs.equals(runner.judge("exact.csv", candidate="optimizer", score="acc", tuned="lr").pairs)
+        assert shell.result.pairs.equals(
+            runner.judge("exact.csv", candidate="optimizer", score="acc", tuned="lr").pairs
+        )
 
     def test_a_name_that_is_typed_in_two_ways_is_one(self, shell):
         rows = [(f" {name.upper()}." if seed == 0 else name, seed, end) for name, seed, end in RUNS]
@@ -194,14 +201,20 @@ class TestSettings:
 
     def test_a_search_of_single_runs_is_offered_only_what_can_be_done(self, shell):
         rates = np.random.default_rng(0).uniform(size=len(RUNS))
-        write_csv("runs.csv", "params_optimizer,value,params_alpha", [(n, x, r) for (n, _, x), r in zip(RUNS, rates, strict=True)])
+        write_csv(
+            "runs.csv",
+            "params_optimizer,value,params_alpha",
+            [(n, x, r) for (n, _, x), r in zip(RUNS, rates, strict=True)],
+        )
         assert list(shell.ask(f"runs.csv {OPTUNA}")) == ["--ignore params_alpha"]
 
     def test_data_sets_are_not_taken_for_seeds(self, shell):
         assert "--across dataset" in shell.ask("one_score_each.csv --candidate optimizer --score accuracy")
 
     def test_measurements_and_machines_need_no_question(self, shell):
-        rows = [(*run, 10 + run[1], round(1 - run[2], 1), f"gpu{number % 2}", run[1]) for number, run in enumerate(RUNS)]
+        rows = [
+            (*run, 10 + run[1], round(1 - run[2], 1), f"gpu{number % 2}", run[1]) for number, run in enumerate(RUNS)
+        ]
         write_csv("runs.csv", "optimizer,seed,val_loss,seconds,val_acc,device,fold", rows)
         assert shell.scores(f"runs.csv {BY_LOSS}") == RIGHT
 
@@ -226,7 +239,9 @@ class TestShapes:
         pd.DataFrame(RUNS, columns=["optimizer", "seed", "val_loss"]).to_csv("runs.txt", sep="\t", encoding="utf-16")
         assert leaders(shell.ask(f"runs.txt {BY_LOSS}")) == {"--encoding utf-16": "adam"}
 
-    @pytest.mark.parametrize(("table", "words"), [("studies (study_name)", "Optuna"), ("experiments (name)", "--experiment")])
+    @pytest.mark.parametrize(
+        ("table", "words"), [("studies (study_name)", "Optuna"), ("experiments (name)", "--experiment")]
+    )
     def test_a_database_is_named(self, shell, table, words):
         database = sqlite3.connect("runs.db")
         database.execute(f"CREATE TABLE {table}")
@@ -254,7 +269,9 @@ class TestShapes:
         rows = [(f"{n:032x}", "FINISHED", "run", "5.1s", *run) for n, run in enumerate(RUNS)]
         rows.append(("f" * 32, "FAILED", "run", "1s", "adam", 3, ""))
         write_csv("download.csv", "Run ID,Status,Name,Duration,optimizer,seed,val_loss", rows)
-        write_csv("search.csv", "run_id,status,tags.mlflow.runName,t,params.optimizer,params.seed,metrics.val_loss", rows)
+        write_csv(
+            "search.csv", "run_id,status,tags.mlflow.runName,t,params.optimizer,params.seed,metrics.val_loss", rows
+        )
         assert shell.scores(f"download.csv {BY_LOSS}") == shell.scores(f"search.csv {BY_LOSS} --paired") == RIGHT
 
     def test_json_lines(self, shell):
