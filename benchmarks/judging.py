@@ -3,7 +3,6 @@
 import sqlite3
 import tempfile
 import time
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -68,8 +67,7 @@ def studies(folder: Path) -> Iterator[bool]:
     leader, rank = overall.index[0], overall["mean_rank"].iloc[0]
     yield report(f"The mean rank of the leader, {leader}", f"{rank:.2f}", "muon-ema, 4.65", leader == "muon-ema")
 
-    with warnings.catch_warnings(action="ignore"):  # that the results ended at different steps
-        pairs = runner.judge(folder / "nanogpt_curves.csv", candidate="result", score="val_loss").pairs
+    pairs = runner.judge(folder / "nanogpt_curves.csv", candidate="result", score="val_loss").pairs
     for ahead, behind, is_real in ("16", "12", True), ("13", "11", False):
         pair = pairs.set_index(["ahead", "behind"]).loc[ahead, behind]
         known = "significant" if is_real else "not significant"
@@ -83,7 +81,7 @@ def speed() -> Iterator[bool]:
     judge = runner.judge  # which imports it
     for paired in (True, False):
         began = time.process_time()
-        judged = judge(runs, paired=paired)
+        judged = judge(runs, maximize=False, paired=paired)
         _ = repr(judged), judged.pairs
         taken = time.process_time() - began
         yield report(f"200 candidates, paired={paired}", f"{taken:.2f} s", "required ≤ 2 s", taken <= 2)
@@ -91,7 +89,7 @@ def speed() -> Iterator[bool]:
     with tempfile.TemporaryDirectory() as folder:
         uri = _store_of_runs(Path(folder, "mlflow.db"), 10_000)
         began = time.perf_counter()
-        judged = judge(experiment="Default", tracking_uri=uri, candidate="optimizer", score="metric_0")
+        judged = judge(experiment="Default", tracking_uri=uri, candidate="optimizer", score="metric_0", maximize=False)
         _ = repr(judged), judged.pairs
         taken = time.perf_counter() - began
     assert judged.table["replicates"].sum() == 10_000

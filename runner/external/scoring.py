@@ -30,8 +30,7 @@ def leave_out_unfinished(runs: Runs, request: Request, columns: Columns | None =
     """By their states. A state that says that a run diverged is its score. One that the user selected counts."""
     table = runs.table
     column = first_column(table, STATE_NAMES)
-    taken = [*(columns.settings if columns else ()), *(column_like(table, name) for name in request.where)]
-    if column is None or column in taken:
+    if column is None or (columns and column in columns.settings):
         return
     cells = pd.Series(labels(table, [column]), table.index, dtype=object)
     words = {cell: cell.rpartition(".")[2].casefold() for cell in cells.unique() if cell}  # as in TrialState.FAIL
@@ -39,6 +38,8 @@ def leave_out_unfinished(runs: Runs, request: Request, columns: Columns | None =
     diverged = [cell for cell, word in words.items() if _DIVERGED.match(word)]
     unfinished = [cell for cell, word in words.items() if _UNFINISHED.match(word)]
     unknown = [cell for cell in words if cell not in (*finished, *diverged, *unfinished)]
+    if any(column_like(table, name) == column for name in request.where):
+        unknown, unfinished = [], []
     if columns and unknown and finished:
         offers = [
             request.offer("they finished", where={column: finished + unknown + diverged}),

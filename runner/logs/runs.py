@@ -46,7 +46,7 @@ def runs_in(tree: Tree, outer: Sequence[Path] = (), *, is_collection: bool = Fal
     holds_runs = _is_series([child.path for child in inner]) or sum(bool(child.settings) for child in inner) > 1
     texts = [] if has_events or tree.is_mlflow_run else [log for log in tree.logs if not SNAPSHOT.search(log.stem)]
     if inner and (is_collection or not has_files or (holds_runs and not has_events)):
-        for child in tree.children if is_collection else inner:
+        for child in tree.children:
             yield from runs_in(child, [*outer, *tree.settings])
     elif _is_series(texts) and (is_collection or not tree.settings):
         for log in texts:
@@ -97,8 +97,12 @@ def _is_series(paths: Sequence[Path]) -> bool:
 
 
 def _is_part(tree: Tree) -> bool:
-    """Of the run around it, as Keras's `validation` and Transformers' `checkpoint-500` are."""
-    return tree.path.name.lower() in (*SPLITS, "best", "last", "final") or bool(SNAPSHOT.fullmatch(tree.path.name))
+    """Of the run around it, as Keras's `validation` and Transformers' `checkpoint-500` are.
+
+    Ultralytics calls a whole run `train`, and that has settings.
+    """
+    name = tree.path.name.lower()
+    return (name in SPLITS and not tree.settings) or name in ("best", "last", "final") or bool(SNAPSHOT.fullmatch(name))
 
 
 def _read(home: Tree, outer: Sequence[Path]) -> Run:

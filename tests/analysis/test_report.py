@@ -62,7 +62,7 @@ def judged(tmp_path_factory):
     runs = pd.DataFrame(
         {"candidate": ["α=1", "b"] * 4, "seed": np.arange(8) // 2, "score": [1, 2, 1.2, 2.1, 0.9, 2, 1, 2.3]}
     )
-    return runner.judge(runs, folder=tmp_path_factory.mktemp("judged"))
+    return runner.judge(runs, maximize=False, folder=tmp_path_factory.mktemp("judged"))
 
 
 def page_of(result):

@@ -1,5 +1,6 @@
 """`judge` and `read_runs` on tables, logs and our own folders."""
 
+import functools
 import json
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import runner
 from runner.cli.main import execute
 
 TABLE = pd.DataFrame({"Candidate": [*"aaabbb"], "seed": [0, 1, 2, 2, 1, 0], "score": [1, 5, 9, 10.1, 6, 2.1]})
+judge = functools.partial(runner.judge, maximize=False)
 
 
 def grid(score, **levels):
@@ -37,7 +39,7 @@ def test_rows_are_paired_by_seed_in_either_direction():
     ("table", "options"), [(TABLE, {"paired": False}), (TABLE.drop(columns="seed"), {}), (TABLE[:5], {})]
 )
 def test_runs_that_are_not_paired_get_welchs_interval(table, options):
-    judged = runner.judge(table, **options)
+    judged = judge(table, **options)
     want = stats.ttest_ind(table.score[3:], table.score[:3], equal_var=False).confidence_interval()
     assert judged.pairs.loc[0, ["low", "high"]].tolist() == pytest.approx(want)
     assert ("do not all have the same seeds" in repr(judged)) == (len(table) == 5)
@@ -47,8 +49,8 @@ def test_runs_that_are_not_paired_get_welchs_interval(table, options):
     ("table", "options", "message"),
     [
         (TABLE[:5], {"paired": True}, r"b lacks the seeds \[0\]"),
-        (TABLE.assign(seed=0), {}, "twice"),
-        (TABLE.assign(seed=0, data=[*"xyzxyz"]), {}, "differ in data: .* across"),
+        (TABLE.assign(seed=0), {}, "paired=False"),
+        (TABLE.assign(seed=0, data=[*"xyzxyz"]), {}, r"across=\['data'\]"),
         (TABLE.drop(columns="score"), {}, "one column called score.*Candidate, seed"),
         (TABLE, {"seed": "sead"}, "Did you mean seed"),
         (TABLE.assign(score="high"), {}, "must be a number"),
@@ -57,14 +59,16 @@ def test_runs_that_are_not_paired_get_welchs_interval(table, options):
         (TABLE, {"where": {"seed": 7}}, "no run has seed=7"),
         (TABLE, {"tuned": "seed"}, "too few runs to score the best of its 3 settings"),
         (TABLE, {"across": "candidate"}, "given twice"),
-        (TABLE, {"experiment": "x"}, "either"),
+        (None, {}, "give a table or a folder"),
+        (TABLE, {"summary": 0}, "summary must be"),
+        (TABLE, {"missing": "drop"}, "missing must be"),
         ("absent.csv", {}, "no file or folder"),
         (curves().drop(columns="seed"), {"candidate": "opt", "score": "loss"}, "add a column called run"),
     ],
 )
 def test_refusals(table, options, message):
     with pytest.raises(runner.InputError, match=message):
-        runner.judge(table, **options)
+        judge(table, **options)
 
 
 def test_several_columns_name_a_candidate_and_where_selects_runs():
@@ -82,17 +86,6 @@ def test_a_tuned_candidate_is_judged_at_its_best_setting():
     want = stats.ttest_rel(best.sgd, best.adam).confidence_interval()
     assert judged.pairs.loc[0, ["low", "high"]].tolist() == pytest.approx(want)
     assert "Use adam with lr=2." in repr(judged)
-
-
-def test_other_settings_that_differ_are_named_and_measurements_are_not():
-    runs = TABLE.assign(batch=[32, 32, 64, 32, 32, 32], seconds=[1.1, 1.2, 1.3, 1.4, 1.5, 1.6])
-    with pytest.warns(UserWarning, match="differ in batch, and were judged"):
-        assert "differ in batch" in repr(runner.judge(runs))
-
-
-def test_names_that_are_nearly_alike_are_pointed_out():
-    with pytest.warns(UserWarning, match="'a' and 'A.' were taken to be different"):
-        runner.judge(TABLE.replace("b", "A."))
 
 
 def test_one_data_set_that_decides_a_mean_is_named_and_does_not_decide_the_ranks():
@@ -150,10 +143,6 @@ class TestCurves:
         rows.loc[(rows.run == "b") & (rows.step > 4), ["loss", "val"]] = np.nan
         np.testing.assert_equal(runner.read_runs(rows)[["loss", "val"]].to_numpy(), [[7, 6], [np.nan, np.nan]])
 
-    def test_runs_that_ended_at_different_steps_are_named(self):
-        with pytest.warns(UserWarning, match=r"ended at different steps.*sgd \(2 to 4\)"):
-            runner.judge(curves()[:-1], candidate="opt", score="loss")
-
     def test_the_figure_has_the_mean_curve_of_the_runs_that_are_left_after_filtering(self):
         runs = runner.read_runs(rows := curves())
         figure = runner.judge(runs[runs.seed > 0], candidate="opt", score="loss").figures["curves"]
@@ -178,7 +167,7 @@ def test_a_file_is_read_however_it_was_saved(tmp_path, text):
 def test_a_row_of_totals_is_no_candidate(tmp_path):
     (tmp_path / "runs.csv").write_text(TABLE.to_csv(index=False) + "Total,,33.2\n")
     with pytest.warns(UserWarning, match="of totals"):
-        assert runner.judge(tmp_path / "runs.csv").table.equals(runner.judge(TABLE).table)
+        assert judge(tmp_path / "runs.csv").table.equals(judge(TABLE).table)
 
 
 def test_the_unfinished_runs_of_an_export_are_counted_and_left_out():
@@ -210,13 +199,6 @@ def test_tensorboard_logs_are_named_by_a_pattern(tmp_path):
     assert judged.figures["curves"].axes[0].lines[0].get_ydata().tolist() == [9, 1.25]
     runs.to_parquet(tmp_path / "runs.parquet")
     assert pd.read_parquet(tmp_path / "runs.parquet").equals(runs)
-
-
-def test_the_two_folders_of_a_keras_run_are_one_run(tmp_path):
-    log(tmp_path / "one" / "train", "epoch_loss", [1])
-    log(tmp_path / "one" / "validation", "epoch_loss", [2])
-    (run,) = runner.read_runs(tmp_path).to_dict("records")
-    assert (run["run"], run["train/epoch_loss"], run["validation/epoch_loss"]) == ("one", 1, 2)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

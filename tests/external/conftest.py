@@ -12,7 +12,7 @@ class Shell:
     def __init__(self, capsys, judge):
         self.capsys, self.judge, self.result = capsys, judge, None
 
-    def without_report(self, *sources, folder, **options):
+    def without_report(self, *sources, folder=None, **options):
         self.result = self.judge(*sources, **options)
         return self.result
 
