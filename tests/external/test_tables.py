@@ -28,7 +28,7 @@ class TestDirection:
     def test_the_name_decides_and_is_shown(self, shell):
         shell.run("accuracy_by_dataset.csv --candidate optimizer --score test_accuracy --across dataset")
         assert shell.result.leader == "good"
-        assert "No run was left out" in shell.said
+        assert all(words in shell.said for words in ("test_accuracy", "higher is better", "No run was left out"))
 
     def test_any_other_name_asks(self, shell):
         write("runs.csv", Path("accuracy_by_dataset.csv").read_text().replace("test_accuracy", "quality"))
@@ -210,6 +210,10 @@ class TestSettings:
 
     def test_data_sets_are_not_taken_for_seeds(self, shell):
         assert "--across dataset" in shell.ask("one_score_each.csv --candidate optimizer --score accuracy")
+
+    def test_with_one_score_each_a_gap_is_a_loss_and_no_tie(self, shell):
+        shell.run("one_score_each.csv --candidate optimizer --score accuracy --across dataset")
+        assert shell.result.overall.loc[1, ["wins", "ties", "losses"]].tolist() == [0, 0, 10]
 
     def test_measurements_and_machines_need_no_question(self, shell):
         rows = [
