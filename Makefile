@@ -23,7 +23,7 @@ ui: .venv/installed
 
 install: .venv/with-dev
 
-test-slow: .venv/with-dev
+test-slow: .venv/with-dev .venv/mlflow-oldest .venv/mlflow-2
 	$(BIN)/python -m pytest -n auto --dist worksteal -m slow
 
 test-cluster: .venv/with-cluster
@@ -46,3 +46,10 @@ bench-gpu:
 .venv/with-%: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@
+
+# Other releases of MLflow, which tests put first on a process's path: the oldest that we accept, and an old server.
+.venv/mlflow-oldest: | .venv/installed
+	$(BIN)/pip install --quiet --no-deps --target $@ 'mlflow-skinny==3.18.0'
+
+.venv/mlflow-2: | .venv/installed
+	$(BIN)/pip install --quiet --no-deps --target $@ 'mlflow-skinny==2.22.*' 'sqlalchemy<2.1'

@@ -98,7 +98,7 @@ def speed() -> Iterator[bool]:
 
 def _store_of_runs(database: Path, count: int) -> str:
     """Each with ten params, five metrics and four tags."""
-    from runner.tracking.client import make_store
+    from runner.tracking.making import make_store
 
     make_store(uri := sqlite_uri(database))
     random = np.random.default_rng(0)

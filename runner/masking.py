@@ -26,7 +26,7 @@ _STAND_IN = re.compile(r"\*\*\*(?:\$(?P<variable>\w+)|[a-z0-9_]+)\*\*\*")
 # A name is judged by how it ends, once it is spelt as lower_case_words.
 _PASSWORD = re.compile(r"(password|passwd|passphrase|(^|_)pw|(.|^)pwd|(db|pg|sql|smtp|user|admin|proxy)_?pass)\d*$")
 _CREDENTIAL = re.compile(r"(token|secret|credentials?|authorization|(api|access|secret|private)_?key|odbc_connect)\d*$")
-_PERHAPS = re.compile(r"(key|pass|auth|sig|signature|(^|_)pat)\d*$")  # if its value looks random
+_PERHAPS = re.compile(r"((?<!share_)key|pass|auth|sig|signature|(^|_)pat)\d*$")  # if its value looks random
 _VOCABULARY = re.compile(r"(^|_)(pad|[be]os|eo[dt]|unk|cls|sep|mask|special|start|end|stop|image|per|next)_token$")
 _RANDOM = re.compile(r"(?![/~.])(?=.*\d)(?=.*[A-Za-z]).*[A-Za-z0-9]{12}")
 _NO_SECRET = re.compile(r"(?i)(true|false|yes|no|none|null|)$|--|.*(\*\*\*|\{[\w.:,-]+\})")  # the last: a placeholder

@@ -29,8 +29,8 @@ def answers(port):
 class Server:
     """`mlflow server`, which keeps the artifacts too. Each `with` runs it once, and ends it as a crash would."""
 
-    def __init__(self, folder, database, *options):
-        self.folder, self.port = folder, free_port()
+    def __init__(self, folder, database, *options, **variables):
+        self.folder, self.port, self.variables = folder, free_port(), variables
         self.uri = f"http://{HOST}:{self.port}"
         self.options = [f"--backend-store-uri={database}", f"--host={HOST}", f"--port={self.port}", *options]
 
@@ -40,6 +40,7 @@ class Server:
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
             "MLFLOW_FLASK_SERVER_SECRET_KEY": "for tests",
             "MLFLOW_AUTH_ADMIN_PASSWORD": PASSWORD,
+            **self.variables,
         }
         command = [sys.executable, "-m", "mlflow", "server", "--workers=1", *self.options]
         with (self.folder / "log").open("a") as log:

@@ -137,6 +137,7 @@ def test_a_folder_that_holds_its_secrets_as_typed_is_masked_on_the_way_out(proje
         "--tokenizer gpt2 --pad_token <pad> --use_auth_token true",
         "--sort_key length --monkey patch --passes 3 --keyfile /home/ann/.ssh/id_ed25519_2024abcdef",
         "--data https://files.invalid:8080/rows?page=2 --token {token}",
+        "http://127.0.0.1:5000/#/experiments/1/runs?viewStateShareKey=0f95310d6eee19b48c311",
     ],
 )
 def test_other_arguments_are_left_as_they_are(arguments):

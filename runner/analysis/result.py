@@ -226,7 +226,7 @@ class Result(Report):
             description=self.description(),
             scores=self.scores,
             ranked_by=self.ranked_by,
-            curves=list(map(self._folder_name, [[], *self.comparable_runs.values()][-1])),
+            compared={name: list(map(self._folder_name, runs)) for name, runs in self.comparable_runs.items()},
             colors=self.colors,
         )
 

@@ -76,7 +76,7 @@ def reopened(
         study = ActiveStudy(holding, plan, terminal, Writer(), "resumed")
         with contextlib.chdir(directory if directory.is_dir() else "."):
             if study.tracking.enabled:
-                check_store(settle(study.tracking.uri))
+                check_store(settle(study.tracking.uri), terminal.warn)
             adopt_definitions(holding.made, plan)
             require_same_reading(holding.root, plan.trials, holding.made.trial_folders())
             with terminal.holding(study):

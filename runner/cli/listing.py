@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from runner import masking
 from runner.cli.printing import say
 from runner.overrides import command
 from runner.records.files import read_json
@@ -75,13 +76,13 @@ def size_of(paths: Sequence[Path]) -> str:
 
 
 def _studies(folder: Path, depth: int) -> Iterator[Path]:
-    if is_study := (folder / "plan.json").is_file():
-        yield folder
+    """A folder that cannot be entered is passed over."""
     with contextlib.suppress(OSError):
-        for entry in list(os.scandir(folder)) if depth else ():
-            is_trial = is_study and entry.name.isdecimal()
-            if entry.is_dir() and not (is_trial or entry.name.startswith(".") or entry.name == "artifacts"):
-                yield from _studies(Path(entry.path), depth - 1)
+        if is_study := (folder / "plan.json").is_file():
+            yield folder
+        for inner in list(folder.iterdir()) if depth else ():
+            if not ((is_study and inner.name.isdecimal()) or inner.name.startswith(".") or inner.name == "artifacts"):
+                yield from _studies(inner, depth - 1)
 
 
 def _entry(root: Path) -> Entry | None:
@@ -90,8 +91,9 @@ def _entry(root: Path) -> Entry | None:
         summary = Summary.load(root)
         if "jobs" in plan:
             plan, summary = _format_1(root)
+        masking.notice(plan["arguments"])
         typed = plan["call"] or command(plan["arguments"])
-    except (InputError, KeyError):
+    except (InputError, KeyError, OSError):
         if not any(root.glob("**/run.json")):
             return None  # some other program's plan.json
         return Entry(str(root), "unreadable", size_of([root]))

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from runner.cli.errors import exit_status
+from runner.cli.errors import exit_status, show_crash
 from runner.overrides import CODE_FROM
 from runner.settings import InputError, suggest
 from runner.tracking.address import UI_PORT, VARIABLE, conceal, settle
@@ -28,6 +28,7 @@ def main() -> int:
     gc.set_threshold(100_000)  # at the usual 700, the collector takes a sixth of the time of the imports
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    sys.excepthook = show_crash
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a user's labels
     try:
@@ -95,6 +96,7 @@ def _parsers() -> dict[str, argparse.ArgumentParser]:
     predict.add_argument("file", type=Path)
     predict.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.csv")
     predict.add_argument("--proba", action="store_true", help="add each class's probability")
+    predict.add_argument("--force", action="store_true", help="replace OUT.csv, whatever it holds")
     predict.add_argument("--keep", action="append", metavar="COLUMN", help="copy a column of the file; repeatable")
     add("report", "again.report", "Remake the report, tables and figures of a folder. Nothing is trained.")
     ls = add("ls", "listing.ls", "List past commands, oldest first.", folder=False)

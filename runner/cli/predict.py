@@ -1,5 +1,7 @@
 """`predict`: a trained model's answer for each row of a file."""
 
+import contextlib
+import csv
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -18,7 +20,7 @@ from runner.records.folder import Folder
 from runner.settings import InputError
 
 
-def predict(folder: Path, file: Path, output: Path, proba: bool, keep: Sequence[str] | None) -> int:
+def predict(folder: Path, file: Path, output: Path, proba: bool, keep: Sequence[str] | None, force: bool) -> int:
     terminal = Terminal()
     model, origin = _model(folder, terminal)
     if not isinstance(model, TrainedMLP):
@@ -29,6 +31,8 @@ def predict(folder: Path, file: Path, output: Path, proba: bool, keep: Sequence[
         raise InputError(f"--proba needs classes, and the model in {folder} predicts a number")
     if output.exists() and file.exists() and output.samefile(file):
         raise InputError(f"-o {output} would overwrite the rows to predict from: choose another file")
+    if not (force or _may_replace(output, model, keep or ())):
+        raise InputError(f"-o {output} exists, and is no table of predictions: choose another file, or add --force")
 
     kept = read_texts(file, keep, model.encoding) if keep else {}
     with warnings.catch_warnings(record=True, action="always") as notes:
@@ -58,6 +62,18 @@ def _model(folder: Path, terminal: Terminal) -> tuple[Trained, str]:
     return model, f" with the leader, {run.trial.name} ({folder / run.folder.path.name})"
 
 
+def _may_replace(output: Path, model: TrainedMLP, keep: Sequence[str]) -> bool:
+    """Whether nothing would be lost but earlier predictions. A table with all the model's inputs may be its data."""
+    if not (output.is_file() and output.stat().st_size):
+        return True
+    with output.open(encoding="utf-8", errors="replace") as file:
+        header = next(csv.reader([file.readline(100_000).replace("\0", "")]), [])
+    names = [name for name in header if not name.startswith("probability_")]
+    inputs = {column["name"] for column in model.encoding.columns or ()}
+    is_data = bool(inputs) and inputs <= set(names) and not inputs <= set(keep)
+    return names[-1:] == ["prediction"] and not is_data
+
+
 def _with_probabilities(model: TrainedMLP, file: Path) -> dict[str, Any]:
     """The likeliest class comes from the probabilities, so that the file is read only once."""
     probabilities, classes = model.predict_proba(file), model.classes or []
@@ -68,5 +84,5 @@ def _with_probabilities(model: TrainedMLP, file: Path) -> dict[str, Any]:
 def _write(output: Path, blocks: Iterable[bytes]) -> None:
     """A file is replaced whole or not at all. A pipe or a device, such as /dev/stdout, cannot be replaced."""
     is_device = output.exists() and not output.is_file()
-    with output.open("wb") if is_device else replacing(output.resolve()) as file:
+    with contextlib.suppress(BrokenPipeError), output.open("wb") if is_device else replacing(output.resolve()) as file:
         file.writelines(blocks)

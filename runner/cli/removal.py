@@ -17,8 +17,8 @@ from runner.study import plan as plans
 from runner.study.holding import LOCK, Holding
 from runner.study.plan import Plan
 from runner.tracking import writer
-from runner.tracking.address import Tracking
-from runner.tracking.mirror import NOTE
+from runner.tracking.address import Tracking, settle, sqlite_path, using_mlflow
+from runner.tracking.making import upgrade_default_store
 from runner.training.slurm import Queue
 
 
@@ -28,7 +28,8 @@ class Target:
 
     holding: Holding
     typed: str  # the command
-    study_id: str | None  # None, if nothing says any longer which runs are its own
+    directory: Path  # in which it was given
+    study_id: str
     tracking: dict[str, Any]
 
 
@@ -68,9 +69,11 @@ def _hold(root: Path, stack: contextlib.ExitStack) -> Target:
     if is_queued or holding.busy_trial():
         raise InputError(f"trials of {root} are still training, or are in Slurm's queue as {queue.name}")
     if plan:
-        return Target(holding, plan.call or command(plan.arguments), plan.id, plan.shared["tracking"])
+        return Target(
+            holding, plan.call or command(plan.arguments), Path(plan.directory), plan.id, plan.shared["tracking"]
+        )
     typed = "a report of judge" if made.about.get("judged") else "its plan cannot be read"
-    return Target(holding, typed, made.about.get("id"), made.about.get("tracking", {}))
+    return Target(holding, typed, Path(), made.about.get("id", ""), made.about.get("tracking", {}))
 
 
 def _agrees(question: str) -> bool:
@@ -82,17 +85,21 @@ def _agrees(question: str) -> bool:
 
 def _delete_runs(target: Target, tracking_uri: str | None) -> int:
     root, made = target.holding.root, target.holding.made
-    has_unlisted_runs = made.inferred and any(path.name == NOTE and path.exists() for path in made.paths())
-    if not (made.runs() or has_unlisted_runs):
-        return 0
-    if target.study_id is None:
-        say(f"The runs of {root} stay in MLflow: without its plan, nothing says which they are.")
-        return 0
     given = {"enabled": True, "uri": tracking_uri} if tracking_uri else {}
     tracking = build("tracking", target.tracking | given, Tracking)
+    search = f"The search tags.sweep='{target.study_id}' finds its trials."
+    if made.inferred and tracking.enabled:
+        say(f"An earlier release made {root}, and did not record which runs it made: they stay in MLflow. {search}")
+    uri = settle(tracking.uri)
+    if not made.runs() or ((database := sqlite_path(uri)) and not database.exists()):
+        return 0
     try:
-        removal = writer.delete_runs(root, target.study_id, tracking)
-    except ConnectionError as error:
+        upgrade_default_store(uri, target.directory, say)
+        with using_mlflow():
+            from runner.tracking.purge import purge
+
+            removal = purge(uri, made)
+    except (InputError, ConnectionError, ImportError) as error:
         raise ConnectionError(
             f"{root} is kept, since its runs in MLflow could not be deleted ({error}). "
             "Give the store with --tracking-uri, or leave the runs with --keep-runs"
@@ -100,7 +107,7 @@ def _delete_runs(target: Target, tracking_uri: str | None) -> int:
     if removal.elsewhere:
         say(
             f"{removal.elsewhere:,} run(s) stay in MLflow: they were made for another folder, of which this may be a "
-            f"copy. The search tags.sweep='{target.study_id}' finds its trials."
+            f"copy. {search}"
         )
     if removal.registered:
         say(f"{removal.registered:,} run(s) stay in MLflow: the model registry needs their files.")

@@ -60,8 +60,8 @@ class Terminal(Observer):
             for text in study.undelivered:
                 self.warn(text)
                 self.status |= study.earlier == "resumed"
-            if study.delivery and not study.undelivered and study.delivery.experiment_id:
-                self.say(directions(settle(study.tracking.uri), study.plan.outline, study.delivery))
+            if study.delivery and not study.undelivered and study.delivery.link:
+                self.say(directions(settle(study.tracking.uri), study.delivery))
 
     def complete(self, study: "ActiveStudy") -> None:
         from runner.tasks.base import complete

@@ -9,11 +9,13 @@ import subprocess
 import sys
 import time
 import urllib.request
+from pathlib import Path
 
 from runner.cli.printing import say
 from runner.settings import InputError
 from runner.tracking.address import mlflow_environment, reveal, settle, sqlite_path
 from runner.tracking.directions import HOST, announced, is_free
+from runner.tracking.making import upgrade_default_store
 from runner.tracking.moves import follow_move
 from runner.tracking.schema import require_store
 from runner.tracking.views import all_runs_link
@@ -26,6 +28,7 @@ def serve(tracking_uri: str | None, port: int) -> int:
         return 0
     if (database := sqlite_path(uri)) and not database.exists():
         raise InputError(f"there is no store at {database} yet: train something first, or give --tracking-uri")
+    upgrade_default_store(uri, Path(), say)
     require_store(uri)
     follow_move(uri)
     if not is_free(port):
@@ -42,7 +45,7 @@ def serve(tracking_uri: str | None, port: int) -> int:
             while server.poll() is None and not _answers(port):
                 time.sleep(0.2)
             if server.poll() is None:
-                say(all_runs_link(f"http://{HOST}:{port}", _newest_experiment(port)))
+                say(f"http://{HOST}:{port}/{all_runs_link(_newest_experiment(port))}")
             return 1 if server.wait() else 0
         except KeyboardInterrupt:
             return 0

@@ -46,7 +46,7 @@ class Session:
         self.study, self.composer, self.typed = study, composer, typed
         self.task, self.hydra = task_of(study), composer.master.hydra
         if study.tracking.enabled and self.task.trains:
-            check_store(uri := settle(study.tracking.uri))
+            check_store(uri := settle(study.tracking.uri), study.observer.warn)
             study.writer.start(uri)
         if self.task.trains and (study.plan.is_sweep or isinstance(self.task, Compare)):
             study.expect_many_trials()

@@ -1,5 +1,6 @@
 """One trial's folder: the record that MLflow, the reports and `resume` all read."""
 
+import fcntl
 import os
 import shutil
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock, FileLock
 
 from runner import masking
 from runner.migrations import trials as format_1
@@ -166,11 +167,10 @@ def _narrowed(scores: Array) -> Array:
 
 
 def is_held(lock: Path) -> bool:
-    """Whether a process holds this lock. A file with content is no lock of ours, and taking it would empty it."""
-    if not lock.is_file() or lock.stat().st_size:
-        return False
+    """Whether a process holds this lock. It is only read, since it may be in somebody else's folder."""
     try:
-        with FileLock(lock, timeout=0):
-            return False
-    except Timeout:
-        return True
+        with lock.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -1,7 +1,7 @@
 """How a command ended. `ls`, `rm` and the writer read this, and so need not run its task again."""
 
 import contextlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,7 +21,7 @@ class Summary:
     description: str = ""  # Markdown, whose first paragraph is the advice
     scores: dict[str, float] = field(default_factory=dict)  # the leader's means
     ranked_by: str = ""  # the name of the one that made it the leader
-    curves: list[str] = field(default_factory=list)  # the folders of runs whose curves compare like for like
+    compared: dict[str, list[str]] = field(default_factory=dict)  # by condition, folders whose curves are like for like
     colors: dict[str, str] = field(default_factory=dict)  # each run's in the report, as #rrggbb, under its folder
     tuning: list[dict[str, Any]] = field(default_factory=list)  # runs with no folder: each with trial, tags and metrics
 
@@ -32,5 +32,5 @@ class Summary:
     def load(cls, root: Path) -> Self | None:
         with contextlib.suppress(Damaged):  # it says nothing that `resume` cannot work out again
             if content := read_json(root / NAME):
-                return cls(**content)
+                return cls(**{each.name: content[each.name] for each in fields(cls) if each.name in content})
         return None

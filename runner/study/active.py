@@ -146,7 +146,7 @@ class ActiveStudy(Study):
         if self.tracking.enabled:
             self.holding.record()
             self.made.claim([self.root / writers.LOCK])
-            self.writer.follow(self.root, self.plan.outline, self.tracking, Summary.load(self.root))
+            self.writer.follow(self.root, self.plan.outline, self.tracking)
 
     def run(self, trials: Sequence[Trial], label: str = "Training") -> list[Run]:
         """The run of each trial, trained now unless the folder has it."""
@@ -222,7 +222,7 @@ class ActiveStudy(Study):
             if isinstance(error, Exception):
                 self._put_back()
             if self.writer.is_following:
-                self.delivery = self.writer.finish()
+                self.delivery = self.writer.finish(error)
             self.writer.dismiss()
         if self._is_deleted:
             raise FileNotFoundError(f"{self.root} was deleted while its trials trained, so their results are lost")
@@ -359,7 +359,7 @@ class ActiveStudy(Study):
 
     def _hear_writer(self) -> None:
         if greeting := self.writer.greeting():
-            self.observer.say(directions(settle(self.tracking.uri), self.plan.outline, greeting))
+            self.observer.say(directions(settle(self.tracking.uri), greeting))
         if self.writer.has_given_up and not (self.delivery or self._is_deleted):
             self.delivery = self.writer.finish()
             self.observer.warn(f"tracking has stopped, and training goes on: {self.delivery.error}")

@@ -1,1 +1,1 @@
-"""Mirrors run folders to MLflow, from a process of its own. Nothing else imports MLflow."""
+"""Mirrors run folders to MLflow, from a process of its own, and reads and deletes runs. Nothing else imports MLflow."""

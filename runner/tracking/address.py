@@ -4,17 +4,22 @@ A URI passes through `conceal` where it enters the program, so nothing else hold
 Only a process that connects to the store is given it back.
 """
 
+import contextlib
+import logging
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from runner import masking
+from runner.machine import environment
 from runner.settings import InputError, NonNegative, SettingError, Settings
 
 SQLITE = "sqlite:///"
 VARIABLE = "MLFLOW_TRACKING_URI"
+DEFAULT = Path("outputs/mlflow.db")
 UI_PORT = 5000
 _LOGIN = re.compile(masking.LOGIN.format("."))  # `make_url` would end a password at its first @, and show the rest
 _concealed: dict[str, str] = {}  # each URI that had a password, under its form without
@@ -48,7 +53,7 @@ def conceal(uri: str) -> str:
 
 def settle(uri: str | None) -> str:
     """The store that `tracking.uri` stands for, named so that it is found from any directory."""
-    uri = conceal(uri or os.environ.get(VARIABLE) or f"{SQLITE}outputs/mlflow.db")
+    uri = conceal(uri or os.environ.get(VARIABLE) or sqlite_uri(DEFAULT))
     if database := sqlite_path(uri):
         return sqlite_uri(database.resolve()) + "".join(uri.partition("?")[1:])
     return uri
@@ -112,3 +117,19 @@ def artifact_home(uri: str) -> Path:
 def mlflow_environment() -> dict[str, str]:
     """The environment for a process that imports MLflow. The user's own variables win."""
     return {"MLFLOW_DISABLE_TELEMETRY": "true", **os.environ}
+
+
+@contextlib.contextmanager
+def using_mlflow() -> Iterator[None]:
+    """Import and call MLflow within this, in the command's own process. Its own seven retries would take minutes."""
+    disabled = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with environment({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"} | mlflow_environment()):
+            yield
+    finally:
+        logging.disable(disabled)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "runner")

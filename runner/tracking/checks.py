@@ -2,21 +2,24 @@
 
 import contextlib
 import os
+from collections.abc import Callable
 from importlib.metadata import entry_points, version
 from pathlib import Path
 
 from runner.settings import InputError
 from runner.tracking.address import is_database, is_served, reveal, sqlite_path
+from runner.tracking.making import upgrade_default_store
 from runner.tracking.schema import has_schema
 
 
-def check_store(uri: str) -> None:
+def check_store(uri: str, say: Callable[[str], None]) -> None:
     """Refuse a store that cannot take runs. One that is locked or out of reach passes: the writer looks again."""
     try:
         if database := sqlite_path(uri):
             _check_file(database, uri)
         if is_database(uri):
-            with contextlib.suppress(ConnectionError):
+            with contextlib.suppress(ConnectionError, ImportError):
+                upgrade_default_store(uri, Path(), say)
                 has_schema(uri, wait_seconds=0)
         elif not is_served(uri):
             _check_kind(uri)

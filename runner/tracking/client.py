@@ -1,58 +1,45 @@
 """A store, through MLflow's own calls. These take seconds to import, and tens of milliseconds for each run."""
 
 import contextlib
-import os
 import posixpath
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunTag, ViewType
+from mlflow.entities import LoggedModelOutput, Metric, Param, Run, RunTag, ViewType
 from mlflow.exceptions import ERROR_CODE_TO_HTTP_STATUS, MlflowException
 from requests import HTTPError
 
+from runner.masking import mask
 from runner.settings import InputError
-from runner.tracking import edits, front_page
-from runner.tracking.address import artifact_home, is_database, is_served, reveal, sqlite_path, sqlite_uri
-from runner.tracking.labels import DESCRIPTION
-from runner.tracking.schema import has_schema, making
+from runner.tracking import edits, model, views
+from runner.tracking.address import artifact_home, is_database, is_served
+from runner.tracking.making import make_store
 from runner.tracking.store import ExperimentClosed, Known, Update
 
+LOG_IN = "set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN"
 _REFUSALS = ("INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST", "INVALID_STATE")
-_UNAUTHORIZED, _FORBIDDEN = 401, 403
+_UNAUTHORIZED, _FORBIDDEN, _NOT_FOUND = 401, 403, 404
+_LISTED = 50  # ids in one filter, which may go in a URL
 
 
-def make_store(uri: str) -> None:
-    """Give MLflow's schema to a database that has none of it. This is the one place that changes a schema."""
-    with making(uri):
-        if has_schema(uri, wait_seconds=60):
-            return
-        database = sqlite_path(uri)
-        if database is None or (database.exists() and database.stat().st_size):
-            MlflowClient(uri).search_experiments(max_results=1)
-            return
-        # Aside, and then moved into place: MLflow cannot go on from migrations that were cut short.
-        with tempfile.TemporaryDirectory(prefix=f".{database.name}.", dir=database.parent) as aside:
-            draft = Path(aside, database.name)
-            MlflowClient(reveal(sqlite_uri(draft))).search_experiments(max_results=1)
-            with draft.open("rb") as file:
-                os.fsync(file.fileno())
-            draft.replace(database)
-
-
-def search(client: MlflowClient, experiment_id: str, tag: str, value: str) -> list[Known]:
-    found, token = [], None
-    while token != "":
-        page = client.search_runs([experiment_id], f"tags.{tag} = '{value}'", ViewType.ALL, page_token=token)
-        found += [as_known(run) for run in page]
-        token = page.token or ""
-    return found
+def in_pages(run_ids: Sequence[str]) -> Iterator[str]:
+    """As a filter lists them."""
+    for first in range(0, len(run_ids), _LISTED):
+        yield "(" + ", ".join(f"'{run_id}'" for run_id in run_ids[first : first + _LISTED]) + ")"
 
 
 def as_known(run: Run) -> Known:
-    info = run.info
-    return Known(info.run_id, run.data.tags, info.status, info.lifecycle_stage == "active", info.start_time or 0)
+    return Known(run.info.run_id, run.data.tags, run.info.status, run.info.lifecycle_stage == "active")
+
+
+def is_absent(error: MlflowException) -> bool:
+    """Whether the store lacks what was named, or is too old to know the call."""
+    return _status(error) == _NOT_FOUND
+
+
+def reason(error: MlflowException) -> str:
+    return mask(" ".join(error.message.split()))[:400]
 
 
 class Client:
@@ -73,9 +60,11 @@ class Client:
                 raise InputError(error.message) from None
             raise
 
-    def find(self, tag: str, value: str) -> list[Known]:
+    def get(self, run_ids: Sequence[str]) -> list[Known]:
         with self._logged_in():
-            return search(self.client, self.experiment_id, tag, value)
+            searches = (f"attributes.run_id IN {listed}" for listed in in_pages(run_ids))
+            pages = [self.client.search_runs([self.experiment_id], search, ViewType.ALL) for search in searches]
+        return [as_known(run) for page in pages for run in page]
 
     def write(self, updates: list[Update], record: Callable[[str], None]) -> None:
         for update in updates:
@@ -90,6 +79,20 @@ class Client:
                 update.refusal = "" if is_deleted and update.run_id else error.message
             except (ImportError, PermissionError) as error:  # of the place for artifacts
                 update.refusal = str(error)
+
+    def log_model(self, run_id: str, name: str, files: Mapping[str, Path]) -> None:
+        """A server before MLflow 3 keeps no such list."""
+        try:
+            with self._logged_in():
+                model_id = self.client.create_logged_model(self.experiment_id, name, run_id).model_id
+                self.client.set_tag(run_id, model.ID, model_id)
+                for path in files.values():
+                    self.client.log_model_artifact(model_id, str(path))
+                self.client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
+                self.client.finalize_logged_model(model_id, "READY")
+        except MlflowException as error:
+            if not is_absent(error):
+                raise
 
     def experiment_tags(self) -> dict[str, str]:
         with self._logged_in():
@@ -107,8 +110,11 @@ class Client:
 
     def _create_experiment(self, uri: str) -> str:
         home = None if is_served(uri) else artifact_home(uri).as_uri()
-        tags = {"mlflow.experimentKind": "custom_model_development", DESCRIPTION: front_page.blank()}
-        return str(self.client.create_experiment(self.experiment, home, tags))
+        kind = {"mlflow.experimentKind": "custom_model_development"}
+        experiment_id = str(self.client.create_experiment(self.experiment, home, kind))
+        for key, text in views.front_page(experiment_id).items():
+            self.client.set_experiment_tag(experiment_id, key, text)
+        return experiment_id
 
     def _require_active(self) -> None:
         if self.client.get_experiment(self.experiment_id).lifecycle_stage != "active":
@@ -121,8 +127,7 @@ class Client:
             yield
         except (MlflowException, HTTPError) as error:
             if _status(error) == _UNAUTHORIZED:
-                remedy = "set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN"
-                raise InputError(f"the server refused the login: {remedy}") from None
+                raise InputError(f"the server refused the login: {LOG_IN}") from None
             if _status(error) == _FORBIDDEN:
                 raise ExperimentClosed(self.experiment, "is one that this login has no permission to edit") from None
             raise
@@ -130,12 +135,12 @@ class Client:
     def _write(self, update: Update, record: Callable[[str], None]) -> None:
         client, tags = self.client, {}
         if not update.run_id:
-            first_tags = update.first_tags | edits.writable({}, update.tags, {})
+            first_tags = update.first_tags | edits.writable({}, update.tags)
             update.run_id = client.create_run(self.experiment_id, update.began, first_tags, update.name).info.run_id
             record(update.run_id)
         else:
             if update.tags:
-                tags = edits.writable(client.get_run(update.run_id).data.tags, update.tags, update.earlier_tags)
+                tags = edits.writable(client.get_run(update.run_id).data.tags, update.tags)
             if update.status == "RUNNING":
                 client.update_run(update.run_id, "RUNNING")
         try:
@@ -149,7 +154,7 @@ class Client:
             if is_final:  # it will get no more, so it must not seem to run on
                 client.set_terminated(update.run_id, "KILLED")
             raise
-        if update.status != "RUNNING":
+        if update.status not in (None, "RUNNING"):
             client.set_terminated(update.run_id, update.status, update.ended)
 
 

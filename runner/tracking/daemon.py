@@ -1,6 +1,7 @@
 """The writer process. It reads one line of orders, then mirrors the run folders until its input closes.
 
-The input closes when the command ends, however it ends, so this process never outlives it for long.
+The input closes when the command ends, however it ends, so this process never outlives it for long. Whatever
+follows the orders is the error with which the command ended.
 It prints a `Delivery` as JSON: once if training takes long enough to be watched, and again as its last act.
 """
 
@@ -22,7 +23,8 @@ from filelock import FileLock
 
 from runner import masking
 from runner.settings import InputError
-from runner.tracking.address import conceal, is_database
+from runner.tracking.address import is_database
+from runner.tracking.making import make_store
 from runner.tracking.mirror import LIVE_SECONDS
 from runner.tracking.moves import follow_move
 from runner.tracking.store import ExperimentClosed, Store
@@ -45,6 +47,7 @@ class Daemon:
         self.closing = threading.Event()
         self.began = self.progressed = self.closed = time.monotonic()
         self.has_greeted = False
+        self.failure = ""  # of the command
         self.error = "the store did not answer"
 
     def run(self) -> NoReturn:
@@ -60,11 +63,12 @@ class Daemon:
 
     def _follow(self) -> NoReturn:
         follow_move(self.orders.uri)
-        self.study = StudyMirror(self._open(), self.root, self.outline, self.orders.earlier_tags)
+        self.study = StudyMirror(self._open(), self.root, self.outline)
         gc.freeze()  # the process starts with the collector off
         gc.enable()
         while not self._is_deleted:
             closing = self.closing.is_set()
+            self.study.failure = self.failure
             if self.study.advance(closing=closing):
                 self.progressed = time.monotonic()
             elif closing:
@@ -78,17 +82,17 @@ class Daemon:
         self._abandon()
 
     def _greet(self, study: StudyMirror) -> None:
-        if not self.has_greeted and study.main_run and time.monotonic() > self.began + LIVE_SECONDS:
+        if not self.has_greeted and study.link and time.monotonic() > self.began + LIVE_SECONDS:
             self.has_greeted = True
             with contextlib.suppress(BrokenPipeError):  # the command was killed, and its runs must still be ended
-                self._tell(Delivery(None, study.store.experiment_id, study.main_run, is_final=False))
+                self._tell(Delivery(None, study.link, is_final=False))
 
     def _open(self) -> Store:
         uri, experiment = self.orders.uri, self.orders.experiment
         if tables := Tables.open(uri, experiment):
             return tables
         with self._at_work():
-            from runner.tracking.client import Client, make_store
+            from runner.tracking.client import Client
 
             if is_database(uri):
                 make_store(uri)
@@ -109,7 +113,7 @@ class Daemon:
         if self._is_deleted:
             self._abandon()
         first_line = str(error).strip().partition("\n")[0] or repr(error)
-        self.error = first_line.replace(self.orders.uri, conceal(self.orders.uri))[:400]
+        self.error = masking.mask(first_line)[:400]
         is_broken = type(error) is sqlite3.DatabaseError or any(words in str(error) for words in _HOPELESS)
         if isinstance(error, InputError | ImportError) or is_broken:
             self._end(self.error, needs_experiment=isinstance(error, ExperimentClosed))
@@ -128,7 +132,7 @@ class Daemon:
 
     def _watch(self) -> None:
         """Give up on a store that stays out of reach once training is over, even in the middle of a call."""
-        sys.stdin.read()
+        self.failure = sys.stdin.read()
         self.closed = time.monotonic()
         self.closing.set()
         while time.monotonic() - max(self.progressed, self.closed) < self.orders.wait_seconds:
@@ -136,11 +140,8 @@ class Daemon:
         self._end(self.error)
 
     def _end(self, error: str | None, *, needs_experiment: bool = False) -> NoReturn:
-        delivery = Delivery(error, needs_experiment=needs_experiment)
-        if self.study:
-            delivery = delivery._replace(experiment_id=self.study.store.experiment_id, run_id=self.study.main_run)
         try:
-            self._tell(delivery)
+            self._tell(Delivery(error, self.study.link if self.study else "", needs_experiment))
         finally:
             os._exit(0)  # MLflow's modules take half a second to unload
 

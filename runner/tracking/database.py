@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from runner.tracking.address import sqlite_path
-from runner.tracking.schema import newest_revision
+from runner.tracking.schema import expected
 
 ROWS = 240  # to a statement, which is half again as fast as one each
 _POINT = ("key", "value", "timestamp", "step", "is_nan", "run_uuid")
@@ -25,6 +25,11 @@ COLUMNS = {
     "params": ("key", "value", "run_uuid"),
     "metrics": _POINT,
     "latest_metrics": _POINT,
+    "logged_models": (
+        *("model_id", "experiment_id", "name", "artifact_location", "source_run_id", "status", "lifecycle_stage"),
+        *("creation_timestamp_ms", "last_updated_timestamp_ms", "model_type", "status_message"),
+    ),
+    "inputs": ("input_uuid", "source_type", "source_id", "destination_type", "destination_id", "step"),
 }
 
 
@@ -98,7 +103,7 @@ class Database:
                 return False
             raise
         is_same = all({name for name, *_ in found[table]} == set(names) for table, names in COLUMNS.items())
-        return is_same and revisions == [newest_revision()]
+        return is_same and revisions == expected().revisions[:1]
 
 
 def placeholders(rows: int, columns: int) -> str:

@@ -2,29 +2,24 @@
 
 import contextlib
 import hashlib
-import os
 import shlex
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from filelock import FileLock
 
 from runner.records.folder import is_held
-from runner.tracking.address import UI_PORT, settle
-from runner.tracking.views import Outline
+from runner.tracking.address import UI_PORT, cache_folder, settle
 from runner.tracking.writer import Delivery
 
 HOST = "127.0.0.1"
 
 
-def directions(uri: str, outline: Outline, delivery: Delivery) -> str:
-    experiment_id, run_id = delivery.experiment_id or "", delivery.run_id
+def directions(uri: str, delivery: Delivery) -> str:
     base, command = _ui(uri)
-    if not delivery.is_final:
-        start = f"start `{command}`, then open " if command else ""
-        return f"To watch in MLflow: {start}{outline.live_link(base, experiment_id, run_id)}"
-    return _listed(outline.links(base, experiment_id, run_id), command)
+    start = f"start `{command}`, then open " if command else ""
+    return f"{'MLflow' if delivery.is_final else 'To watch in MLflow'}: {start}{base.rstrip('/')}/{delivery.link}"
 
 
 def is_free(port: int) -> bool:
@@ -62,13 +57,5 @@ def _ui(uri: str) -> tuple[str, str]:
     return f"http://{HOST}:{port}", shlex.join(command)
 
 
-def _listed(links: Mapping[str, str], command: str) -> str:
-    if not command:
-        return "\n".join(f"MLflow: {link} ({what})" for what, link in links.items())
-    lines = [f"  {link} ({what})" for what, link in links.items()]
-    return "\n".join([f"MLflow: start `{command}`, then open", *lines])
-
-
 def _announcements(uri: str) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache / "runner" / "ui" / hashlib.sha256(uri.encode(errors="replace")).hexdigest()[:16]
+    return cache_folder() / "ui" / hashlib.sha256(uri.encode(errors="replace")).hexdigest()[:16]

@@ -1,5 +1,6 @@
 """What a trial's run is called and says of itself, within MLflow's limits."""
 
+import colorsys
 import functools
 import json
 import re
@@ -12,6 +13,7 @@ if TYPE_CHECKING:  # the command starts the writer before it loads anything else
     from runner.records.folder import Outcome
 
 NAME, DESCRIPTION, PARENT = "mlflow.runName", "mlflow.note.content", "mlflow.parentRunId"
+COLOR = "mlflow.runColor"
 STATUS = {"completed": "FINISHED", "diverged": "FAILED", "failed": "FAILED", "interrupted": "KILLED"}
 
 
@@ -31,18 +33,31 @@ def fitted(tags: Mapping[str, str]) -> dict[str, str]:
     return {_key(key): shortened(text, 8000) for key, text in tags.items()}
 
 
-def description(outcome: "Outcome", report_link: str) -> str:
+def color_of(number: int) -> str:
+    """Until the report gives one. Left to itself, the UI often draws several runs alike.
+
+    >>> color_of(0), color_of(1)
+    ('#2a6dd1', '#d12a3c')
+    """
+    hue = (0.6 + number * 0.382) % 1  # the golden angle keeps any few apart
+    return "#" + bytes(round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.8, 0.82)).hex()
+
+
+def description(outcome: "Outcome", failure: str, study_link: str) -> str:
+    """`failure` is the error with which the command ended, if it did."""
     if outcome.state == "completed":
-        paragraphs = [f"Completed {outcome.step + 1:,} steps."]
+        paragraphs = [f"Completed {outcome.step + 1:,} steps." if outcome.step else "Completed."]
     elif outcome.state == "diverged":
         paragraphs = [f"**Diverged** at step {outcome.step:,}: its rate was probably too high."]
-    elif outcome.state == "interrupted":
-        paragraphs = [f"**Interrupted** at step {outcome.step:,}. `python -m runner resume` finishes it."]
-    else:
+    elif outcome.state == "failed":
         paragraphs = [markdown_text(f"It {outcome}")]
+    elif failure:
+        paragraphs = [f"**Failed**, with its command: {markdown_text(failure)}"]
+    else:
+        paragraphs = [f"**Interrupted** at step {outcome.step:,}. `python -m runner resume` finishes it."]
     paragraphs += [markdown_text(f"Warning: {text}") for text in outcome.warnings]
-    if report_link:
-        paragraphs.append(f"[The report of its study]({report_link})")
+    if study_link:
+        paragraphs.append(f"[Its study, with the result]({study_link})")
     return "\n\n".join(paragraphs)
 
 

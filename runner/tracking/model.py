@@ -1,7 +1,12 @@
-"""A trained model as an MLflow model. Its files are written here: MLflow takes seconds to work out what they say."""
+"""A trained model as an MLflow model.
+
+Its files are written here, since to import `mlflow.pyfunc` would add two seconds to every command. A test holds them to
+what MLflow itself saves.
+"""
 
 import json
 import platform
+import re
 import time
 from importlib import metadata
 from pathlib import Path
@@ -12,6 +17,7 @@ import yaml
 from runner.records.files import Damaged, read_arrays
 
 FOLDER = "model"
+ID = "mlflow.runner.model"  # the tag in which a run keeps the id of its logged model
 _PACKAGE = "schedule-runner"
 
 
@@ -26,8 +32,12 @@ def tags(run_id: str) -> dict[str, str]:
     return {"mlflow.log-model.history": json.dumps([entry])}
 
 
+def name_of(leader: str) -> str:
+    return re.sub("[/:.%\"']", "_", leader)[:250] or FOLDER
+
+
 def files(weights: Path, scratch: Path) -> dict[str, Path]:
-    """The model's files, under their paths in a run. There are none for a function, which keeps its own model."""
+    """The model's files, by name. There are none for a function, which keeps its own model."""
     try:
         arrays, about = read_arrays(weights)
     except Damaged:
@@ -55,29 +65,28 @@ def files(weights: Path, scratch: Path) -> dict[str, Path]:
     texts["requirements.txt"] = f"{requirement}\n"
     for name, text in texts.items():
         (scratch / name).write_text(text, "utf-8")
-    return {f"{FOLDER}/{path.name}": path for path in [weights, *scratch.iterdir()]}
+    return {path.name: path for path in [weights, *scratch.iterdir()]}
 
 
 def _signature(about: dict[str, Any], arrays: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
-    """A table's columns have the type `any`. Under `double` MLflow would refuse whole numbers, gaps and `1,5 kg`."""
+    """A table's columns have the type `any`. Under `double` MLflow would refuse whole numbers, gaps and `1,5 kg`.
+
+    An array is not declared, since MLflow would then refuse every type of number but one. The model checks its width.
+    """
     encoding = about["encoding"]
     names = list(dict.fromkeys(column["name"] for column in encoding.get("columns") or ()))  # a date has several
-    if names == [str(position) for position in range(len(names))]:  # of images, or a DataFrame made from an array
-        inputs = [_tensor("float64", len(names) or encoding["features"])]
-    else:
-        inputs = [{"type": "any", "name": name, "required": True} for name in names]
+    signature: dict[str, list[dict[str, Any]]] = {}
+    if names != [str(position) for position in range(len(names))]:  # as those of a DataFrame made from an array are
+        signature["inputs"] = [{"type": "any", "name": name, "required": True} for name in names]
     if about["kind"] == "rbm":
-        return {"inputs": inputs, "outputs": [_tensor(arrays["weight"].dtype.name, arrays["weight"].shape[1])]}
+        features = {"dtype": arrays["weight"].dtype.name, "shape": [-1, arrays["weight"].shape[1]]}
+        return signature | {"outputs": [{"type": "tensor", "tensor-spec": features}]}
     classes = encoding["classes"]
     kind = {bool: "boolean", int: "long", float: "double"}.get(type(classes[0]), "string") if classes else "double"
-    signature = {"inputs": inputs, "outputs": [{"type": kind, "name": "prediction", "required": True}]}
+    signature["outputs"] = [{"type": kind, "name": "prediction", "required": True}]
     if classes:
         signature["params"] = [{"name": "proba", "type": "boolean", "default": False, "shape": None}]
     return signature
-
-
-def _tensor(dtype: str, width: int) -> dict[str, Any]:
-    return {"type": "tensor", "tensor-spec": {"dtype": dtype, "shape": [-1, width]}}
 
 
 def _requirement() -> str:

@@ -8,15 +8,14 @@ from pathlib import Path
 
 from runner.records.made import Made
 from runner.settings import InputError
-from runner.tracking import edits
+from runner.tracking import edits, model
 from runner.tracking.address import artifact_home, file_path, sqlite_path
 from runner.tracking.database import Database
-from runner.tracking.ownership import place_tags
+from runner.tracking.place import place_tags
 
 _ELSEWHERE = """SELECT artifact_location, run_uuid, value FROM experiments
     JOIN runs USING (experiment_id) JOIN tags USING (run_uuid)
-    WHERE artifact_location != ? AND artifact_location LIKE 'file://%' AND key = 'folder'
-    AND run_uuid IN (SELECT run_uuid FROM tags WHERE key IN ('sweep', 'study'))"""
+    WHERE artifact_location != ? AND artifact_location LIKE 'file://%' AND key = 'folder'"""
 
 
 def follow_move(uri: str) -> None:
@@ -35,20 +34,20 @@ def follow_move(uri: str) -> None:
 
 
 def _move(database: Database, runs: dict[str, Path], old_home: Path, home: Path) -> None:
+    """A run's tag says only where to look for the record that lists it: the folder may have come along, or stayed."""
     record_of = functools.cache(_record_of)
     for run_id, old_folder in runs.items():
-        folder = Path(os.path.normpath(home / os.path.relpath(old_folder, old_home)))
-        record = record_of(folder) or record_of(folder.parent)
-        if record and not record.inferred and run_id not in record.runs():
-            continue  # somebody's copy of one of ours
-        artifacts = f"{home.as_uri()}/{run_id}/artifacts"
-        database.execute("UPDATE runs SET artifact_uri = ? WHERE run_uuid = ?", artifacts, run_id)
-        if record:  # the run's folder has come along
-            current, tags = database.tags_of(run_id), place_tags(record.root, folder)
-            if edits.DIGESTS in current:
-                database.set_tags(run_id, edits.writable(current, tags, {}))
-            else:  # of an older release. Digests are begun by the writer, which knows its earlier description
-                database.set_tags(run_id, {"folder": tags["folder"]})
+        moved = Path(os.path.normpath(home / os.path.relpath(old_folder, old_home)))
+        records = filter(None, map(record_of, (moved, moved.parent, old_folder, old_folder.parent)))
+        if (record := next((each for each in records if run_id in each.runs()), None)) is None:
+            continue
+        tags, place = database.tags_of(run_id), home.as_uri()
+        database.execute("UPDATE runs SET artifact_uri = ? WHERE run_uuid = ?", f"{place}/{run_id}/artifacts", run_id)
+        if model_id := tags.get(model.ID):
+            change = "UPDATE logged_models SET artifact_location = ? WHERE model_id = ?"
+            database.execute(change, f"{place}/models/{model_id}/artifacts", model_id)
+        if moved.is_relative_to(record.root):
+            database.set_tags(run_id, edits.writable(tags, place_tags(record.root, moved)))
     change = "UPDATE experiments SET artifact_location = ? WHERE experiment_id IN "
     for run_id in runs:
         database.execute(f"{change} (SELECT experiment_id FROM runs WHERE run_uuid = ?)", home.as_uri(), run_id)

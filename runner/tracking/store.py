@@ -1,7 +1,7 @@
 """What the writer asks of a store. `Tables` answers where it can, and MLflow's `Client` anywhere else."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -29,7 +29,6 @@ class Known(NamedTuple):
     tags: dict[str, str]
     status: str
     is_active: bool
-    began: int
 
     @property
     def has_ended(self) -> bool:
@@ -46,12 +45,11 @@ class Update:
     began: int  # like the other times, in milliseconds
     first_tags: dict[str, str] = field(default_factory=dict)  # written only when the run is made
     tags: dict[str, str] = field(default_factory=dict)  # written unless a person has changed them
-    earlier_tags: dict[str, str] = field(default_factory=dict)  # as a release that kept no digests wrote them
     params: dict[str, str] = field(default_factory=dict)
     points: Array = field(default_factory=lambda: np.empty(0, POINT))
     names: list[str] = field(default_factory=list)  # of the points' metrics
     artifacts: dict[str, Path] = field(default_factory=dict)  # under their paths in the run
-    status: str = "RUNNING"
+    status: str | None = None  # with none, it stays as it is
     ended: int | None = None
     refusal: str | None = None  # set by the store, where waiting cannot help; empty if the user has deleted the run
 
@@ -75,10 +73,14 @@ class Store(Protocol):
     batch_points: int  # about a second's worth, so that other writers get their turn
     batch_runs: int
 
-    def find(self, tag: str, value: str) -> list[Known]: ...
+    def get(self, run_ids: Sequence[str]) -> list[Known]:
+        """Those of them that are in this experiment."""
 
     def write(self, updates: list[Update], record: Callable[[str], None]) -> None:
         """`record` gets the id of each new run, as early as the store allows."""
+
+    def log_model(self, run_id: str, name: str, files: Mapping[str, Path]) -> None:
+        """List a run's model among the experiment's. The run keeps its id, in the tag `model.ID`."""
 
     def experiment_tags(self) -> dict[str, str]: ...
 

@@ -6,12 +6,13 @@ import shutil
 import sys
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from runner.tracking import edits
+from runner.tracking import edits, model
 from runner.tracking.address import file_path
 from runner.tracking.database import COLUMNS, ROWS, Database, placeholders
 from runner.tracking.labels import NAME
@@ -28,6 +29,7 @@ _NEW_RUN = {
     "end_time": None,
     "deleted_time": None,
 }
+_READY = 2  # a logged model's status
 _REPLACE = "ON CONFLICT (key, experiment_id) DO UPDATE SET value = excluded.value"
 _IF_LATER = """ON CONFLICT (key, run_uuid) DO UPDATE
     SET (value, timestamp, step, is_nan) = (excluded.value, excluded.timestamp, excluded.step, excluded.is_nan)
@@ -58,12 +60,14 @@ class Tables:
         database.connection.close()
         return None
 
-    def find(self, tag: str, value: str) -> list[Known]:
-        query = """SELECT run_uuid, status, lifecycle_stage, start_time, key, value FROM runs JOIN tags USING (run_uuid)
-            WHERE experiment_id = ? AND run_uuid IN (SELECT run_uuid FROM tags WHERE key = ? AND value = ?)"""
+    def get(self, run_ids: Sequence[str]) -> list[Known]:
         known: dict[str, Known] = {}
-        for run_id, status, stage, began, key, text in self.database.read(query, self.number, tag, value):
-            known.setdefault(run_id, Known(run_id, {}, status, stage == "active", began or 0)).tags[key] = text
+        for first in range(0, len(run_ids), ROWS):
+            part = run_ids[first : first + ROWS]
+            query = f"""SELECT run_uuid, status, lifecycle_stage, key, value FROM runs JOIN tags USING (run_uuid)
+                WHERE experiment_id = ? AND run_uuid IN ({placeholders(len(part), 1)})"""
+            for run_id, status, stage, key, text in self.database.read(query, self.number, *part):
+                known.setdefault(run_id, Known(run_id, {}, status, stage == "active")).tags[key] = text
         return list(known.values())
 
     def write(self, updates: list[Update], record: Callable[[str], None]) -> None:
@@ -77,6 +81,17 @@ class Tables:
                     record(update.run_id)
                     self._create(update)
                 self._write(update, is_new=is_new)
+
+    def log_model(self, run_id: str, name: str, files: Mapping[str, Path]) -> None:
+        model_id, made = f"m-{uuid.uuid4().hex}", time.time_ns() // 10**6
+        place = f"{self.home}/models/{model_id}/artifacts"
+        with self.database.writing():
+            self._require_active()
+            _copy(files, place)
+            row = (model_id, self.number, name, place, run_id, _READY, "active", made, made, None, None)
+            self.database.insert("logged_models", [row])
+            self.database.insert("inputs", [(uuid.uuid4().hex, "RUN_OUTPUT", run_id, "MODEL_OUTPUT", model_id, 0)])
+            self.database.set_tags(run_id, {model.ID: model_id})
 
     def experiment_tags(self) -> dict[str, str]:
         return dict(self.database.read("SELECT key, value FROM experiment_tags WHERE experiment_id = ?", self.number))
@@ -112,25 +127,22 @@ class Tables:
 
     def _write(self, update: Update, *, is_new: bool) -> None:
         database, run_id = self.database, update.run_id
-        change = """UPDATE runs SET status = ?, end_time = coalesce(?, end_time)
+        change = """UPDATE runs SET status = coalesce(?, status), end_time = coalesce(?, end_time)
             WHERE run_uuid = ? AND lifecycle_stage = 'active'"""
         if not database.execute(change, update.status, update.ended, run_id).rowcount:
             update.refusal = ""
             return
         if is_new:
-            tags = {NAME: update.name} | update.first_tags | edits.writable({}, update.tags, {})
+            tags = {NAME: update.name} | update.first_tags | edits.writable({}, update.tags)
         else:
-            tags = edits.writable(database.tags_of(run_id), update.tags, update.earlier_tags)
+            tags = edits.writable(database.tags_of(run_id), update.tags)
             if NAME in tags:
                 database.execute("UPDATE runs SET name = ? WHERE run_uuid = ?", tags[NAME], run_id)
         database.set_tags(run_id, tags)
         database.insert("params", [(*item, run_id) for item in update.params.items()], "ON CONFLICT DO NOTHING")
         database.insert("latest_metrics", list(self._add_points(update)), _IF_LATER)
         try:
-            for name, path in update.artifacts.items():
-                copy = file_path(self.home) / run_id / "artifacts" / name
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, copy)
+            _copy(update.artifacts, f"{self.home}/{run_id}/artifacts")
         except OSError as error:
             update.refusal = f"its artifacts could not be copied: {error}"
 
@@ -159,3 +171,10 @@ class Tables:
             part = rows[start : start + ROWS]
             statement = _POINTS.format(f"({placeholders(len(part), len(columns))})")
             self.database.execute(statement, name, run_id, *itertools.chain.from_iterable(part))
+
+
+def _copy(files: Mapping[str, Path], place: str) -> None:
+    for name, path in files.items():
+        copy = file_path(place) / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)

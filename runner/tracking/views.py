@@ -1,17 +1,20 @@
-"""Links into MLflow's UI, and the saved views that some of them open."""
+"""Links into MLflow's UI, and the saved views that they open. A link starts at the #, so it serves at any address."""
 
 import json
-import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
 from runner.tracking.edits import SEAL, sealed
+from runner.tracking.labels import DESCRIPTION
 
 VIEW_TAG = "mlflow.sharedViewState."  # a tag of the experiment; the view's key follows
-STUDIES = "runner-studies"  # the key of one view. A study's curves have the id of its run
+STUDIES = "runner-studies"  # the key of one view. Those of a study's own begin with the id of its run
+SMOOTHING = 80  # of a batch's loss, out of 100
 _FOR_MODELS = "workflowType=machine_learning"  # without which a new browser lands on a page for LLMs
-_NAME = "tags.`mlflow.runName`"  # in any order but that of time, the UI does not fold trials under their study
+# In any order but that of time, the UI does not fold trials under their study.
+_BY_NAME = {"orderByKey": "tags.`mlflow.runName`", "orderByAsc": True}
+_NEWEST_FIRST = {"orderByKey": "attributes.start_time", "orderByAsc": False}
 
 
 class Outline(NamedTuple):
@@ -25,83 +28,60 @@ class Outline(NamedTuple):
     maximize: bool
     params: dict[str, str]  # what all its trials share
 
-    @property
-    def order(self) -> dict[str, object]:
-        return {"searchFilter": self.search, "orderByKey": f"metrics.`{self.metric}`", "orderByAsc": not self.maximize}
 
-    def curves_view(self, run_ids: Sequence[str]) -> str:
-        """Of these runs, or with none, of the best. Left to itself, the UI opens on the test scores."""
-        view = self.order
-        if run_ids:
-            listed = ", ".join(f"'{run_id}'" for run_id in run_ids)
-            view = {"searchFilter": f"attributes.run_id IN ({listed})", "orderByKey": _NAME, "orderByAsc": True}
-        section = {"uuid": "leaders", "name": "The leaders", "display": True, "isReordered": True, "columns": 3}
-        chart = {"type": "LINE", "metricSectionId": "leaders", "xAxisKey": "step", "lineSmoothness": 0}
-        charts = [
-            chart | {"uuid": name, "metricKey": name, "scaleType": "log" if name == "train/loss" else "linear"}
-            for name in dict.fromkeys(["lr", "train/loss", self.metric])
-        ]
-        layout = {"compareRunSections": [section], "compareRunCharts": charts, "isAccordionReordered": True}
-        day = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.began / 1000))
-        return _saved(f"{self.title}, {day}", view | layout)
-
-    def links(self, base: str, experiment_id: str, run_id: str) -> dict[str, str]:
-        if not self.title:
-            return {"the run": run_link(base, experiment_id, run_id)}
-        return {
-            "the result": run_link(base, experiment_id, run_id),
-            "the leaders' curves": _runs(base, experiment_id, {"viewStateShareKey": run_id}, "CHART"),
-            "every chart": _runs(base, experiment_id, self.order, "CHART"),
-        }
-
-    def live_link(self, base: str, experiment_id: str, run_id: str) -> str:
-        """To what is still training, too."""
-        if not self.title:
-            return run_link(base, experiment_id, run_id)
-        return _runs(base, experiment_id, self.order | {"searchFilter": f"tags.sweep='{self.sweep}'"}, "CHART")
-
-    def search_link(self, experiment_id: str, condition: str) -> str:
-        """To a table of those of its runs that meet the condition."""
-        search = f"tags.sweep='{self.sweep}' and {condition}"
-        return _runs("", experiment_id, {"searchFilter": search, "orderByKey": _NAME, "orderByAsc": True}, "TABLE")
+def curves_view(name: str, heading: str, search: str, metrics: Sequence[str]) -> str:
+    """A row of charts. Left to itself, the UI opens on the test scores."""
+    section = {"uuid": "curves", "name": heading, "display": True, "isReordered": True, "columns": len(metrics)}
+    charts = []
+    for metric in metrics:
+        chart = {"uuid": metric, "metricKey": metric, "type": "LINE", "metricSectionId": "curves", "xAxisKey": "step"}
+        is_batch_loss = metric == "train/loss"
+        smoothing = {"lineSmoothness": SMOOTHING if is_batch_loss else 0, "useGlobalLineSmoothing": False}
+        charts.append(chart | smoothing | {"scaleType": "linear"})
+    layout = {"compareRunSections": [section], "compareRunCharts": charts, "isAccordionReordered": True}
+    return _saved(name, {"searchFilter": search} | _BY_NAME | layout)
 
 
-def studies_view() -> str:
-    """A row for each study, newest first, with its leader."""
-    order = {"searchFilter": "tags.study LIKE '%'", "orderByKey": "attributes.start_time", "orderByAsc": False}
-    columns = {"selectedColumns": ["tags.`leader`", "tags.`advice`"]}
-    widths = {"attributes.`Run Name`": 420, "runDateAndNestInfo": 150, "tags.`leader`": 220, "tags.`advice`": 800}
-    return _saved("All studies", order | columns | {"columnOrder": list(widths), "columnWidths": widths})
+def table_view(name: str, search: str, widths: Mapping[str, int], order: Mapping[str, object] = _BY_NAME) -> str:
+    """A row for each run, with these tags."""
+    tags = {f"tags.`{tag}`": width for tag, width in widths.items()}
+    columns = {"attributes.`Run Name`": 420, "runDateAndNestInfo": 150} | tags
+    layout = {"selectedColumns": list(tags), "columnOrder": list(columns), "columnWidths": columns}
+    return _saved(name, {"searchFilter": search, **order, **layout})
 
 
-def studies_link(experiment_id: str) -> str:
-    return _runs("", experiment_id, {"viewStateShareKey": STUDIES}, "TABLE")
+def front_page(experiment_id: str) -> dict[str, str]:
+    """The experiment's tags. Its description is all that the UI shows to someone who comes with no link."""
+    link = view_link(experiment_id, STUDIES, "TABLE")
+    description = f"Made by runner. See [all studies]({link}), each with its advice.\n\n<!-- {SEAL} -->"
+    studies = table_view("All studies", "tags.study LIKE '%'", {"leader": 220, "advice": 800}, _NEWEST_FIRST)
+    return {DESCRIPTION: sealed(description), VIEW_TAG + STUDIES: studies}
 
 
-def all_runs_link(base: str, experiment_id: str) -> str:
+def view_link(experiment_id: str, key: str, mode: str) -> str:
+    return _runs(experiment_id, {"viewStateShareKey": key}, mode)
+
+
+def ranking_link(experiment_id: str, outline: Outline) -> str:
+    order = {"orderByKey": f"metrics.`{outline.metric}`", "orderByAsc": not outline.maximize}
+    return _runs(experiment_id, {"searchFilter": outline.search} | order, "CHART")
+
+
+def all_runs_link(experiment_id: str) -> str:
     """It sets the whole view, since a browser keeps what an earlier link set."""
-    order = {"searchFilter": "", "orderByKey": "attributes.start_time", "orderByAsc": False}
-    return _runs(base, experiment_id, order, "TABLE")
+    return _runs(experiment_id, {"searchFilter": ""} | _NEWEST_FIRST, "TABLE")
 
 
-def run_link(base: str, experiment_id: str, run_id: str, artifact: str = "") -> str:
-    page = f"experiments/{experiment_id}/runs/{run_id}"
-    if artifact:
-        page += f"/artifacts/{artifact}"
-    return _link(base, page, _FOR_MODELS)
+def run_link(experiment_id: str, run_id: str, artifact: str = "") -> str:
+    page = f"/artifacts/{artifact}" if artifact else ""
+    return f"#/experiments/{experiment_id}/runs/{run_id}{page}?{_FOR_MODELS}"
 
 
 def _saved(name: str, view: Mapping[str, object]) -> str:
     return sealed(json.dumps({**view, "lifecycleFilter": "Active", "startTime": "ALL", "name": name, "seal": SEAL}))
 
 
-def _runs(base: str, experiment_id: str, view: Mapping[str, object], mode: str) -> str:
+def _runs(experiment_id: str, view: Mapping[str, object], mode: str) -> str:
     texts = {key: json.dumps(value) if isinstance(value, bool) else value for key, value in view.items()}
     query = urlencode({"compareRunsMode": mode, **texts}, quote_via=quote)
-    return _link(base, f"experiments/{experiment_id}/runs", f"{_FOR_MODELS}&{query}")
-
-
-def _link(base: str, page: str, query: str) -> str:
-    """With no `base`, a link from one page of the UI to another."""
-    inner = f"#/{page}?{query}"
-    return f"{base.rstrip('/')}/{inner}" if base else inner
+    return f"#/experiments/{experiment_id}/runs?{_FOR_MODELS}&{query}"

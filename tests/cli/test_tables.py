@@ -92,6 +92,24 @@ def test_predict_keeps_text_as_text_and_counts_what_is_new(project):
     assert "would overwrite" in project.run("predict", project.latest, "new.csv", "-o", "new.csv", status=2)
 
 
+def test_predict_replaces_only_earlier_predictions_unless_it_is_forced(project):
+    files = {
+        "t.csv": "\n".join(["x,z,prediction", *(f"{n % 7},{n % 5},{n % 7 + n % 5 + n / 99}" for n in range(200))]),
+        "notes.txt": "Mine.",
+        "checked.csv": "prediction,right?\n3,yes",
+    }
+    for name, text in (files | {"new.csv": "id,x,z\na,1,2", "empty.csv": ""}).items():
+        project.write(name, text)
+    project.quick("data.path=t.csv", "data.target=prediction", "train.steps=5")
+    predict = ["predict", project.latest, "new.csv", "-o"]
+    for name, text in files.items():
+        assert "--force" in project.run(*predict, name, status=2)
+        assert (project.path / name).read_text() == text
+    for name, *options in (["out.csv", "--keep", "id"], ["out.csv"], ["empty.csv"], ["notes.txt", "--force"]):
+        project.run(*predict, name, *options)
+        assert list(read_csv(project.path / name)[0]) == [*options[1:], "prediction"]
+
+
 @pytest.mark.filterwarnings("error", "ignore::sqlalchemy.exc.SADeprecationWarning")  # of MLflow, making the store
 def test_a_name_with_brackets_or_other_letters_needs_no_quotes_and_no_warning(project):
     project.write(

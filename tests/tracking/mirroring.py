@@ -1,7 +1,9 @@
 """The writer's work, done in this process."""
 
+from runner.records.made import Made
 from runner.study.plan import Plan
 from runner.tracking.client import Client
+from runner.tracking.purge import purge
 from runner.tracking.study_mirror import StudyMirror
 from runner.tracking.tables import Tables
 
@@ -15,8 +17,8 @@ def both(uri):
     return tables, client
 
 
-def mirror_of(project, root, kind="tables", earlier_tags=None):
-    return StudyMirror(both(project.uri)[KINDS.index(kind)], root, Plan.load(root).outline, earlier_tags)
+def mirror_of(project, root, kind="tables"):
+    return StudyMirror(both(project.uri)[KINDS.index(kind)], root, Plan.load(root).outline)
 
 
 def deliver(study):
@@ -24,3 +26,7 @@ def deliver(study):
         pass
     list(study.closing_batches())
     return study
+
+
+def remove(project, root):
+    return purge(project.uri, Made(root))

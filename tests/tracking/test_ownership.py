@@ -10,15 +10,13 @@ import pytest
 from runner.records.made import Made
 from runner.records.summary import Summary
 from runner.study.plan import Plan
-from runner.tracking import edits, ownership
-from runner.tracking.labels import DESCRIPTION, NAME
-from runner.tracking.purge import purge
-from runner.tracking.schema import expected_tables
+from runner.tracking.labels import DESCRIPTION
+from runner.tracking.purge import Removal
+from runner.tracking.schema import expected
 from runner.tracking.store import ExperimentClosed
 from runner.tracking.views import VIEW_TAG
-from runner.tracking.writer import Removal
 from tests.commands import Project, assert_mirrored
-from tests.tracking.mirroring import KINDS, deliver, mirror_of
+from tests.tracking.mirroring import KINDS, deliver, mirror_of, remove
 from tests.tracking.others import (
     SWEEP,
     TINY,
@@ -37,10 +35,6 @@ def root(project, swept):
     return shutil.copytree(swept, project.path / "outputs" / "sweep")
 
 
-def remove(project, root):
-    return purge(project.uri, "runner", Plan.load(root).id, str(root))
-
-
 def execute(project, statement):
     with engine(project.uri).begin() as connection:
         connection.exec_driver_sql(statement)
@@ -50,19 +44,18 @@ def change_result(root, **changes):
     replace(Summary.load(root), **changes).save(Made(root))
 
 
-def forget_the_record(project, root):
-    """As format 2 left a folder and its runs."""
+def forget_the_record(root):
+    """As format 2 left a folder."""
     lines = [json.loads(line) for line in Made(root).path.read_text().splitlines() if line]
     kept = [line for line in lines if "runs" not in line] + [{"format": 2, "about": {"inferred": True}}]
     Made(root).path.write_text("".join(f"{json.dumps(line)}\n" for line in kept))
-    execute(project, f"DELETE FROM tags WHERE key IN ('{edits.DIGESTS}', '{ownership.PLACE}')")
 
 
 def test_the_expected_tables_are_those_without_which_mlflow_migrates(project):
     from mlflow.store.db.utils import Base
 
     project.client.search_registered_models()
-    assert expected_tables() == set(Base.metadata.tables)
+    assert set(expected().tables) == set(Base.metadata.tables)
 
 
 @pytest.mark.parametrize(
@@ -95,11 +88,10 @@ def test_no_sequence_of_commands_changes_what_others_made(project):
 @each_kind
 def test_what_a_person_wrote_stays_and_the_rest_is_brought_up_to_date(project, root, kind):
     client, study = project.client, deliver(mirror_of(project, root, kind))
-    experiment_id, run_id = study.store.experiment_id, study.main_run
+    experiment_id, run_id = study.store.experiment_id, study.study.run_id
     change_result(root, leader="second", description="Second.")
     deliver(mirror_of(project, root, kind))
     assert client.get_run(run_id).data.tags[DESCRIPTION].split("\n\n")[1] == "Second."  # below the links
-    assert "Second." in client.get_experiment(experiment_id).tags[DESCRIPTION]
 
     client.set_tag(run_id, DESCRIPTION, note := client.get_run(run_id).data.tags[DESCRIPTION] + " Ann agrees.")
     client.update_run(run_id, name="For the paper")
@@ -108,7 +100,7 @@ def test_what_a_person_wrote_stays_and_the_rest_is_brought_up_to_date(project, r
     theirs = {key: tags[key].replace("e", "E", 1) for key in (DESCRIPTION, VIEW_TAG + run_id)}
     for key, text in theirs.items():
         client.set_experiment_tag(experiment_id, key, text)
-    change_result(root, leader="third", description="Third.", curves=[])
+    change_result(root, leader="third", description="Third.", compared={})
     deliver(mirror_of(project, root, kind))
     run = client.get_run(run_id)
     assert (run.data.tags[DESCRIPTION], run.info.run_name, run.data.tags["leader"]) == (note, "For the paper", "third")
@@ -120,21 +112,8 @@ def test_what_a_person_wrote_stays_and_the_rest_is_brought_up_to_date(project, r
 @each_kind
 def test_a_note_that_is_written_while_the_trials_train_stays(project, root, kind):
     study = mirror_of(project, root, kind)
-    project.client.set_tag(study.main_run, DESCRIPTION, "Do not stop this.")
-    assert project.client.get_run(deliver(study).main_run).data.tags[DESCRIPTION] == "Do not stop this."
-
-
-@pytest.mark.parametrize(("note", "stays"), [("It was interrupted.", False), ("As before.", False), ("Mine.", True)])
-def test_an_older_releases_note_is_told_from_a_persons(project, root, note, stays):
-    run_id = deliver(mirror_of(project, root)).main_run
-    forget_the_record(project, root)
-    project.client.set_tag(run_id, DESCRIPTION, note)
-    project.client.set_tag(run_id, NAME, "Sweep of 2031-01-02 03:04:05")
-    deliver(mirror_of(project, root, earlier_tags={DESCRIPTION: "As before."}))
-    run = project.client.get_run(run_id)
-    assert (run.data.tags[DESCRIPTION] == note) == stays
-    assert run.info.run_name == Plan.load(root).outline.title
-    assert len(project.runs()) == 9
+    project.client.set_tag(study.study.run_id, DESCRIPTION, "Do not stop this.")
+    assert project.client.get_run(deliver(study).study.run_id).data.tags[DESCRIPTION] == "Do not stop this."
 
 
 def test_a_copy_of_our_run_is_not_ours(project, root):
@@ -145,30 +124,31 @@ def test_a_copy_of_our_run_is_not_ours(project, root):
     assert {run.info.run_id: run.info.status for run in project.runs()} == dict.fromkeys(copies, "RUNNING")
 
 
-def test_without_a_record_the_first_run_with_our_tags_is_ours(project, root):
-    run = project.client.get_run(deliver(mirror_of(project, root)).main_run)
-    forget_the_record(project, root)
-    copy = project.client.create_run(run.info.experiment_id, tags=run.data.tags).info.run_id
-    assert remove(project, shutil.copytree(root, project.path / "copy")) == Removal(elsewhere=9)
+def test_a_copy_stays_when_rm_is_repeated_after_it_has_deleted_the_originals(project, root):
+    deliver(mirror_of(project, root))
+    copies = {copy_run(project.client, run, "RUNNING") for run in project.runs()}
     assert remove(project, root) == Removal(deleted=9)
-    assert [run.info.run_id for run in project.runs()] == [copy]
+    project.run("rm", "--yes", root, "--tracking-uri", project.uri)
+    assert {run.info.run_id for run in project.runs()} == copies
 
 
-def test_a_run_that_was_made_just_before_the_writer_was_killed_is_ours(project, root):
-    record = Made(root).path.read_bytes()
-    run_id = mirror_of(project, root, "client").main_run
-    Made(root).path.write_bytes(record)
-    assert deliver(mirror_of(project, root, "client")).main_run == run_id
-    assert remove(project, root) == Removal(deleted=9)
+def test_runs_that_an_earlier_release_did_not_record_are_left_and_rm_says_so(project, root):
+    deliver(mirror_of(project, root))
+    forget_the_record(root)
+    earlier = {run.info.run_id: run.to_dictionary() for run in project.runs()}
+    deliver(mirror_of(project, root))
+    assert len(project.runs()) == 18
+    assert f"tags.sweep='{Plan.load(root).id}'" in project.run("rm", "--yes", root, "--tracking-uri", project.uri)
+    assert {run.info.run_id: run.to_dictionary() for run in project.runs()} == earlier
 
 
 def test_a_copy_leaves_the_originals_runs_and_a_moved_folder_takes_them(project, root, monkeypatch):
-    original = deliver(mirror_of(project, root)).main_run
+    original = deliver(mirror_of(project, root)).study.run_id
     description = project.client.get_run(original).data.tags[DESCRIPTION]
     copy = shutil.copytree(root, project.path / "copy")
     moved = root.rename(project.path / "hidden")
     change_result(copy, description="Another result.")
-    assert deliver(mirror_of(project, copy)).main_run != original
+    assert deliver(mirror_of(project, copy)).study.run_id != original
     assert project.client.get_run(original).data.tags[DESCRIPTION] == description
     assert remove(project, copy) == Removal(deleted=1, elsewhere=9)
 
@@ -176,7 +156,8 @@ def test_a_copy_leaves_the_originals_runs_and_a_moved_folder_takes_them(project,
         patch.setattr("socket.gethostname", lambda: "another")
         assert remove(project, copy.rename(root)) == Removal(elsewhere=9)
     assert remove(project, moved) == Removal(deleted=9)
-    assert not list(project.path.glob("outputs/artifacts/*"))
+    assert not [path for path in project.path.glob("outputs/artifacts/**/*") if path.is_file()]
+    assert not project.client.search_logged_models(["1"])
     assert dump(project.uri)["metrics"][1] == []
 
 
@@ -233,7 +214,7 @@ def test_rm_in_a_moved_or_copied_project_deletes_there_alone(tmp_path, empty_sto
     project = Project(carry(old.path, tmp_path / "new"))
     assert "3 run(s) in MLflow" in project.run("rm", "--yes", "mine")
     assert [run.to_dictionary() for run in project.runs()] == [before]
-    assert [path.name for path in project.path.glob("outputs/artifacts/*")] == [theirs]
+    assert [path.name for path in project.path.glob("outputs/artifacts/**/*.*")] == ["theirs.txt"]
     if carry is shutil.copytree:
         old.client.delete_run(theirs)
         assert all("config.yaml" in old.artifacts(run) for run in assert_mirrored(old, old.path / "mine"))

@@ -15,7 +15,7 @@ def test_sqlalchemy_is_given_the_true_path(tmp_path, folder):
 @pytest.mark.parametrize("version", ["1.4.54", "2.0.59"])
 def test_a_path_that_an_older_sqlalchemy_would_misread_is_refused(tmp_path, monkeypatch, version):
     monkeypatch.setattr(checks, "version", lambda _: version)
-    checks.check_store(sqlite_uri(tmp_path / "100%" / "mlflow.db"))
+    checks.check_store(sqlite_uri(tmp_path / "100%" / "mlflow.db"), print)
     for folder in ("a%20b", "why?"):
         with pytest.raises(InputError, match=r"needs SQLAlchemy 2\.1"):
-            checks.check_store(sqlite_uri(tmp_path / folder / "mlflow.db"))
+            checks.check_store(sqlite_uri(tmp_path / folder / "mlflow.db"), print)

@@ -50,7 +50,7 @@ def assert_tables_equal_mlflows_own_calls(uri, folder):
         assert Path(stores[1].client.download_artifacts(run_id, f"inner/{artifact.name}")).read_text() == "kept"
     assert stored[0] == stored[1]
     assert len(stored[0]["metrics"]) == 1200
-    assert sorted(stores[0].find("part", "3")) == sorted(stores[1].find("part", "3"))
+    assert stores[0].get([run_id, "0" * 32]) == stores[1].get([run_id, "0" * 32]) != []
 
 
 def _columns(connection, table):
@@ -91,7 +91,7 @@ def test_runs_have_short_names_say_how_they_ended_and_link_to_the_study(project,
     good, wild = runs["triangular2 lr=0.1 s0"], runs["linear lr=100000.0 s1"]
     assert (good.info.status, wild.info.status) == ("FINISHED", "FAILED")
     assert "Diverged" in wild.data.tags[labels.DESCRIPTION]
-    assert f"runs/{study.main_run}/artifacts/report.html" in good.data.tags[labels.DESCRIPTION]
+    assert f"runs/{study.study.run_id}?" in good.data.tags[labels.DESCRIPTION]
     (result,) = project.runs(f"tags.study = '{study.outline.sweep}'")
     assert "\n       1  linear " in result.data.tags[labels.DESCRIPTION]
     assert {"report.html", "results.csv"} <= project.artifacts(result)
@@ -153,6 +153,7 @@ def test_everything_follows_a_move_of_a_project_with_an_awkward_name(tmp_path, e
     for root in (first, project.latest):
         (run,) = assert_mirrored(project, root)
         assert "weights.npz" in project.artifacts(run)
+        assert project.client.list_logged_model_artifacts(run.outputs.model_outputs[0].model_id)
 
 
 def test_a_store_of_plain_files_is_refused(project):
@@ -164,3 +165,10 @@ def test_a_short_wait_does_not_cut_off_the_making_of_a_store(tmp_path):
     project = Project(tmp_path)
     project.run("tracking.wait_seconds=2", "train.steps=5")
     assert_mirrored(project, project.latest)
+
+
+def test_a_writer_that_cannot_import_mlflow_gives_its_error(tmp_path):
+    project = Project(tmp_path)
+    project.write("broken/mlflow/__init__.py", "raise ImportError('protobuf is too new')")
+    project.environment["PYTHONPATH"] = str(tmp_path / "broken")
+    assert "ImportError: protobuf is too new" in project.run("train.steps=5")
