@@ -102,6 +102,7 @@ def file(save):
             {},
             "1 title row(s), 1 row(s) of closing notes",
         ),
+        "files joined": (HEADER + lines([*ROWS[:20], NAMES, *ROWS[20:]]), {}, "1 row(s) that repeat the header"),
         "a title as wide as the header": ("Harvest,by plot,2024\n\n" + CLEAN, {}, "1 title row(s), 1 blank"),
         "a block of facts": ("Office:,Farm\nSaved:,2024-01-05\n" + CLEAN, {}, "2 title row(s)"),
         "facts below the names": (HEADER + "Saved,17-01-2024,\nNotes,,\n" + BODY, {}, "2 row(s) of units or notes"),

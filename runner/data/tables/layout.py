@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from runner.data.messages import Fault, Faults, joined, listed
 from runner.data.options import Dialect
@@ -99,6 +100,7 @@ def find_body(sheet: Sheet, header: Header, is_whole: Array, blanks: int) -> Arr
         stop -= remarks.count(range(stop - 1, start, -1))
     body = start + np.flatnonzero(is_whole[start:stop])
     ragged = stop - start - len(body)
+    is_header = _repeats_header(sheet)[body]
     if ragged and not dialect.skip_ragged:
         advice = f"data.skip_ragged leaves out the {ragged:,} such row(s). Or mend them: is the file cut off?"
         Faults([*sheet.faults, Fault(f"{_ragged(sheet, is_whole, start)}. {advice}", skip_ragged=True)]).refuse(dialect)
@@ -107,12 +109,21 @@ def find_body(sheet: Sheet, header: Header, is_whole: Array, blanks: int) -> Arr
         "title row(s)": header.titles + (dialect.skip_rows or 0),
         f"row(s) of units or notes ({remarks.quoted(range(start)[:1])})": start,
         "row(s) with another number of cells": ragged,
+        "row(s) that repeat the header": int(is_header.sum()),
         f"row(s) of closing notes ({remarks.quoted(range(stop, sheet.rows)[-1:])})": sheet.rows - stop,
         "blank row(s)": blanks,
     }
     if skipped := [f"{count:,} {what}" for what, count in counts.items() if count]:
         sheet.notes.append(f"skipped {joined(skipped)} in {sheet.origin}")
-    return body
+    return body[~is_header]
+
+
+def _repeats_header(sheet: Sheet) -> Array:
+    """Which rows do, as where files were joined. The last names tell, since the first may follow a byte-order mark."""
+    named = [(position, name) for position, name in enumerate(sheet.names) if name and not is_number(name)][-2:]
+    texts = [(pc.utf8_trim_whitespace(sheet.fetch(position).cast("string")), name) for position, name in named]
+    matches = [np.asarray(pc.equal(cells, name).fill_null(False)) for cells, name in texts]
+    return np.logical_and(*matches) if len(matches) == 2 else np.zeros(sheet.rows, bool)
 
 
 def _ragged(sheet: Sheet, is_whole: Array, start: int) -> str:

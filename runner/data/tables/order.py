@@ -63,8 +63,11 @@ def _neighbours_correlation(y: Array, has_classes: bool) -> float:
 
 def _times(cells: Cells) -> Array:
     """The column's dates, or its numbers if it is named like a time. Empty if it has neither."""
-    times = cells.times if cells.words else cells.numbers if is_named_like_a_time(cells.name) else None
-    if times is None or (cells.words and "time" not in parts_of(times)):  # which times of day lack
+    if cells.words and cells.times is not None and "time" in parts_of(cells.times):  # which times of day lack
+        times = cells.times
+    elif not cells.words and is_named_like_a_time(cells.name):
+        times = cells.numbers
+    else:
         return np.zeros(0)
     return np.asarray(times[~np.isnan(times)])
 
