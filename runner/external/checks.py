@@ -18,9 +18,11 @@ from runner.logs.scores import is_higher_better
 CHANCE = 0.01  # below which a column is taken to move the score
 MOST_VALUES = 50  # of a column whose effect is tested
 MOST_NAMES = 6
+FEWEST_POINTS = 5  # that make a trend
 _SETTING = re.compile(r"^(params|config) |\b(lr0?|learning ?rate|wd|weight ?decay|batch( ?size)?|momentum|dropout)$")
 _NO_SETTING = re.compile(
-    r"seed\b|\b(id|best|score|time|runtime|duration|seconds|unnamed)\b|^(number|index|rank|epoch)$"
+    r"seed\b|\b(best|score|time|runtime|duration|seconds|unnamed)\b"
+    r"|\b(p?id|number|index|idx|port|epoch)$|^(local )?rank$"
 )
 
 
@@ -37,8 +39,6 @@ def require_one_row_each(runs: Runs, request: Request, columns: Columns) -> None
     """No two rows may share a run's name or, where runs are paired, a seed."""
     table, ids = runs.table, _ids(runs.table, columns)
     is_paired = columns.seed is not None and request.paired is not False
-    if not (ids or columns.seed):
-        return
     names = [] if is_paired else [*ids, *table.columns.intersection([SOURCE])]
     key = list(dict.fromkeys([*columns.settings, *names]))
     group = _groups(table, key)
@@ -46,14 +46,14 @@ def require_one_row_each(runs: Runs, request: Request, columns: Columns) -> None
     if twins.empty:
         return
     others = [column for column in table if column not in (*key, *ids, columns.score)]
-    differing = [each for each in others if _as_labels(twins, [each])[each].groupby(group).nunique().max() > 1]
-    clocks = [each for each in differing if _is_clock(twins[each], group) and not _SETTING.search(_words(each))]
-    if not (is_paired or ids or (clocks and len(twins) > 4 * group[twins.index].nunique())):
+    clocks = _clocks(twins, others, group)
+    if not (is_paired or ids or (clocks and _has_trend(twins[columns.score], group))):
         return
 
     first = ", ".join(f"{column}={label(twins[column].iloc[0])}" for column in key)
+    differing = [each for each in others if _as_labels(twins, [each])[each].groupby(group).nunique().max() > 1]
     settings = [each for each in differing if _may_be_setting(runs, each) and _is_like_setting(runs, each)]
-    offers = [request.offer(f"the rows are points of curves, in order of {each}", step=each) for each in clocks[:2]]
+    offers = _step_offers(clocks, request)
     own_runs: dict[str, Any] = {"paired": False} if is_paired else {}
     dropped = [*settings, *(ids if _groups(table, [*key, *ids]).duplicated().any() else ())]
     own_runs |= {"ignore": dropped or clocks} if dropped or (clocks and not is_paired) else {}
@@ -83,9 +83,7 @@ def require_alike(runs: Runs, request: Request, columns: Columns) -> None:
         elif 2 * extra_values <= spare_runs:
             harmless.append(column)
     if unlike:
-        clocks = [each for each in unlike if _is_clock(table[each], group) and not _SETTING.search(_words(each))]
-        offers = [request.offer(f"the rows are points of curves, in order of {each}", step=each) for each in clocks[:2]]
-        offers += _offers_for(unlike, table, request)
+        offers = [*_step_offers(_clocks(table, unlike, group), request), *_offers_for(unlike, table, request)]
         offers.append(request.offer("judge each candidate by its mean over all those runs", ignore=unlike))
         problem = (
             f"runs of one candidate differ in {_listed(unlike)}, and not only by chance. To judge a search by its best "
@@ -94,6 +92,10 @@ def require_alike(runs: Runs, request: Request, columns: Columns) -> None:
         raise Question("rows", problem, offers)
     if harmless:
         runs.notes.append(f"Runs of one candidate differ in {_listed(harmless)}, with no clear effect on the score.")
+
+
+def _step_offers(clocks: Sequence[str], request: Request) -> list[Offer]:
+    return [request.offer(f"the rows are points of curves, in order of {each}", step=each) for each in clocks[:2]]
 
 
 def _offers_for(settings: list[str], table: DataFrame, request: Request) -> list[Offer]:
@@ -136,8 +138,18 @@ def _goes_with_seed(table: DataFrame, cells: Any, columns: Columns) -> bool:
     return bool(by_seed.nunique().max() == 1 and by_seed.size().median() > 1)
 
 
-def _is_clock(cells: Any, group: Any) -> bool:
-    return pd.api.types.is_numeric_dtype(cells) and bool(cells.astype(float).groupby(group).diff().min() > 0)
+def _clocks(table: DataFrame, names: Sequence[str], group: Any) -> list[str]:
+    """The columns that rise from row to row, and are by their names neither settings nor scores."""
+    numbers = table[list(names)].select_dtypes("number").astype(float)
+    rising = numbers.columns[numbers.groupby(group).diff().min() > 0]
+    return [each for each in rising if not _SETTING.search(_words(each)) and is_higher_better(each) is None]
+
+
+def _has_trend(scores: Any, group: Any) -> bool:
+    """Whether the scores of each group's rows mostly rise, or mostly fall, as those of a curve do."""
+    own = scores.groupby(group)
+    ranks, places = own.rank(pct=True), (own.cumcount() + 1) / own.transform("size")
+    return bool(own.size().median() >= FEWEST_POINTS and ranks.nunique() > 1 and abs(ranks.corr(places)) > 0.7)
 
 
 def _chance(table: DataFrame, cells: Any, group: Any, columns: Columns) -> float:

@@ -3,19 +3,18 @@
 import contextlib
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import pandas as pd
 
-from runner.external.request import SEED, Offer, Question, Request
+from runner.external.request import SEED, Question, Request
 from runner.external.runs import RUN_NAMES, DataFrame, Runs, column_like, first_column, folded
 from runner.settings import InputError, suggest
 
 STATE_NAMES = ("state", "status")
 MOST_LISTED = 40
-_SEED_NAMES = (SEED, "random_seed", "seed_everything", "random_state")
 
 
 @dataclass(frozen=True)
@@ -33,15 +32,11 @@ class Columns:
         """Only the column that is called "seed" may be absent, or be put to another use."""
         if not request.candidate:
             raise InputError("name at least one column for the candidate")
-        try:
-            candidates = _required(runs, request.candidate, "candidate")
-            score = require_column(runs, request.score, "score")
-        except InputError as error:
-            raise Question("columns", f"{error}.", list(_other_readings(runs.table, request))) from None
+        candidates, score = _candidates(runs, request), _score(runs, request)
         data_sets, settings = _required(runs, request.across, "data sets"), _required(runs, request.tuned, "tuning")
         seed = request.seed
         if seed == SEED:
-            seed = first_column(runs.table, _SEED_NAMES)
+            seed = column_like(runs.table, SEED)
             seed = None if seed in [*candidates, *data_sets, *settings] else seed
         elif seed is not None:
             seed = require_column(runs, seed, "seed")
@@ -73,19 +68,39 @@ def _required(runs: Runs, names: Sequence[str], role: str) -> list[str]:
     return list(dict.fromkeys(require_column(runs, name, role) for name in names))
 
 
-def _other_readings(table: DataFrame, request: Request) -> Iterator[Offer]:
-    """Where the candidate or the score may be, if no column has its name."""
-    absent = [name for name in request.candidate if not column_like(table, name)]
-    if not column_like(table, request.score):
-        places = [column for column in table if folded(column).endswith("/" + folded(request.score))]
-        for column in places[:MOST_LISTED]:
-            yield request.offer(f"the first run's is {label(table[column].iloc[0])}", score=column)
-        if absent and not places and not request.wide:
-            yield request.offer("each column of numbers is a candidate", wide=True)
-    if len(absent) == 1 and absent[0].isidentifier() and request.pattern is None:
-        pattern = rf"(?P<{absent[0]}>[^/]+?)[-_/]*(?:seed|run|version|(?<=[-_])s)?[-_=]?(?P<seed>\d+)(?:[./]\D*)?$"
-        if (names := first_column(table, RUN_NAMES)) and (found := re.search(pattern, str(table[names].iloc[0]))):
-            yield request.offer(f"{found.string} is {found[1]}, with the seed {found[2]}", pattern=pattern)
+def _candidates(runs: Runs, request: Request) -> list[str]:
+    """If no column has their name, they may be in the header, or in the names of the runs."""
+    table = runs.table
+    try:
+        return _required(runs, request.candidate, "candidate")
+    except InputError as error:
+        problem, offers = f"{error}.", []
+    if not (column_like(table, request.score) or request.wide or runs.fetchers):
+        offers.append(request.offer("each column of numbers is a candidate", wide=True))
+    if (names := first_column(table, RUN_NAMES)) and request.pattern is None:
+        first = str(table[names].iloc[0])
+        problem += f" A pattern can read it from the names of the runs, such as {first}."
+        absent = next(name for name in request.candidate if not column_like(table, name))
+        pattern = rf"(?P<{absent}>[^/]+?)[-_/]*(?:seed|run|version)?[-_=]?(?P<seed>\d+)(?:[./]\D*)?$"
+        if absent.isidentifier() and absent != SEED and (found := re.search(pattern, first)):
+            offers.append(request.offer(f"that run is {found[1]}, with the seed {found[2]}", pattern=pattern))
+    raise Question("candidate", problem, offers)
+
+
+def _score(runs: Runs, request: Request) -> str:
+    """A metric goes before a param of its name. One that several places hold is known only with its place."""
+    table, name = runs.table, request.score
+    places = [column for column in table if folded(column).endswith(f"/{folded(name)}")]
+    if f"metrics.{name}" in table:
+        return f"metrics.{name}"
+    if places and not column_like(table, name):
+        offers = [request.offer(f"its mean is {_mean(table[each]):.4g}", score=each) for each in places[:MOST_LISTED]]
+        raise Question("score", f"{runs.name} has {name} as {', '.join(places[:MOST_LISTED])}.", offers)
+    return require_column(runs, name, "score")
+
+
+def _mean(cells: Any) -> float:
+    return float(pd.to_numeric(cells, errors="coerce").mean())
 
 
 def label(value: object) -> str:

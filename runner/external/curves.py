@@ -30,8 +30,11 @@ def one_row_each(runs: Runs, request: Request, settings: Sequence[str] = (), sco
     """
     rows = runs.table
     step = require_column(runs, request.step, "step") if request.step else step_column(rows)
-    if step is None or step in settings or not pd.api.types.is_numeric_dtype(rows[step]):
+    if step is None or step in settings or rows[step].nunique() < 2:
         return
+    if not pd.api.types.is_numeric_dtype(rows[step]):
+        raise InputError(f"each {step} must be a number, to put the points of a curve in order")
+    rows = _counted_across_epochs(rows, step)
     key = _run_columns(rows, step, settings, score)
     if not (request.step or _are_curves(rows, step, key)):
         return
@@ -49,6 +52,14 @@ def one_row_each(runs: Runs, request: Request, settings: Sequence[str] = (), sco
     runs.notes.append(f"Took {len(rows):,} rows for the curves of {counted(len(runs.table))}, in order of {step}.")
 
 
+def _counted_across_epochs(rows: DataFrame, step: str) -> DataFrame:
+    """Where the steps begin again in each epoch."""
+    epoch = first_column(rows.select_dtypes("number"), EPOCH_NAMES)
+    if epoch in (None, step) or rows.groupby(epoch)[step].min().nunique() > 1:
+        return rows
+    return rows.assign(**{step: rows[step] + rows[epoch].fillna(0) * (rows[step].max() + 1)})
+
+
 def _run_columns(rows: DataFrame, step: str, settings: Sequence[str], score: str | None) -> list[str]:
     """The columns that tell runs apart: names, seeds and text, and then numbers for as long as curves still clash."""
     ids = [*id_columns(rows), *filter(None, (column_like(rows, name) for name in (SEED, SOURCE)))]
@@ -59,15 +70,17 @@ def _run_columns(rows: DataFrame, step: str, settings: Sequence[str], score: str
         and column not in (score, first_column(rows, STATE_NAMES))
     ]
     key = list(dict.fromkeys([*settings, *ids, *texts]))
-    others = rows.select_dtypes(["number", "bool"]).columns.difference([*key, step, score], sort=False)
+    clocks = [column_like(rows, name) for name in _STEP_NAMES]
+    others = [each for each in rows.select_dtypes(["number", "bool"]) if each not in (*key, *clocks, step, score)]
+    has_clashes = _clashes(rows, step, key).any()
     for column in sorted(others, key=lambda each: rows[each].nunique()):
-        if not _clashes(rows, step, key).any():
+        if not has_clashes or rows[column].nunique() > len(rows) / 2:
             break
         values = _groups(rows, key)[column].transform("nunique")
         at_once = _groups(rows, [*key, step])[column].transform("nunique").groupby(_groups(rows, key).ngroup())
-        is_side_by_side = values.gt(1).any() and (values == at_once.transform("max")).all()  # a metric's values move on
-        if is_side_by_side and rows[column].nunique() <= len(rows) / 2:
+        if values.gt(1).any() and (values == at_once.transform("max")).all():  # side by side: a metric's move on
             key.append(column)
+            has_clashes = _clashes(rows, step, key).any()
     return key
 
 

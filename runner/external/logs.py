@@ -10,6 +10,7 @@ from runner.external.experiments import has_diverged, reason_to_leave_out
 from runner.external.runs import NO_CURVE, RUN, RUN_ID, DataFrame, Logged, Runs, logged_frame
 from runner.logs import files
 from runner.logs.runs import EVENTS, Curve, Run, agreed, runs_in
+from runner.settings import InputError, suggest
 
 
 def read_logs(path: Path, *, is_alone: bool = True, experiment: str | None = None) -> Runs:
@@ -17,9 +18,7 @@ def read_logs(path: Path, *, is_alone: bool = True, experiment: str | None = Non
     root = path.resolve()
     tree = files.scan(root) if root.is_dir() else files.Tree(root, [root], [], [])
     kept, left_out = [], collections.Counter[str]()
-    for run in runs_in(tree, is_collection=is_alone):
-        if experiment not in (None, run.settings.get("experiment")):
-            continue
+    for run in _of_experiment(list(runs_in(tree, is_collection=is_alone)), experiment):
         if reason := reason_to_leave_out(run.state, run.settings) if run.curves else "without any numbers":
             left_out[reason] += 1
         else:
@@ -42,6 +41,13 @@ def read_logs(path: Path, *, is_alone: bool = True, experiment: str | None = Non
         if length == 1 and not found.is_setting.get(metric):  # a file of results may hold the rate beside the score
             found.is_setting.pop(metric, None)
     return found
+
+
+def _of_experiment(runs: list[Run], experiment: str | None) -> list[Run]:
+    names = {str(run.settings.get("experiment")) for run in runs}
+    if experiment not in (None, *names):
+        raise InputError(f"the store has no runs of an experiment {experiment!r}. {suggest(str(experiment), names)}")
+    return [run for run in runs if experiment in (None, run.settings.get("experiment"))]
 
 
 def _named_curves(runs: Sequence[Run]) -> list[dict[str, Curve]]:

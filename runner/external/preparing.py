@@ -65,7 +65,7 @@ def _prepare(request: Request, runs: Runs) -> Prepared:
     lacks = {data_set.name: _lack(data_set, columns, baseline) for data_set in found}
     if all(lacks.values()):
         cause = next(iter(lacks.values()), "no run is left")
-        raise InputError(" ".join([f"no verdict can be given: {cause}.", *runs.sentences]))
+        raise InputError("\n".join([f"no verdict can be given: {cause}.", *runs.sentences]))
     runs.left_out += [f"{name}, where {lack}" for name, lack in lacks.items() if lack]
     found = [data_set for data_set in found if not lacks[data_set.name]]
     _require_a_common_data_set(found)
@@ -96,7 +96,7 @@ def _asking(steps: Callable[[Request, Runs], T], request: Request) -> T:
     except Question as question:
         if offers := [offer for offer in question.offers if settles(offer, question.topic)]:
             raise Question(question.topic, question.problem, offers) from None
-        besides = [getattr(error, "problem", str(error)) for error in refusals[:1] if question.topic != "columns"]
+        besides = [getattr(error, "problem", str(error)) for error in refusals[:1] if question.topic != "candidate"]
         raise InputError("\nBesides, ".join([question.problem, *besides])) from None
 
 

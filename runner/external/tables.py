@@ -111,6 +111,8 @@ def from_object(given: Any) -> Runs:
     table = table.rename(columns=lambda name: str(name).strip()).dropna(how="all").reset_index(drop=True)
     if table.columns.has_duplicates:
         raise InputError(f"the table needs one column called {table.columns[table.columns.duplicated()][0]}, not two")
+    for column in table.columns[table.dtypes == np.dtype(object)]:
+        table[column] = table[column].where(table[column].map(pd.api.types.is_hashable), table[column].map(str))
     runs = Runs.of_frame(given, table)
     runs.leave_out(summary_rows(from_columns(runs.name, table)), _SUMMARIES, "row")
     return runs

@@ -43,9 +43,8 @@ def runs_in(tree: Tree, outer: Sequence[Path] = (), *, is_collection: bool = Fal
     inner = [child for child in tree.children if not _is_part(child)]
     has_events = any(tensorboard.is_log(log.name) for log in tree.logs)
     has_files = bool(tree.logs or tree.settings or len(inner) < len(tree.children))
-    holds_runs = _is_series([child.path for child in inner]) or sum(bool(child.settings) for child in inner) > 1
     texts = [] if has_events or tree.is_mlflow_run else [log for log in tree.logs if not SNAPSHOT.search(log.stem)]
-    if inner and (is_collection or not has_files or (holds_runs and not has_events)):
+    if inner and (is_collection or not has_files or (_holds_runs(inner) and not has_events)):
         for child in tree.children:
             yield from runs_in(child, [*outer, *tree.settings])
     elif _is_series(texts) and (is_collection or not tree.settings):
@@ -89,6 +88,16 @@ class _Growing:
 
     def curve(self) -> Curve:
         return Curve(np.asarray(self.steps), np.asarray(self.values))
+
+
+def _holds_runs(folders: Sequence[Tree]) -> bool:
+    """Whether they are a series, or have settings of their own, or hold a series that has."""
+    below = (tree.children for folder in folders for tree in folder.walk())
+    return (
+        _is_series([folder.path for folder in folders])
+        or sum(bool(folder.settings) for folder in folders) > 1
+        or any(_is_series([child.path for child in children if child.settings]) for children in below)
+    )
 
 
 def _is_series(paths: Sequence[Path]) -> bool:

@@ -210,6 +210,14 @@ def test_the_last_class_or_fold_of_a_table_is_not_the_runs_score(shell):
     assert list(shell.ask(BY_LOSS)) == ["--score fold=0/val_loss", "--score fold=1/val_loss"]
 
 
+def test_a_setting_may_have_the_name_of_the_score(shell):
+    for number, (optimizer, seed, end) in enumerate(RUNS):
+        write(f"runs/{optimizer}/config.yaml", f"optimizer: {optimizer}\nloss: mse\n")
+        write(f"runs/{optimizer}/logs/version_{number}/hparams.yaml", f"seed: {seed}\n")
+        write_csv(f"runs/{optimizer}/logs/version_{number}/metrics.csv", "epoch,loss", [(0, "NA"), (1, 9), (2, end)])
+    assert shell.scores("runs --candidate optimizer --score loss --paired") == RIGHT
+
+
 def test_a_filtered_dataframe_keeps_its_curves(shell):
     write_all(lightning_csv)
     runs = runner.read_runs("runs")

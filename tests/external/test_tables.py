@@ -62,6 +62,17 @@ class TestCurves:
         table.assign(logged=pd.date_range("2020", periods=len(table), freq="min")).to_csv("runs.csv")
         assert shell.scores(self.LINE) == {"slow": (0.198, 3), "fast": (0.305, 3)}
 
+    def test_rows_with_no_names_and_a_clock_of_their_own_ask(self, shell):
+        table = pd.read_csv("curves_by_epoch.csv").query("run in ['slow0', 'fast0']")[["schedule", "val_loss"]]
+        table.assign(elapsed=np.arange(len(table)) * 1.7).to_csv("runs.csv", index=False)
+        assert shell.run(self.LINE) == 2
+        assert "elapsed" in shell.said
+
+    def test_steps_that_begin_again_in_each_epoch(self, shell):
+        rows = [(n, s, e, i, end + 8 - 3 * e - i) for n, s, end in RUNS for e in range(3) for i in range(3)]
+        write_csv("runs.csv", "optimizer,seed,epoch,iter,val_loss", rows)
+        assert shell.scores(f"runs.csv {BY_LOSS} --unpaired") == RIGHT
+
     def test_two_curves_are_two_runs_and_no_verdict(self, shell):
         rows = [(model, epoch, 0.1 * epoch + gap) for model, gap in (("n", 0), ("s", 0.1)) for epoch in range(1, 9)]
         write_csv("runs.csv", "model,     epoch,   metrics/mAP50(B)", rows)
