@@ -41,7 +41,7 @@ def cards() -> list[str]:
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return [card for card in visible.split(",") if card not in ("", "-1")]
     with contextlib.suppress(OSError, subprocess.CalledProcessError):
-        return subprocess.check_output(["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], text=True).split()
+        return subprocess.check_output(["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"], text=True).split()
     return []
 
 
@@ -65,6 +65,8 @@ def share(place: int, workers: int, gpus: int | None = None) -> dict[str, str]:
         variables["CUDA_VISIBLE_DEVICES"] = ",".join(cards()[place * gpus : (place + 1) * gpus])
     elif cards() and workers > 1:
         variables["CUDA_VISIBLE_DEVICES"] = cards()[place % len(cards())]
+    if "CUDA_VISIBLE_DEVICES" in variables and "CUDA_VISIBLE_DEVICES" not in os.environ:
+        variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # as nvidia-smi counts them. Some launchers take only indices
     return variables
 
 

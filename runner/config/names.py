@@ -8,7 +8,7 @@ from hydra.errors import HydraException
 
 from runner.overrides import as_text, key_of
 
-PATHS = ("data.path", "data.test_path", "data.dir", "hydra.run.dir", "hydra.sweep.dir")
+PATHS = ("data.path", "data.test_path", "data.dir", "model.logs", "hydra.run.dir", "hydra.sweep.dir")
 NAMES = ("data.target", "data.group", "data.order_by", "data.sheet")
 LISTS_OF_NAMES = ("data.exclude", "data.categorical")
 

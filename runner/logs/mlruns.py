@@ -1,6 +1,7 @@
 """MLflow's plain files, as any version of it writes them: `mlruns/EXPERIMENT/RUN/`."""
 
 import contextlib
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +19,8 @@ _STATES = {"1": "RUNNING", "2": "SCHEDULED", "3": "FINISHED", "4": "FAILED", "5"
 def variables(folder: Path) -> dict[str, str | None]:
     """Those that send a script's calls to `folder`. None: the variable must not be set."""
     ours = {"MLFLOW_TRACKING_URI": (folder / NAME).as_uri(), "MLFLOW_ALLOW_FILE_STORE": "true"}
+    if registry := os.environ.get("MLFLOW_REGISTRY_URI") or os.environ.get("MLFLOW_TRACKING_URI"):
+        ours["MLFLOW_REGISTRY_URI"] = registry  # or it would follow the other, and hold no models
     return ours | dict.fromkeys(["MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID"])
 
 

@@ -49,7 +49,7 @@ def summarise(values: Sequence[float], summary: Summary = "last", *, maximize: b
     return float(sum(last) / len(last))
 
 
-def has_finished(step: int | None = None, steps: int | None = None, state: str | None = None) -> bool:
+def has_finished(step: float | None = None, steps: float | None = None, state: str | None = None) -> bool:
     """Whether a run counts, that got to `step` of `steps` and whose tool left it in `state`. None: it is not known.
 
     A step may count from 0, so step 89 is the ninetieth.

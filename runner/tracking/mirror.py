@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from runner.records import mlruns
+from runner.logs import mlruns
 from runner.records.files import Damaged, as_json, read_json
 from runner.records.folder import OUTPUT, About, Folder
 from runner.records.made import InTheWay, Made

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
-from runner.logs.scores import is_higher_better
-from runner.metrics import Metric
+from runner.logs.patterns import has_one_slot, is_pattern
+from runner.logs.places import KEPT_VALUES
 from runner.overrides import PEAK_KEYS, USERS_KEYS, key_of
 from runner.settings import InputError, SettingError
 from runner.training import source
@@ -45,12 +45,15 @@ class Command(Program):
 
     command: tuple[str, ...] = ()
     scores: Mapping[str, str] | None = field(default=None, kw_only=True)  # our names, with the script's
+    logs: str | None = field(default=None, kw_only=True)
 
     kind: ClassVar[str] = "command"
 
     def __post_init__(self) -> None:
         if isinstance(self.command, list | tuple):
             object.__setattr__(self, "command", tuple(map(_as_argument, self.command)))
+        if isinstance(self.logs, os.PathLike):
+            object.__setattr__(self, "logs", os.fspath(self.logs))
         super().__post_init__()
 
     def check(self) -> None:
@@ -59,6 +62,10 @@ class Command(Program):
         for ours, theirs in (self.scores or {}).items():
             if not (is_name(ours) and "/" in ours and isinstance(theirs, str) and theirs):
                 raise SettingError("scores", self.scores, "our names with the script's, as in {val/loss:eval_loss}")
+            if is_pattern(theirs) and not has_one_slot(theirs):
+                raise SettingError("scores", self.scores, "a name, or a pattern with one {} and * for other numbers")
+        if isinstance(self.summary, int) and self.summary > KEPT_VALUES:
+            raise SettingError("summary", self.summary, f"last, best, or a number up to {KEPT_VALUES:,}")
         if taken := [name for name in (*KEYS, *PATHS) if name in self.settings and name != "epochs"]:
             raise SettingError(
                 "settings", dict(self.settings), f"without {taken[0]}, since runner fills {{{taken[0]}}}"
@@ -125,11 +132,13 @@ class Command(Program):
     def digest(self) -> str:
         return source.of_command(self.command)
 
-    def warnings(self, metric: Metric, overrides: Sequence[str]) -> list[str]:
-        found = super().warnings(metric, overrides)
-        theirs = (self.scores or {}).get(metric.val, "")
-        if not found and is_higher_better(theirs) not in (None, metric.maximize):
-            found.append(f"{theirs} is read as {metric.val}, of which {metric.direction}. Give it a name that fits")
+    def own_name(self, name: str) -> str:
+        """A pattern may hold the labels of other numbers, so it says nothing."""
+        theirs = (self.scores or {}).get(f"val/{name}", "")
+        return "" if is_pattern(theirs) else theirs
+
+    def warnings(self, overrides: Sequence[str]) -> list[str]:
+        found = []
         interpolated = " ".join(text for text in overrides if "${" in text)
         for key in dict.fromkeys(map(key_of, overrides)):
             is_setting = key.startswith((USERS_KEYS, "optimizer.", "schedule.", "train.")) and "_target_" not in key

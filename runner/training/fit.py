@@ -45,7 +45,8 @@ class FunctionTrainer(Trainer):
         with contextlib.suppress(Interrupted):
             for run in runs:
                 if not run.folder.is_finished:
-                    run.folder.finish(_fit(run, stop))
+                    with outcomes.failing_on_mistakes(run):
+                        run.folder.finish(_fit(run, stop))
 
     def remedy(self, setting: str) -> str:
         return _REMEDIES[setting]
@@ -90,11 +91,13 @@ def _fit(run: Run, stop: Stop) -> Outcome:
             f"your function returned no {run.trial.metrics[0].val}, only {', '.join(scores) or 'an empty mapping'}. "
             f"Return it, {_example(run.trial)}, or set metric=val/NAME to rank by another score"
         )
-    mistakes = _wrong_length(followed, program)
-    if mistakes and "candidate" in run.trial.tags:
-        raise InputError(mistakes[0])
+    _require_length(followed, program)
+    if program.summary != "last":
+        summaries = _summaries(run, program)
+        rows |= {name: np.array(score) for name, score in summaries.items()}
+        scores |= summaries
     _save_rows(run, rows)
-    outcome = outcomes.completed(last_step, scores, mistakes, time.monotonic() - began)
+    outcome = outcomes.completed(last_step, scores, time.monotonic() - began)
     return replace(outcome, baseline=_baseline(run.trial, scores))
 
 
@@ -152,12 +155,24 @@ def _followed(schedule: Rates) -> Rates:
     return next((each for each in options if each.usage.steps is not None), options[0])
 
 
-def _wrong_length(rates: Rates, program: Function) -> list[str]:
+def _summaries(run: Run, program: Function) -> dict[str, float]:
+    """Of the scores that the function logged as it went."""
+    metric, curves = run.trial.metrics[0], {}
+    for name in (metric.val, metric.test):
+        steps, values = run.folder.points.curve(name)
+        if len(steps) > 1:
+            curves[name] = values[np.argsort(steps, kind="stable")].tolist()
+    if metric.val not in curves:
+        raise InputError(f"model.summary={program.summary} needs a curve: log {metric.val} with trial.log as it trains")
+    return outcomes.summarised(run.trial, program.summary, curves)
+
+
+def _require_length(rates: Rates, program: Function) -> None:
     taken, planned = rates.usage.steps, len(rates)
     if taken is None or not np.ptp(rates.values) or abs(taken - planned) <= LENGTH_TOLERANCE * planned + 1:
-        return []
+        return
     if taken < planned and program.stops_early:
-        return []
+        return
     text = (
         f"your function took {taken:,} steps of a schedule that has {planned:,}, so it did not follow that schedule. "
         "Step the scheduler once after each update, and if the number of updates is your trainer's own, as with "
@@ -165,7 +180,7 @@ def _wrong_length(rates: Rates, program: Function) -> list[str]:
     )
     if taken < planned:
         text += ". If it stops early on purpose, set model.stops_early=true"
-    return [text]
+    raise InputError(text)
 
 
 def _record_scores(curves: CurveWriter, last_step: int, scores: Mapping[str, float]) -> None:

@@ -16,7 +16,6 @@ _DIRECTORIES: dict[str, Path] = {}  # where a function's module went as it was i
 @dataclass(frozen=True, kw_only=True)
 class Function(Program):
     fn: str | None = None
-    stops_early: bool = False
 
     kind: ClassVar[str] = "function"
 

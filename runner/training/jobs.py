@@ -17,6 +17,7 @@ from runner.records.tuning import CohortRecord
 from runner.settings import InputError
 from runner.training import loop
 from runner.training.keepers import RecordKeeper, TuningTrial
+from runner.training.outcomes import last_words
 from runner.training.run import Run
 from runner.training.stop import Stop
 from runner.training.trainer import Trainer
@@ -126,7 +127,7 @@ class FolderJob(Job):
         if not (self.trainer.runs_users_code and self.has_begun and unfinished):
             return False
         folder = unfinished[0]
-        folder.finish(Outcome("failed", folder.outcome().step, error=f"{self.trainer.last_words(folder)}{error}\n"))
+        folder.finish(Outcome("failed", folder.outcome().step, error=f"{last_words(folder)}{error}\n"))
         return True
 
 

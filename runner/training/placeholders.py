@@ -1,6 +1,7 @@
 """What a command's placeholders stand for in a trial, and whether they carry all that sets the trials apart."""
 
 import collections
+import glob
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from runner.overrides import USERS_KEYS, flatten
 from runner.records.folder import RATES, Folder
 from runner.settings import InputError, suggest
-from runner.training.command import GROUPS, KEYS, PATHS, Command, wanted_for
+from runner.training.command import GROUPS, KEYS, PATHS, Command, filled, placeholders_in, wanted_for
 from runner.training.trial import SHORTENED, Trial
 
 
@@ -35,7 +36,7 @@ def values_of(trial: Trial, folder: Path) -> dict[str, Any]:
         "out": Folder(folder).out,
     }
     values |= {**command.settings, **flatten(command.settings)}
-    if unknown := sorted(command.placeholders - values.keys()):
+    if unknown := sorted(placeholders_in(*command.command, command.logs or "") - values.keys()):
         name = unknown[0]
         raise InputError(
             f"{{{name}}} in the command has no value. Write {{{name}=VALUE}}, or {{{{{name}}}}} to pass it on as it "
@@ -46,6 +47,12 @@ def values_of(trial: Trial, folder: Path) -> dict[str, Any]:
 
 def arguments(trial: Trial, folder: Path) -> list[str]:
     return [text for text in command_of(trial).fill(values_of(trial, folder)) if text is not None]
+
+
+def logs(trial: Trial, folder: Path) -> str | None:
+    """`model.logs`, as a glob."""
+    values = values_of(trial, folder)
+    return filled(command_of(trial).logs or "", values | {"out": glob.escape(str(values["out"]))})
 
 
 def pasted(trial: Trial) -> list[str | None]:

@@ -1,13 +1,15 @@
 """A model that is the user's own code. It trains itself at our rates, and reports its own scores."""
 
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from runner.logs.scores import is_higher_better
+from runner.logs.scores import Summary, is_higher_better
 from runner.metrics import Metric
-from runner.settings import SettingError, Settings
+from runner.overrides import as_text
+from runner.settings import InputError, SettingError, Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +17,8 @@ class Program(Settings, ABC):
     settings: Mapping[str, Any] = field(default_factory=dict)
     maximize: tuple[str, ...] = ("accuracy", "balanced_accuracy", "auc", "r2")
     minimize: tuple[str, ...] = ()
+    summary: Summary = "last"
+    stops_early: bool = False
 
     kind: ClassVar[str]  # names its trainer, in `runner.training.trainers`
 
@@ -41,24 +45,31 @@ class Program(Settings, ABC):
         ranking = wanted or self.default_metric
         if not isinstance(ranking, str) or not ranking.startswith("val/"):
             raise SettingError("metric", wanted, f"val/NAME, for a score that your {self.kind} gives")
+        if self.is_higher_better(name := _bare(ranking)) is None:
+            higher, lower = (shlex.quote(f"model.{key}={as_text([name])}") for key in ("maximize", "minimize"))
+            theirs = f", which is your {self.kind}'s {self.own_name(name)}" if self.own_name(name) else ""
+            raise InputError(
+                f"the name does not say which way is better for {ranking}{theirs}. Add one of these:\n"
+                f"  higher is better  {higher}\n  lower is better   {lower}"
+            )
         names = dict.fromkeys(map(_bare, [ranking, *self.maximize, *self.minimize, "loss"]))
         return tuple(Metric(name, maximize=bool(self.is_higher_better(name))) for name in names)
 
-    def is_higher_better(self, name: str) -> bool | None:
-        """None if neither the settings nor the name say."""
-        if name in map(_bare, self.minimize):
-            return False
-        if name in map(_bare, self.maximize):
-            return True
-        return is_higher_better(name)
+    def own_name(self, name: str) -> str:
+        """What the code calls val/`name`, if that is something else."""
+        return ""
 
-    def warnings(self, metric: Metric, overrides: Sequence[str]) -> list[str]:
-        if self.is_higher_better(metric.name) is not None:
-            return []
-        return [
-            f"a lower {metric.val} is taken to be better. Say which it is, with 'model.minimize=[{metric.name}]' or "
-            f"'model.maximize=[{metric.name}]'"
-        ]
+    def is_higher_better(self, name: str) -> bool | None:
+        """None if the settings do not say, and its two names say nothing or disagree."""
+        listed = dict.fromkeys(map(_bare, self.maximize), True) | dict.fromkeys(map(_bare, self.minimize), False)
+        if name in listed:
+            return listed[name]
+        theirs = self.own_name(name)
+        said = {is_higher_better(name), is_higher_better(theirs, listed.get(theirs))} - {None}
+        return said.pop() if len(said) == 1 else None
+
+    def warnings(self, overrides: Sequence[str]) -> list[str]:
+        return []
 
 
 def _bare(name: str) -> str:

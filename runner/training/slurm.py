@@ -133,17 +133,11 @@ class SlurmTask:
         for folder in (self.queue.logs.parent, *self.cohort.names().folders):
             with contextlib.suppress(FileNotFoundError), os.scandir(folder):
                 pass  # opening a folder makes an NFS client forget which files it has found missing
+        for outcome in self.cohort.outcomes(range(len(self.cohort.trials))).values():
+            if outcome.cause == "input":  # such as a missing score. It ends the command, as it would here
+                raise InputError(outcome.error)
         if not self.cohort.is_finished:
-            if refusal := self._refusal():
-                raise refusal
             raise ChildProcessError(f"Slurm task {self.job.job_id} ended before its trials did: {self._cause()}")
-
-    def _refusal(self) -> InputError | None:
-        """A mistake that the user's code showed, such as a missing score. It ends the command, as it would here."""
-        _, found, message = (self.job.stderr() or "").rpartition(f"{InputError.__module__}.{InputError.__name__}: ")
-        if not (found and self.cohort.trainer.runs_users_code):
-            return None
-        return InputError("\n".join(line for line in message.splitlines() if not _CHATTER.match(line)))
 
     def _cause(self) -> str:
         lines = [line for line in (self.job.stderr() or "").splitlines() if not _CHATTER.match(line)]

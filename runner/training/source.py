@@ -12,7 +12,7 @@ from typing import Any
 from runner.settings import InputError
 
 _PREFIX = "source:"  # format 2 stored a hash of bytecode in this place
-_SUFFIXES = (".py", ".sh", ".yaml", ".yml", ".toml")  # any other file among the arguments may be data, or an output
+_SCRIPTS, _SETTINGS = (".py", ".sh"), (".yaml", ".yml", ".toml")  # any other file among the arguments may be data
 
 
 def of_function(function: Any) -> str:
@@ -27,18 +27,29 @@ def of_function(function: Any) -> str:
 
 
 def of_command(arguments: Sequence[str]) -> str:
-    """A hash of the scripts and settings files that it names, and of the modules beside them which they import."""
+    """A hash of its scripts with the modules beside them that they import, and one of each settings file."""
     paths: list[Path] = []
     for before, argument in zip(["", *arguments], arguments, strict=False):
         if before == "-m":
             paths += _module_files(Path(), f"{argument}.__main__")
-        elif argument.endswith(_SUFFIXES) and _is_file(path := Path(argument.rpartition("=")[2])):
+        elif argument.endswith(_SCRIPTS) and _is_file(path := Path(argument.rpartition("=")[2])):
             paths.append(path)
-    return _hash(_texts(paths))
+    settings = [f"{place}:{_hash(_texts([path]))}" for place, path in settings_files(arguments).items()]
+    return " ".join([_hash(_texts(paths)), *settings])
 
 
-def has_changed(stored: str, now: str) -> bool:
-    return stored.startswith(_PREFIX) and stored != now
+def settings_files(arguments: Sequence[str]) -> dict[int, Path]:
+    """By their places among the arguments. The script may read one, or write it."""
+    paths = {place: Path(text.rpartition("=")[2]) for place, text in enumerate(arguments) if text.endswith(_SETTINGS)}
+    return {place: path for place, path in paths.items() if _is_file(path)}
+
+
+def has_changed(stored: str, now: str, ignored: Iterable[int] = ()) -> bool:
+    """A settings file that was not there at first is an output, and so are those at the `ignored` places."""
+    places = tuple(f"{place}:" for place in ignored)
+    return stored.startswith(_PREFIX) and any(
+        not (each in now.split() or each.startswith(places)) for each in stored.split()
+    )
 
 
 def changed_meanwhile(kind: str) -> InputError:

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from typing import ClassVar
 
-from runner.records.folder import Folder
 from runner.training.run import Run
 from runner.training.stop import Stop
 from runner.training.trial import Trial
@@ -29,10 +28,6 @@ class Trainer(ABC):
 
     def check_together(self, trials: Sequence[Trial]) -> None:  # noqa: B027
         """Raise `InputError` if a study's trials differ in something that cannot reach their training."""
-
-    def last_words(self, folder: Folder) -> str:
-        """What a trial put out before it was ended, to be shown with the error."""
-        return ""
 
     def remedy(self, setting: str) -> str:
         """For a user whose code takes no notice of the rate, the seed, the schedule, the optimizer or some other."""

@@ -13,7 +13,7 @@ from runner.config.arguments import parse, tidy
 from runner.data import NoData
 from runner.records.folder import Folder
 from runner.schedules import Decay
-from runner.training import readings
+from runner.training import script_curves
 from runner.training.checks import check
 from runner.training.jobs import FolderJob
 from runner.training.run import Run
@@ -59,10 +59,10 @@ def test_placeholders_are_filled_and_no_shell_reads_the_rest(tmp_path):
     settings = {"name": "{lr} `x`", "sizes": [1, 2], "on": True}
     trial = {"schedule": Decay(max_lr=0.05), "steps": 4, "seed": 7}
     run = run_code(tmp_path, code, *given, *literal, "{{lr}}", settings=settings, trial=trial)
-    out = run.folder.path
-    filled = [str(out), "--lr=0.05,7", "4", str(out / "schedule.csv"), "{lr} `x`", "[1, 2]", "true", "16"]
+    out, rates = run.folder.out, run.folder.path / "schedule.csv"
+    filled = [str(out), "--lr=0.05,7", "4", str(rates), "{lr} `x`", "[1, 2]", "true", "16"]
     assert json.loads((out / "got").read_text()) == [*filled, *literal, "{lr}"]
-    rates = [float(row["lr"]) for row in read_csv(out / "schedule.csv")]
+    rates = [float(row["lr"]) for row in read_csv(rates)]
     assert rates == pytest.approx([0.05, 0.0375, 0.025, 0.0125])
     assert curve(run, "lr") == list(enumerate(rates))
 
@@ -77,12 +77,11 @@ def test_what_follows_the_two_dashes_passes_through_hydra_as_it_was_typed(projec
 
 
 def test_the_last_value_is_the_score_and_the_earlier_ones_are_its_curve(tmp_path):
-    lines = ["step=10 lr=0.1 eval_loss=3", "step=20 eval_loss=2", "final eval_loss=1.5 val/acc: 0.5 epoch: 2"]
+    lines = ["step=10 lr=0.1 eval_loss=3", "step=20 eval_loss=2", "eval_loss=1.5 val/acc: 0.5 epoch: 2"]
     run = run_code(tmp_path, f"print({chr(10).join(lines)!r}, end='')", scores={"val/loss": "eval_loss"})
     assert run.outcome.scores == {"val/loss": 1.5, "val/acc": 0.5}
     assert curve(run, "val/loss") == [(10, 3), (20, 2), (21, 1.5)]
     assert (curve(run, "script/lr"), curve(run, "lr")) == ([(10, 0.1)], [])
-    assert "'eval_loss' and 'final eval_loss'" in run.outcome.warnings[0]
     assert (run.folder.path / "output.log").read_text().splitlines() == lines
 
 
@@ -92,7 +91,7 @@ def test_a_value_with_no_step_is_of_the_runs_end_if_it_is_the_only_one(tmp_path)
 
 
 def test_a_long_curve_is_thinned_and_endless_names_do_not_crowd_out_the_score(tmp_path, monkeypatch):
-    monkeypatch.setattr(readings, "DENSE_POINTS", 10)
+    monkeypatch.setattr(script_curves, "DENSE_POINTS", 10)
     run = run_code(tmp_path, "for i in range(1500): print(f'x={i} name{i}=1')\nprint('val/loss=4')")
     assert run.outcome.scores == {"val/loss": 4}
     assert len(curve(run, "x")) < 100
@@ -117,21 +116,9 @@ def test_a_failure_shows_the_last_lines(tmp_path):
     assert str(outcome) == "failed: your command ended with status 1, after 'MemoryError: no room'"
 
 
-def test_a_missing_score_lists_the_names_that_were_seen(tmp_path):
-    with pytest.raises(runner.InputError, match=r"gave no eval_los\. The names that it gave: train loss, eval_loss"):
-        run_code(tmp_path, "print('train loss: 1, eval_loss: 2')", scores={"val/loss": "eval_los"})
-
-
-@pytest.mark.parametrize("name", ["metrics.json", "result.json", "run.json"])
-def test_a_script_that_takes_one_of_our_names_is_told_what_to_do(tmp_path, name):
-    code = f"import sys; open(sys.argv[1] + '/{name}', 'w').write('{{}}'); print('val/loss=1')"
-    with pytest.raises(runner.InputError, match=rf"wrote .*{name}.*\{{out\}}/run"):
-        run_code(tmp_path, code, "{out}")
-
-
-def test_a_script_that_empties_its_folder_is_told_what_to_do(tmp_path):
-    with pytest.raises(runner.InputError, match=r"deleted runner's files.*\{out\}/run"):
-        run_code(tmp_path, "import os, sys; os.remove(sys.argv[1] + '/run.json')", "{out}")
+def test_a_script_may_fill_its_folder_with_any_names(tmp_path):
+    code = "import sys\nfor name in 'metrics', 'result', 'run': open(f'{sys.argv[1]}/{name}.json', 'w').write('{}')"
+    assert run_code(tmp_path, code + "\nprint('val/loss=1')", "{out}").outcome.scores == {"val/loss": 1}
 
 
 @pytest.mark.slow
@@ -208,11 +195,9 @@ def test_a_program_that_is_not_there_is_named(project):
     assert "give each argument on its own" in project.run("tracking=none", "--", "python train.py", status=2)
 
 
-def test_settings_that_cannot_matter_and_names_that_mislead_get_a_warning():
-    command = runner.Command(["run", "{wd}"], scores={"val/loss": "eval_accuracy"})
+def test_a_setting_that_cannot_matter_gets_a_warning():
     typed = ["optimizer.weight_decay=0.1", "++model.settings.wd=${optimizer.weight_decay}", "schedule.warmup_steps=5"]
-    misleading, unused = command.warnings(command.metrics(None)[0], typed)
-    assert misleading.startswith("eval_accuracy is read as val/loss, of which lower is better")
+    (unused,) = runner.Command(["run", "{wd}"]).warnings(typed)
     assert unused.startswith("schedule.warmup_steps has no effect")
 
 

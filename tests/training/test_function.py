@@ -1,5 +1,6 @@
 """A user's own function as the model."""
 
+import contextlib
 import copy
 import json
 import signal
@@ -61,7 +62,7 @@ def test_a_comparison_climbs_tunes_the_users_settings_and_extends_with_one_probe
     once = 4 * (3 * 3 + 2)  # three rates a replicate, and two to climb
     assert len(set(calls(project))) == once
     assert len(calls(project)) == once + 3, "the leader's run, and a probe in each command"
-    assert all((folder.path / "mine.txt").exists() for folder in trial_folders(root))
+    assert all((folder.out / "mine.txt").exists() for folder in trial_folders(root))
     run = assert_mirrored(project, root)[0]
     assert project.history(run, "train/loss") == [(1, 1), (2, 0.5), (3, 1 / 3)]
     assert len(project.history(run, "lr")) == 10
@@ -166,9 +167,10 @@ def stepping(updates, steps_per_update=1, over=None):
     [((0,), 0, True), ((8,), 8, True), ((30, 4), 120, True), ((28,), 28, False), ((8, 1, 8), 8, False)],
 )
 def test_a_scheduler_that_takes_another_number_of_steps_is_named(tmp_path, loop, taken, is_wrong):
-    outcome = outcome_of(stepping(*loop), tmp_path, schedule=runner.schedules.Decay(max_lr=0.05))
-    assert [f"took {taken} steps of a schedule that has 30" in text for text in outcome.warnings] == [True] * is_wrong
-    assert outcome.step + 1 == (taken or 30)
+    refusal = pytest.raises(runner.InputError, match=f"took {taken} steps of a schedule that has 30")
+    with refusal if is_wrong else contextlib.nullcontext():
+        assert outcome_of(stepping(*loop), tmp_path, schedule=runner.schedules.Decay(max_lr=0.05)).step + 1 == taken
+    assert Folder(tmp_path / "run").outcome().state == ("failed" if is_wrong else "completed")
 
 
 def test_a_loop_of_another_length_stops_a_comparison_at_its_first_trial_unless_it_stops_early_on_purpose(tmp_path):
@@ -181,6 +183,8 @@ def test_a_loop_of_another_length_stops_a_comparison_at_its_first_trial_unless_i
     with pytest.raises(runner.InputError, match=r"took 30 steps of a schedule that has 114.*trial\.schedule\.over"):
         runner.compare(model=function, schedules=["linear", "cosine"], folder=tmp_path / "a", **HERE)
     assert seen == [0]
+    with pytest.raises(runner.InputError, match="took 30 steps"):
+        runner.train(model=function, folder=tmp_path / "c", **HERE)
     result = runner.train("model.stops_early=true", model=function, folder=tmp_path / "b", **HERE)
     assert (result.warnings, result.text().split()[:3]) == ([], ["Completed", "30", "steps"])
 
@@ -200,21 +204,29 @@ def test_a_score_that_does_not_rank_cannot_diverge(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "settings", "maximize", "warns"),
+    ("name", "settings", "maximize"),
     [
-        ("f1", {}, True, False),
-        ("top1_acc", {}, True, False),
-        ("top1_error", {}, False, False),
-        ("score", {}, False, True),
-        ("score", {"minimize": ["score"]}, False, False),
-        ("score", {"maximize": ["val/score"]}, True, False),
-        ("accuracy", {"minimize": ["accuracy"]}, False, False),
+        ("f1", {}, True),
+        ("top1_acc", {}, True),
+        ("top1_error", {}, False),
+        ("score", {"minimize": ["score"]}, False),
+        ("score", {"maximize": ["val/score"]}, True),
+        ("accuracy", {"minimize": ["accuracy"]}, False),
     ],
 )
-def test_usual_names_go_the_right_way_and_others_get_a_warning(name, settings, maximize, warns):
-    trial = make_trial(Function(fn="math.sqrt", **settings), metric=f"val/{name}")
-    assert trial.metrics[0].maximize == maximize
-    assert any("model.maximize" in text for text in trial.warnings) == warns
+def test_usual_names_go_the_right_way(name, settings, maximize):
+    assert make_trial(Function(fn="math.sqrt", **settings), metric=f"val/{name}").metrics[0].maximize == maximize
+
+
+@pytest.mark.parametrize(("summary", "scores"), [("last", (3, 5)), ("best", (1, 8)), (2, (2.5, 5.5))])
+def test_a_summary_is_of_the_logged_curve_and_never_picks_by_the_test_score(tmp_path, summary, scores):
+    def function(trial):
+        for step, (val, test) in zip((28, 56, 85, 113), [(4, 2), (1, 8), (2, 6), (3, 5)], strict=True):
+            trial.log(step, {"val/loss": val, "test/loss": test})
+        return {"val/loss": 3, "test/loss": 5}
+
+    result = runner.train(f"model.summary={summary}", model=function, folder=tmp_path, **HERE)
+    assert (result.scores["val/loss"], result.scores["test/loss"]) == scores
 
 
 def test_the_users_error_is_shown_whatever_was_logged_before_it(tmp_path):
