@@ -48,8 +48,10 @@ bench-gpu:
 	touch $@
 
 # Other releases of MLflow, which tests put first on a process's path: the oldest that we accept, and an old server.
+WITH_MLFLOW := 'importlib-metadata<9' zipp  # which the newest does without
+
 .venv/mlflow-oldest: | .venv/installed
-	$(BIN)/pip install --quiet --no-deps --target $@ 'mlflow-skinny==3.18.0'
+	$(BIN)/pip install --quiet --no-deps --target $@ 'mlflow-skinny==3.18.0' $(WITH_MLFLOW)
 
 .venv/mlflow-2: | .venv/installed
-	$(BIN)/pip install --quiet --no-deps --target $@ 'mlflow-skinny==2.22.*' 'sqlalchemy<2.1'
+	$(BIN)/pip install --quiet --no-deps --target $@ 'mlflow-skinny==2.22.*' 'sqlalchemy<2.1' $(WITH_MLFLOW)

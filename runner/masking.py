@@ -23,13 +23,19 @@ from runner.settings import InputError
 MASK = "***"
 _STAND_IN = re.compile(r"\*\*\*(?:\$(?P<variable>\w+)|[a-z0-9_]+)\*\*\*")
 
-# A name is judged by how it ends, once it is spelt as lower_case_words.
+# A name is judged once it is spelt as lower_case_words.
 _PASSWORD = re.compile(r"(password|passwd|passphrase|(^|_)pw|(.|^)pwd|(db|pg|sql|smtp|user|admin|proxy)_?pass)\d*$")
 _CREDENTIAL = re.compile(r"(token|secret|credentials?|authorization|(api|access|secret|private)_?key|odbc_connect)\d*$")
-_PERHAPS = re.compile(r"((?<!share_)key|pass|auth|sig|signature|(^|_)pat)\d*$")  # if its value looks random
-_VOCABULARY = re.compile(r"(^|_)(pad|[be]os|eo[dt]|unk|cls|sep|mask|special|start|end|stop|image|per|next)_token$")
+_PERHAPS = re.compile(  # if its value looks random
+    r"((?<!share_)key|pass|auth|sig|signature|(^|_)pat|dsn)s?\d*$"
+    r"|(^|_)(token|secret|password|api_?key|webhook|cookie|jwt)s?(_(?!file|path|dir)|$)"
+)
+_LOGIN_NAME = re.compile(r"(^pass|(^|_)o?auth)$")  # if its value is more than a plain word or a number
+_VOCABULARY = re.compile(
+    r"(^|_)(pad|[be]os|eo[dt]|unk|cls|class|sep|mask|special|start|end|stop|image|per|next|initializer|instance)_token$"
+)
 _RANDOM = re.compile(r"(?![/~.])(?=.*\d)(?=.*[A-Za-z]).*[A-Za-z0-9]{12}")
-_NO_SECRET = re.compile(r"(?i)(true|false|yes|no|none|null|)$|--|.*(\*\*\*|\{[\w.:,-]+\})")  # the last: a placeholder
+_NO_SECRET = re.compile(r"(?i)(true|false|yes|no|none|null|<[\w|/-]+>|)$|--\w|.*(\*\*\*|\{[\w.:,-]+\})")
 _NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?$")
 
 # What a secret looks like within a text: a login in an address, a well-known kind of token, or a name and its value.
@@ -37,13 +43,15 @@ LOGIN = r"(?<=://)[^\s:/?\"]*:(?!\d+(?:/[^@\s]*)?\?)(?P<password>{0}{{1,256}}?)@
 _IN_ADDRESS = re.compile(LOGIN.format(r'[^\s"]'))
 _BY_SHAPE = re.compile(
     r"(?:\b[Bb]earer (?=\S{12})|\b(?=(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-|wandb_v1_)[\w-]*[A-Za-z\d]{20}"
-    r"|AKIA[A-Z\d]{16}\b))(?P<token>[\w.+/=-]+)"
+    r"|AKIA[A-Z\d]{16}\b|AIza[\w-]{35}|eyJ[\w-]{10,}\.eyJ)|:(?://)?(?=(?=[A-Za-z_]*\d)\w{12,256}@))"
+    r"(?P<token>[\w.+/=-]+)"
 )
 _BY_NAME = re.compile(
     r"""(?<![\w.-])(?P<flag>--?)?(?P<name>[A-Za-z_][\w.-]{0,80})(?=\\?["']?(?:=|: ?|(?(flag),? ?(?<=[, ])|(?!)))"""
-    r"""(?:Bearer |Basic )?(?P<quote>\\?["'])?(?!\{)(?P<value>(?(quote)[^"'\n\\]|[^\s"'&,;)\]}\\])+))"""
+    r"""(?:Bearer |Basic |Token )?(?P<quote>\\?["'])?(?!\{)(?P<value>(?(quote)[^"'\n\\]|[^\s"'&,;)\]}\\])+))"""
 )
-_HINT = re.compile("pass|pw|token|secret|credential|auth|key|sig|pat|odbc", re.IGNORECASE)
+_KEY = re.compile(r"--?[\w.-]+|[A-Za-z]\w*[._][\w.]+")  # an argument that names the next, as `--key` and `HUB.KEY` do
+_HINT = re.compile("pass|pw|token|secret|credential|auth|key|sig|pat|odbc|dsn|webhook|cookie|jwt", re.IGNORECASE)
 _SPELLINGS: list[Callable[[str], str]] = [quote_plus, unquote, html.escape, lambda text: json.dumps(text)[1:-1]]
 
 _hidden: dict[str, str] = {}  # each secret, under its stand-in
@@ -63,7 +71,9 @@ def is_secret(name: str, value: object) -> bool:
     if _PASSWORD.search(words):
         return words not in ("pwd", "oldpwd") or not text.startswith("/")  # the shell's working directories
     if _CREDENTIAL.search(words):
-        return not (_NUMBER.match(text) or _VOCABULARY.search(words))
+        return not ((words.endswith("token") and _NUMBER.match(text)) or _VOCABULARY.search(words))
+    if _LOGIN_NAME.search(words):
+        return not (text.isalpha() or _NUMBER.match(text))
     return bool(_PERHAPS.search(words) and _RANDOM.match(text))
 
 
@@ -182,7 +192,7 @@ def _replaced(value: Any, name: str, substitute: Callable[[str, str], str]) -> A
     if isinstance(value, Mapping):
         return {key: _replaced(item, str(key), substitute) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        flags = (before if re.fullmatch(r"--?[\w.-]+", str(before)) else name for before in ["", *value])
+        flags = (before if _KEY.fullmatch(str(before)) else name for before in ["", *value])
         return [_replaced(item, str(flag), substitute) for flag, item in zip(flags, value, strict=False)]
     if is_secret(name, value):
         return substitute(name, str(value))

@@ -35,6 +35,15 @@ FORMS = [
     "--data postgresql://ann:{}@db.invalid/rows",
     "--data=https://files.invalid/rows?page=2&access_token={}",
     "--header 'Authorization: Bearer {}'",
+    "--header 'Authorization: Token {}'",
+    "--header 'Cookie: session={}'",
+    "--repository https://{}@git.invalid/rows.git",
+    "--proxy ann:{}@proxy.invalid:8080",
+    "--webhook_url https://hooks.invalid/services/{}",
+    "--hub_token_write {}",
+    "--opts WANDB.API_KEY {}",
+    "--auth ann:{}",
+    """--config '{{"hub": {{"token": "{}"}}}}'""",
 ]
 
 
@@ -135,6 +144,8 @@ def test_a_folder_that_holds_its_secrets_as_typed_is_masked_on_the_way_out(proje
     [
         "--max_tokens 512 --tokens_per_batch 4096 --num_token 5",
         "--tokenizer gpt2 --pad_token <pad> --use_auth_token true",
+        "--placeholder_token <cat-toy> --initializer_token toy --token_file openwebtext2tokens.bin --pass 2",
+        "--data hf://datasets/ann/rows@main --code git+ssh://git@git.invalid/rows.git",
         "--sort_key length --monkey patch --passes 3 --keyfile /home/ann/.ssh/id_ed25519_2024abcdef",
         "--data https://files.invalid:8080/rows?page=2 --token {token}",
         "http://127.0.0.1:5000/#/experiments/1/runs?viewStateShareKey=0f95310d6eee19b48c311",

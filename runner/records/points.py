@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from runner.masking import MASK, mask_known
 from runner.migrations import trials as format_1
 from runner.records.files import read_json, storing, write_json
 from runner.settings import Array
@@ -52,6 +53,8 @@ class Points:
     def append(self, points: Array, names: Sequence[str], *, replays: bool = True) -> None:
         """Add points. With `replays` they come in order of step, and those already here keep their first timestamps."""
         known = self.names()
+        # A script that prints `ann:PASSWORD@host:80` seems to name a metric.
+        names = [name if name in known else mask_known(name).replace(MASK, "_") for name in names]
         listed = list(dict.fromkeys([*known, *names]))
         if listed != known or not self.names_path.exists():
             write_json(self.names_path, {"names": listed}, synced=False)
