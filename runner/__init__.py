@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from runner.api.calls import compare, range_test, sweep, train
+    from runner.api.calls import compare, range_test, sweep, train, tune
     from runner.api.judging import judge, read_runs
     from runner.api.schedules import schedule
     from runner.api.stored import load, results
@@ -23,6 +23,7 @@ __all__ = [
     "schedule",
     "sweep",
     "train",
+    "tune",
 ]
 
 _HOMES = {

@@ -4,7 +4,7 @@ import functools
 import re
 import shlex
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 PEAK_KEYS = ("optimizer.lr", "schedule.max_lr")  # two names for the peak rate
@@ -57,10 +57,10 @@ def with_values(overrides: Sequence[str], values: Mapping[str, Any]) -> list[str
     >>> with_values(["++seed=1", "schedule.max_lr=3", "model=rbm"], {"seed": 2, "optimizer.lr": 0.5})
     ['model=rbm', 'seed=2', 'optimizer.lr=0.5']
     """
-    replaced = set(map(key_of, values))
-    if not replaced.isdisjoint(PEAK_KEYS):
-        replaced |= set(PEAK_KEYS)
-    kept = [text for text in overrides if key_of(text) not in replaced or builds_node(text, overrides)]
+    keys = set(map(key_of, values))
+    if not keys.isdisjoint(PEAK_KEYS):
+        keys |= set(PEAK_KEYS)
+    kept = [text for text in overrides if key_of(text) not in keys or builds_node(text, overrides)]
     return [*kept, *(f"{'++' * key.startswith(USERS_KEYS)}{key}={as_text(value)}" for key, value in values.items())]
 
 
@@ -84,6 +84,24 @@ def flatten(node: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for key, value in node.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
     return flat
+
+
+def leaves(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value that is no mapping or list, under its dotted key."""
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+        if isinstance(value, dict | list):
+            yield from leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def replaced(node: Any, path: str, value: Any) -> Any:
+    """A copy with `value` at the dotted `path`. What lies beside the path is shared."""
+    first, _, rest = path.partition(".")
+    key = int(first) if isinstance(node, list) else first
+    copy = node.copy()
+    copy[key] = replaced(node[key], rest, value) if rest else value
+    return copy
 
 
 def describe(settings: Mapping[str, str]) -> str:

@@ -5,6 +5,7 @@ import csv
 import functools
 import importlib
 import io
+import json
 import os
 import shutil
 import sqlite3
@@ -144,6 +145,12 @@ def assert_mirrored(project, root):
 
 def trial_folders(root):
     return [Folder(path) for path in sorted(root.glob("[0-9]*"), key=lambda path: int(path.name))]
+
+
+def trainings_of(root):
+    """Those in a comparison's history."""
+    lines = map(json.loads, filter(None, (root / "history.jsonl").read_text().splitlines()))
+    return [line["training"] for line in lines if "training" in line]
 
 
 def numbers(folder):

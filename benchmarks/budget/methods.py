@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from fractions import Fraction
 
 import numpy as np
+from runner.tasks.budget.final import Final
+from runner.tasks.budget.search import Recipe, Search, Setting
 
 from benchmarks.budget.worlds import LENGTHS, Choice, Replay
 from runner.statistics.samples import Sample
 from runner.statistics.verdict import Verdict
-from runner.tasks.budget.final import Final
-from runner.tasks.budget.search import Recipe, Search, Setting
 
 SHORT, MIDDLE, FULL = LENGTHS
 

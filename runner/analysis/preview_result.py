@@ -1,7 +1,8 @@
 """The result of a preview: schedules, without training."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +29,13 @@ class PreviewResult(Result):
     opening = "Plot", "schedule.png"
     title = "Preview"
 
-    def __init__(self, study: Study, previews: Sequence[Previewed]) -> None:
+    def __init__(self, study: Study, columns_of: Callable[[Trial, Path], dict[str, Array]]) -> None:
+        """`columns_of` is given each trial, and the place of its file."""
         super().__init__(study, [])
-        self.previews = previews
+        self.previews = []
+        for number, trial in enumerate(study.plan.trials):
+            file = f"{number}/schedule.csv" if study.plan.is_sweep else "schedule.csv"
+            self.previews.append(Previewed(trial, file, columns_of(trial, study.root / file)))
 
     @cached_property
     def schedule(self) -> Rates:

@@ -1,4 +1,4 @@
-"""`train`, `sweep`, `compare` and `range_test`. docs/python.md describes their arguments."""
+"""`train`, `sweep`, `compare`, `tune` and `range_test`. docs/python.md describes their arguments."""
 
 import os
 import reprlib
@@ -9,16 +9,17 @@ from pathlib import Path
 from typing import Any, TypeAlias, cast
 
 from runner import masking
-from runner.analysis.comparison_result import ComparisonResult
+from runner.analysis.comparisons.result import ComparisonResult
 from runner.analysis.range_result import RangeResult
 from runner.analysis.result import Result
 from runner.api.notebook import Notebook
 from runner.config.call import Call
 from runner.config.errors import as_input_error
 from runner.settings import InputError, Settings, TrialFailed
+from runner.stored import standings_of
 from runner.study.active import ActiveStudy
 from runner.study.holding import Holding
-from runner.tasks.base import complete, standings_of
+from runner.tasks.base import complete
 from runner.tracking.writer import Writer
 
 Place: TypeAlias = str | os.PathLike[str] | None
@@ -37,6 +38,15 @@ def sweep(*overrides: str, folder: Place = None, **settings: Any) -> Result:
 def compare(*overrides: str, folder: Place = None, **settings: Any) -> ComparisonResult:
     """Tune candidates and judge them, as in `compare(schedules=["linear", "cosine"], train={"epochs": 10})`."""
     return cast(ComparisonResult, _call("compare", ["task=compare"], overrides, folder, settings))
+
+
+def tune(*overrides: str, folder: Place = None, **settings: Any) -> ComparisonResult:
+    """Search for a better recipe, as in `tune(vary={"optimizer.momentum": "0.5..0.99"}, budget=25).recipe`."""
+    for key, values in dict(settings.get("vary") or {}).items():
+        if isinstance(values, tuple) and len(values) == 2 and all(isinstance(each, int | float) for each in values):
+            low, high = values
+            raise InputError(f'{key!r}: {values} has two readings: write "{low}..{high}" or, for choices, {[*values]}')
+    return cast(ComparisonResult, _call("tune", ["task=tune"], overrides, folder, settings))
 
 
 def range_test(*overrides: str, folder: Place = None, **settings: Any) -> RangeResult:

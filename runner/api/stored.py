@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def results(folder: str | os.PathLike[str]) -> "Result":
     """The result of the command that made this folder, or a comparison's standings so far. Nothing is written."""
-    from runner.tasks.stored import read_result  # a program that only predicts does without Matplotlib
+    from runner.stored import read_result  # a program that only predicts does without Matplotlib
 
     return read_result(Path(folder).expanduser(), so_far=True)
 
@@ -27,7 +27,7 @@ def load(path: str | os.PathLike[str]) -> Trained:
     folder = Folder(path)
     is_run = folder.about_path.exists() and folder.weights_path.exists()
     if (path / "plan.json").exists() and not is_run:
-        from runner.tasks.stored import read_result
+        from runner.stored import read_result
 
         return read_result(path).model
     return load_weights(folder.weights_path)

@@ -5,17 +5,16 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from runner.analysis.so_far_result import SoFarResult
 from runner.cli.terminal import Terminal
 from runner.migrations.tables import require_same_reading
 from runner.records import secrets
 from runner.records.made import Made
-from runner.records.summary import Summary
+from runner.settings import InputError
+from runner.stored import read_result
 from runner.study.active import ActiveStudy
 from runner.study.holding import Holding
 from runner.study.plan import Plan, adopt_definitions
 from runner.tasks.base import save_files
-from runner.tasks.stored import read_result
 from runner.tracking.address import Tracking, settle
 from runner.tracking.checks import check_store
 from runner.tracking.writer import Writer
@@ -40,7 +39,7 @@ def extend(
 
 def report(folder: Path) -> int:
     terminal = Terminal()
-    if Summary.load(folder) is None and isinstance(result := read_result(folder, so_far=True), SoFarResult):
+    if (result := read_result(folder, so_far=True)).opening is None:
         terminal.show(result)  # which needs no lock, and writes nothing
         return 0
     with Holding.of_study(folder) as holding:
@@ -65,6 +64,11 @@ def reopened(
     """The study, at work again in the directory where it began: the user's modules and relative paths start there."""
     with Holding.of_study(folder) as holding:
         plan = Plan.load(holding.root, trusted=True)
+        if plan.needs_release:
+            raise InputError(
+                f"{holding.root} is a comparison of an earlier release, which searched in another way. It still "
+                f"opens, but only release {plan.needs_release} can resume or extend it"
+            )
         tracking = plan.shared["tracking"]
         tracking["wait_seconds"] = max(tracking["wait_seconds"], Tracking.wait_seconds)
         if tracking_uri:
@@ -80,7 +84,5 @@ def reopened(
             adopt_definitions(holding.made, plan)
             require_same_reading(holding.root, plan.trials, holding.made.trial_folders())
             with terminal.holding(study):
-                if experiment is not None:  # the earlier one is of no more use
-                    study.is_plan_saved = False
                 study.follow_code(keep_scores=keep_scores)
                 yield study

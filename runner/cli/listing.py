@@ -109,8 +109,8 @@ def _entry(root: Path) -> Entry | None:
 
 def _format_1(root: Path) -> tuple[dict[str, Any], Summary | None]:
     """It stored neither its command nor its outcome, so they are worked out."""
+    from runner.stored import read_result
     from runner.study.plan import Plan
-    from runner.tasks.stored import read_result
 
     try:
         result = read_result(root)

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from runner.cli import tune
 from runner.cli.errors import exit_status, show_crash
 from runner.overrides import CODE_FROM
 from runner.settings import InputError, suggest
@@ -49,6 +50,8 @@ def execute(arguments: Sequence[str]) -> int:
 def _dispatch(arguments: Sequence[str], writer: Writer) -> int:
     if uri := os.environ.get(VARIABLE):
         os.environ[VARIABLE] = conceal(uri)  # Slurm saves a job's environment
+    if arguments and arguments[0] == "tune":
+        arguments = tune.as_overrides(_parsers()["tune"], arguments[1:])
     if arguments and not re.search(r"=|^[-~]", arguments[0]):
         if arguments[0] not in (parsers := _parsers()):
             raise InputError(
@@ -78,6 +81,7 @@ def _parsers() -> dict[str, argparse.ArgumentParser]:
             parser.add_argument("folder", type=Path)
         return parser
 
+    tune.add_arguments(add("tune", "", "Find better settings than today's, and test whether they are.", folder=False))
     ui = add("ui", "ui.serve", "Start the MLflow UI on loopback.", folder=False)
     ui.add_argument("--port", type=int, default=UI_PORT, choices=range(1, 65536), metavar="PORT")
     resume = add("resume", "again.resume", "Finish an interrupted run, sweep or comparison, and retry failed trials.")

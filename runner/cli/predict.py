@@ -50,7 +50,7 @@ def _model(folder: Path, terminal: Terminal) -> tuple[Trained, str]:
     """Of a sweep or a comparison it is the leader's, and the words say which that is."""
     if not (folder / "plan.json").exists() or Folder(folder).about_path.exists():
         return load(folder), ""
-    from runner.tasks.stored import read_result  # which imports Matplotlib
+    from runner.stored import read_result  # which imports Matplotlib
 
     result = read_result(folder)
     model, run = result.model, result.leading_runs[0]

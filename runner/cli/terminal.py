@@ -51,7 +51,7 @@ class Terminal(Observer):
             with study:
                 yield study
         except KeyboardInterrupt:
-            from runner.tasks.base import standings_of
+            from runner.stored import standings_of
 
             if so_far := standings_of(study):
                 self.say(so_far.text())

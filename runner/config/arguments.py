@@ -34,7 +34,7 @@ def tidy(arguments: Sequence[str]) -> list[str]:
         if match := re.fullmatch(r"([^=]+)=(?:[\d.,]*,)?(\d+),(0\d+)(?:,[\d.,]*)?", argument):
             key, whole, decimals = match.groups()
             raise InputError(f"{argument} looks like a decimal comma: write {key}={whole}.{decimals}")
-    if "task=compare" in arguments and not is_sweep:
+    if not {"task=compare", "task=tune"}.isdisjoint(arguments) and not is_sweep:
         for argument in arguments:
             if re.fullmatch(r"\+*[\w.]+=([^\[{'\"]*,.*|(range|choice)\(.*)", argument) and "://" not in argument:
                 lists = " Lists go in brackets, as in 'task.schedules=[linear,cosine]'."

@@ -51,7 +51,7 @@ class Call(Caller):
 
     def start(self, study: ActiveStudy) -> None:
         """Plan the trials, and in a sweep train them too."""
-        self.plan.objects = self.objects.choices(study.holding, tunes_rate="rate_factor" in self.plan.shared["task"])
+        self.plan.objects = self.objects.choices(study.holding, tunes_rate="budget" in self.plan.shared["task"])
         composer = Composer(self.loader.hydra, self.master, self.plan.objects)
         typed = self.loader.typed
         self.session = session = Session(study, composer, typed)

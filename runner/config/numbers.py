@@ -7,13 +7,13 @@ where it must give what Hydra would: when every interpolation just repeats anoth
 
 import contextlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from omegaconf import DictConfig, OmegaConf
 
 from runner.config.arguments import parse
-from runner.overrides import key_of
+from runner.overrides import key_of, leaves, replaced
 from runner.settings import InputError
 from runner.training.trial import Trial
 
@@ -56,9 +56,9 @@ class Resolved:
     def of(cls, trial: Trial, config: DictConfig) -> Self | None:
         """None, if the config computes a value in a way that only OmegaConf can follow."""
         own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        values = dict(_leaves(trial.config))
+        values = dict(leaves(trial.config))
         aliases = {}
-        for key, text in _leaves(OmegaConf.to_container(own)):
+        for key, text in leaves(OmegaConf.to_container(own)):
             if not isinstance(text, str) or "${" not in text or _MODEL_DEFAULT.fullmatch(text):
                 continue
             match = _ALIAS.fullmatch(text)
@@ -82,24 +82,5 @@ class Resolved:
             while source not in numbers and source in self._aliases:
                 source = self._aliases[source]
             if source in numbers:
-                config = _replaced(config, key.split("."), numbers[source])
+                config = replaced(config, key, numbers[source])
         return config
-
-
-def _leaves(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value that is no mapping or list, under its dotted key."""
-    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
-        if isinstance(value, dict | list):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
-def _replaced(node: Any, path: Sequence[str], value: Any) -> Any:
-    """A copy with `value` at `path`. What lies beside the path is shared."""
-    if not path:
-        return value
-    key = int(path[0]) if isinstance(node, list) else path[0]
-    copy = node.copy()
-    copy[key] = _replaced(node[key], path[1:], value)
-    return copy

@@ -18,8 +18,9 @@ from runner.overrides import key_of, with_values
 from runner.settings import InputError, build
 from runner.study.active import ActiveStudy
 from runner.study.plan import Plan
-from runner.tasks import Compare, Train
+from runner.tasks import Train
 from runner.tasks.base import task_of
+from runner.tasks.comparing import Comparing
 from runner.tracking.address import Tracking, settle
 from runner.tracking.checks import check_store
 from runner.training.trial import SHARED, Trial
@@ -48,7 +49,7 @@ class Session:
         if study.tracking.enabled and self.task.trains:
             check_store(uri := settle(study.tracking.uri), study.observer.warn)
             study.writer.start(uri)
-        if self.task.trains and (study.plan.is_sweep or isinstance(self.task, Compare)):
+        if self.task.trains and (study.plan.is_sweep or isinstance(self.task, Comparing)):
             study.expect_many_trials()
 
     def plan_alone(self, trial: Trial) -> None:
@@ -57,7 +58,7 @@ class Session:
     def check_sweep(self) -> None:
         is_ours = self.hydra.sweeper._target_.startswith(PLUGIN) and "stock" not in self.hydra.launcher
         if not (isinstance(self.task, Train) or (self.task.can_sweep and is_ours)):
-            advice = f". {NO_SWEEP}" if isinstance(self.task, Compare) else ""
+            advice = f". {NO_SWEEP}" if isinstance(self.task, Comparing) else ""
             raise InputError(f"task={self.hydra.runtime.choices.task} cannot run as this sweep: leave out -m{advice}")
         if OmegaConf.to_container(self.hydra.sweep)["subdir"] != "${hydra.job.num}":  # type: ignore[index,call-overload]
             raise InputError("hydra.sweep.subdir cannot be changed: trials' folders are found by their numbers")

@@ -1,5 +1,6 @@
 """What a method is told of the candidates under one condition, and what it may ask for."""
 
+import collections
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -94,28 +95,33 @@ class History:
         return self.settings[order.setting].candidate
 
     def tests(self, candidate: str) -> list[Training]:
-        """Those that count for its verdict, by replicate: of the numbers that it was last tested at.
+        """Those that count for its verdict, by replicate.
 
         A replicate on which any candidate failed counts for none, so that the rest stay paired.
         """
         testing = [each for each in self.trainings if each.order.purpose == "testing"]
         failed = [each.order for each in testing if each.state == "failed"]
         lost = {order.replicate for order in failed if self.candidate(order) not in self.set_aside}
-        own = [each for each in testing if self.candidate(each.order) == candidate and each.state != "failed"]
-        latest = [each for each in own if each.order.is_like(own[-1].order) and each.order.replicate not in lost]
-        return sorted(latest, key=lambda each: each.order.replicate)
+        since = self.trainings[self._restarts().get(candidate, 0) :]
+        own = [each for each in since if each.order.purpose == "testing" and self.candidate(each.order) == candidate]
+        counted = [each for each in own if each.state != "failed" and each.order.replicate not in lost]
+        return sorted(counted, key=lambda each: each.order.replicate)
 
     @property
     def standing_looks(self) -> list[Look]:
-        """Those that give the verdict. A look is void once a candidate is tested again at other numbers."""
-        latest: dict[str, Order] = {}
-        changed_at = 0
-        for place, (order, state, _) in enumerate(self.trainings):
-            if order.purpose == "testing" and state != "failed":
-                if not order.is_like(latest.get(self.candidate(order), order)):
-                    changed_at = place + 1
-                latest[self.candidate(order)] = order
-        return [look for look in self.looks if look.trainings >= changed_at]
+        """Those that give the verdict. A look is void once a candidate's test has begun anew."""
+        restart = max(self._restarts().values(), default=0)
+        return [look for look in self.looks if look.trainings > restart]
+
+    def _restarts(self) -> dict[str, int]:
+        """The place at which each candidate's test last began anew: at other numbers, on a replicate that it had."""
+        places, tested = {}, collections.defaultdict[str, set[int]](set)
+        for place, (order, _, _) in enumerate(self.trainings):
+            if order.purpose == "testing":
+                if order.replicate in tested[name := self.candidate(order)]:
+                    places[name], tested[name] = place, set()
+                tested[name].add(order.replicate)
+        return places
 
 
 class Method(Protocol):

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from runner.migrations.trials import LAST_OF_FORMAT_3
 from runner.settings import InputError
-
-LAST_WITH_RULES = "b48c311"  # the release that can read by any of them
 
 
 def without_rules(settings: dict[str, Any]) -> dict[str, Any]:
@@ -25,5 +24,5 @@ def require_same_reading(root: Path, trials: Sequence[Any], folders: Sequence[An
     if any(trial.data.load().fingerprint != trial.fingerprint for trial in earlier):
         raise InputError(
             f"the data has changed since {root} began, or this release reads it differently. Put it back, or finish "
-            f"the run with release {LAST_WITH_RULES}"
+            f"the run with release {LAST_OF_FORMAT_3}"
         )

@@ -1,10 +1,14 @@
-"""Reads format 1's records as today's. Nothing on disk is rewritten for that."""
+"""Plans and trials of earlier formats, as today's."""
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
 
 from runner.overrides import as_text, key_of
 
+Begun: TypeAlias = Sequence[tuple[dict[str, Any], dict[str, float]]]
+
+LAST_OF_FORMAT_3 = "b48c311"  # which can go on with all that it or an earlier release began
 _SCORES = ("loss", "accuracy", "rmse", "pseudo_likelihood", "log_likelihood", "log_likelihood_ais")
 NAMES = (  # one list served every points.bin
     *("lr", "train/loss", "momentum", "train/grad_norm"),
@@ -21,35 +25,51 @@ _METRICS: list[dict[str, Any]] = [  # most telling first
 ]
 
 
-def trial(job: dict[str, Any]) -> dict[str, Any]:
-    """It gains the settings under which its data is read, split and batched as it was."""
+def about(content: dict[str, Any]) -> dict[str, Any]:
+    """That of a trial's run.json."""
+    if "job" not in content:
+        return content | {"trial": trial(content["trial"])}
+    facts = {"fingerprint": content["provenance"]["data_fingerprint"]}
+    return {"trial": _from_job(content["job"]) | {"facts": facts}, "provenance": content["provenance"]}
+
+
+def trial(stored: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in stored.items() if key != "only"}
+
+
+def plan(content: dict[str, Any], path: Path, begun: Callable[[], Begun], *, trusted: bool) -> dict[str, Any]:
+    """That of the plan.json at `path`. `begun` reads the trials beside it, each with its scores."""
+    if "jobs" in content:
+        content = _from_jobs(content, begun(), guess_facts=not trusted) | {"began": path.stat().st_mtime}
+    if "needs_release" in content:
+        return content
+    task = content["shared"]["task"]
+    if task["_target_"] in ("runner.tasks.Compare", "runner.tasks.compare.Compare", "runner.tasks.retest.Retest"):
+        task["_target_"], content["needs_release"] = "runner.tasks.Compare", LAST_OF_FORMAT_3
+    content.pop("stages", None)
+    return content | {"trials": list(map(trial, content["trials"]))}
+
+
+def _from_job(job: dict[str, Any]) -> dict[str, Any]:
+    """Format 1's trial gains the settings under which its data is read, split and batched as it was."""
     data = job["config"]["data"] | {"stratify": False}
     pinned = {"data": data | {"rules": 1} if "missing" in data else data}
     job = job | {"config": job["config"] | pinned | {"train": job["config"]["train"] | {"short_batch": "full"}}}
-    return job | {"tuning": job["tags"].get("phase") in ("tuning", "range_test"), "only": list(NAMES), "facts": {}}
+    return job | {"tuning": job["tags"].get("phase") in ("tuning", "range_test"), "facts": {}}
 
 
-def about(content: dict[str, Any]) -> dict[str, Any]:
-    facts = {"fingerprint": content["provenance"]["data_fingerprint"]}
-    return {"trial": trial(content["job"]) | {"facts": facts}, "provenance": content["provenance"]}
-
-
-def plan(
-    content: dict[str, Any], begun: Sequence[tuple[dict[str, Any], dict[str, float]]], *, guess_facts: bool
-) -> dict[str, Any]:
+def _from_jobs(content: dict[str, Any], begun: Begun, *, guess_facts: bool) -> dict[str, Any]:
     """A plan had no facts about its trials. They come from the trials that have `begun`, each with its scores.
 
     Facts about a trial that has no scores rank nothing, so a reader may guess them and do without the data.
     """
-    trials = list(map(trial, content.pop("jobs")))
+    trials = list(map(_from_job, content.pop("jobs")))
     by_data = {repr(one["config"]["data"]): one["facts"] for one, _ in begun}
     by_setup = {_setup(one): _facts(scores) for one, scores in sorted(begun, key=lambda item: len(item[1])) if scores}
     for one in trials:
         known = by_data.get(repr(one["config"]["data"]), {}) | by_setup.get(_setup(one), {})
         one["facts"] = _guessed_facts(one) | known if guess_facts else known
     arguments = _arguments(content, trials)
-    if (task := content["shared"]["task"])["_target_"].endswith(".Compare"):
-        task["_target_"] = "runner.tasks.retest.Retest"
     return content | {"trials": trials, "arguments": arguments}
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from runner.settings import Array, InputError
 
 FORMAT = 4
+FINDINGS = "findings.json"  # in a study's folder, once a comparison has finished
 SCRATCH = ".tuning"  # in a study's folder, holds the trials of which only the scores may be wanted
 
 

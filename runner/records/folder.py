@@ -13,7 +13,7 @@ import numpy as np
 from filelock import BaseFileLock, FileLock
 
 from runner import masking
-from runner.migrations import trials as format_1
+from runner.migrations import trials as migrated
 from runner.records.files import Damaged, read_arrays, read_json, replacing, storing, sync, write_arrays, write_json
 from runner.records.points import Points
 from runner.settings import Array
@@ -102,7 +102,7 @@ class Folder:
         content = read_json(self.about_path)
         if content is None:
             return None
-        return About(**format_1.about(content)) if "job" in content else About(**content)
+        return About(**migrated.about(content))
 
     def lock(self) -> BaseFileLock:
         """Held while a cohort that starts with this trial trains."""

@@ -1,10 +1,12 @@
 """How a command ended. `ls`, `rm` and the writer read this, and so need not run its task again."""
 
 import contextlib
+import textwrap
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
+from runner import masking
 from runner.records.files import Damaged, as_json, read_json
 from runner.records.made import Made
 
@@ -24,6 +26,10 @@ class Summary:
     compared: dict[str, list[str]] = field(default_factory=dict)  # by condition, folders whose curves are like for like
     colors: dict[str, str] = field(default_factory=dict)  # each run's in the report, as #rrggbb, under its folder
     tuning: list[dict[str, Any]] = field(default_factory=list)  # runs with no folder: each with trial, tags and metrics
+
+    @classmethod
+    def of_failure(cls, error: Exception) -> Self:
+        return cls("failed", "", [], [], None, f"**It failed.**\n\n{textwrap.indent(masking.mask(str(error)), '    ')}")
 
     def save(self, made: Made) -> None:
         made.write(made.root / NAME, as_json(vars(self)))

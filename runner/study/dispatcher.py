@@ -2,13 +2,14 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Generator, Sequence
 from types import TracebackType
 
 from runner.settings import InputError, TrialFailed
 from runner.study.holding import Holding
 from runner.study.observer import Observer
-from runner.study.progress import duration, watch
+from runner.study.progress import Ended, watch
 from runner.training.executors import Executor, Submit
 from runner.training.jobs import Job
 from runner.training.workers import Worker
@@ -21,9 +22,7 @@ class Dispatcher:
         self.executor = executor
         self.holding = holding
         self.observer = observer
-        self.pace = 0.0  # seconds for each trial in the latest batch
-        self._outlook = ""  # what to say before the next
-        self._jobs: Sequence[Job] = ()  # the latest that were handed over
+        self._has_shown_origin = False
         self._submit: Submit | None = None
         self._first_worker: Worker | None = None
         self._workers = contextlib.ExitStack()
@@ -31,10 +30,6 @@ class Dispatcher:
     @property
     def is_open(self) -> bool:
         return self._submit is not None
-
-    @property
-    def has_begun_a_job(self) -> bool:
-        return any(job.has_begun for job in self._jobs)
 
     def start_a_worker(self) -> None:
         self._first_worker = self.executor.start_worker()
@@ -55,30 +50,20 @@ class Dispatcher:
     ) -> None:
         self._workers.__exit__(kind, error, traceback)
 
-    def foretell(self, text: str, trials: int) -> None:
-        """Say this before the next jobs. With a count of trials, say it only if their time can be estimated."""
-        if not trials:
-            self._outlook = text
-        elif self.pace:
-            self._outlook = f"{text}, which may take {duration(self.pace * trials)}"
-        else:
-            self._outlook = ""
-
-    def train(self, jobs: Sequence[Job], label: str, meanwhile: Callable[[], None]) -> None:
+    def train(self, jobs: Sequence[Job], label: str) -> Generator[list[Ended], None, None]:
+        """Yields many times a second, with the trials that have ended since."""
         assert self._submit is not None
         self.claim(jobs)
-        if self._outlook:
-            self.observer.say(self._outlook)
-            self._outlook = ""
-        self._jobs = list(jobs)
         try:
-            handles = dict(zip(jobs, self._submit(jobs), strict=True))
-            for failure in watch(jobs, list(handles.values()), self.observer, label):
-                if failure and self.executor.fail_fast:
-                    raise TrialFailed(
-                        f"{failure.outcome.error}{failure.trial.name} failed, and executor.fail_fast is set"
-                    )
-                meanwhile()
+            for ended in watch(jobs, self._submit(jobs), self.observer, label):
+                yield ended
+                for trial, outcome, _ in ended:
+                    if outcome.state == "failed" and self.executor.fail_fast:
+                        raise TrialFailed(f"{outcome.error}{trial.name} failed, and executor.fail_fast is set")
+                    if outcome.origin and not self._has_shown_origin:
+                        name = trial.metrics[0].val
+                        self.observer.say(f"{name} is {outcome.scores.get(name, math.nan):.6g}, from {outcome.origin}")
+                        self._has_shown_origin = True
         finally:
             self.observer.progress(None)
 

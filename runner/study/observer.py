@@ -24,5 +24,8 @@ class Observer:
 
     def warn(self, text: str) -> None: ...
 
+    def standings(self, line: str) -> None:
+        """How a comparison's candidates stand, every few seconds."""
+
     def progress(self, progress: Progress | None) -> None:
         """Called many times a second while trials train, and with None once they have stopped."""

@@ -80,7 +80,10 @@ def _shared(trials: Sequence[Trial]) -> dict[str, str]:
 
     shared = values(trials[0])
     if "candidate" in trials[0].tags:
-        shared = {key: x for key, x in shared.items() if key.partition(".")[0] not in (*_EXTENDED, "seed")}
+        tuned = {key for trial in trials for key in trial.tags.get("tuned", "").split()}
+        shared = {
+            key: shared[key] for key in shared.keys() - tuned if key.partition(".")[0] not in (*_EXTENDED, "seed")
+        }
     for trial in trials[1:]:
         own = values(trial)
         shared = {key: x for key, x in shared.items() if key in own and own[key] == x}

@@ -1,6 +1,9 @@
 """What a command set out to do, as plain data: enough to finish it without the config files."""
 
 import contextlib
+import itertools
+import json
+import operator
 import pickle
 import sys
 import time
@@ -10,8 +13,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from runner import definitions, masking
-from runner.migrations import trials as format_1
-from runner.records import secrets
+from runner.migrations import trials as migrated
+from runner.records import history, secrets
 from runner.records.files import FORMAT, Damaged, as_json, read_json
 from runner.records.folder import numbered_folders
 from runner.records.made import Made
@@ -34,13 +37,16 @@ class Plan:
     script_folder: str = ""  # that of the script which made the call, where its imports start
     objects: dict[str, list[str]] = field(default_factory=dict)  # see `Composer`
     trials: list[Trial] = field(default_factory=list)
-    stages: list[dict[str, Any]] = field(default_factory=list)  # of a comparison, as it stood before each `extend`
     variables: dict[str, str] = field(default_factory=dict)  # of the environment, from hydra.job.env_set
     validation_only: bool | None = None  # whether the user's code gives no test score, once a trial has shown that
+    seed_matters: bool = True  # until that code is seen to ignore it
     passed: list[str] = field(default_factory=list)  # the checks of that code which need not be paid for again
     directory: str = field(default_factory=lambda: str(Path.cwd()))
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
     began: float = field(default_factory=time.time)
+    needs_release: str = ""  # the earlier one that alone can go on with it
+    _saved: str = field(default="", init=False, repr=False)  # all but the trials, as the folder has it
+    _saved_trials: list[tuple[Trial, str]] = field(default_factory=list, init=False, repr=False)  # each with its code
 
     @property
     def is_single(self) -> bool:
@@ -49,8 +55,7 @@ class Plan:
 
     @property
     def outline(self) -> Outline:
-        task = self.shared["task"]["_target_"].rpartition(".")[2]
-        return outline_of(self.id, self.began, task, self.trials, is_single=self.is_single)
+        return outline_of(self.id, self.began, self.task_name, self.trials, is_single=self.is_single)
 
     @property
     def has_users_code(self) -> bool:
@@ -63,51 +68,71 @@ class Plan:
         has_function = any("fn" in trial.config["model"] for trial in self.trials)
         return self.script_folder not in ("", self.directory) and (has_function or self.has_users_code)
 
-    def go_back_to(self, earlier: "Plan") -> None:
-        """If the same call made `earlier`, do without the settings that its release did not have."""
-        if self.arguments == earlier.arguments and len(self.trials) == len(earlier.trials):
-            self.trials = list(map(_with_settings_of, self.trials, earlier.trials))
+    @property
+    def task_name(self) -> str:
+        """That of its class."""
+        return str(self.shared["task"]["_target_"]).rpartition(".")[2]
+
+    @property
+    def is_extended(self) -> bool:
+        """Whether its task has changed since it was saved."""
+        return (
+            bool(self._saved)
+            and json.loads(self._saved)["shared"]["task"] != json.loads(self._head())["shared"]["task"]
+        )
 
     def repeats(self, other: "Plan") -> bool:
         mine, theirs = ([(t.identity, t.name) for t in plan.trials] for plan in (self, other))
         return mine == theirs and _given(self.shared["task"]) == _given(other.shared["task"])
 
+    def go_on_from(self, earlier: "Plan") -> None:
+        """Take the place of a stored plan that this one `repeats`."""
+        self.id, self.began = earlier.id, earlier.began
+        self.validation_only, self.seed_matters = earlier.validation_only, earlier.seed_matters
+        self.passed, self.shared["task"] = earlier.passed, earlier.shared["task"]
+        self._saved, self._saved_trials = earlier._saved, earlier._saved_trials
+
     def save(self, made: Made) -> None:
+        """plan.json is written once. What changes after that is added to the history."""
+        head, trials = self._head(), [(trial, trial.code) for trial in self.trials]
+        if (head, trials) == (self._saved, self._saved_trials):
+            return
         nodes = {id(node): node for trial in self.trials for node in trial.config.values()}  # most are shared
         if needed := definitions.needed_by(list(nodes.values())):
             with contextlib.suppress(pickle.PicklingError):  # `resume` then says what it lacks
                 made.write(made.root / DEFINITIONS, definitions.dumps({"format": FORMAT, "definitions": needed}))
-        trials = [trial.as_data() for trial in self.trials]
-        content = as_json(vars(self) | {"trials": trials, "root": str(made.root)})
-        secrets.save(made, content.decode())
-        made.write(made.root / NAME, content)
+        secrets.save(made, head + json.dumps(list(nodes.values())))
+        first = len(list(itertools.takewhile(bool, map(operator.eq, trials, self._saved_trials))))
+        new = [trial.as_data() for trial in self.trials[first:]]
+        content = json.loads(head) | {"trials": new, "root": str(made.root)}
+        if self._saved:
+            history.append(made, [{"plan": content, "first": first}])
+        else:
+            made.write(made.root / NAME, as_json(content))
+        self._saved, self._saved_trials = head, trials
 
     @classmethod
     def load(cls, root: Path, *, trusted: bool = False) -> Self:
         """Only a command that is to train trusts a plan, and so may import the code that it names."""
         require_plan(root)
-        content = read_json(root / NAME) or {}
         try:
-            if "jobs" in content:
-                content = format_1.plan(content, _begun(root), guess_facts=not trusted)
-                content["began"] = (root / NAME).stat().st_mtime
-            _notice_secrets(content)
-            if trusted:
-                secrets.load(root)
-            _follow_move(content, Path(content.pop("root", root)), root)
-            trials = [Trial.from_data(trial, trusted=trusted) for trial in content.pop("trials")]
-            return cls(trials=trials, **content)
+            original = migrated.plan(read_json(root / NAME) or {}, root / NAME, lambda: _begun(root), trusted=trusted)
+            trials: list[Trial] = []
+            for line in [{"plan": original, "first": 0}, *(line for line in history.read(root) if "plan" in line)]:
+                content = line["plan"]
+                _notice_secrets(content)
+                _follow_move(content, Path(content.pop("root", root)), root)
+                trials[line["first"] :] = [Trial.from_data(each, trusted=trusted) for each in content.pop("trials")]
+            plan = cls(trials=trials, **content)
         except (KeyError, TypeError) as error:
             raise Damaged(f"{root / NAME} is damaged, or not one of runner's files ({error!r})") from None
+        if trusted:
+            secrets.load(root)
+        plan._saved, plan._saved_trials = plan._head(), [(trial, vars(trial).get("code", "")) for trial in trials]
+        return plan
 
-
-def _with_settings_of(trial: Trial, earlier: Trial) -> Trial:
-    config = dict(trial.config)
-    for part in ("model", "data"):
-        config[part] = {key: value for key, value in config[part].items() if key in earlier.config[part]}
-    if "rules" in earlier.config["data"]:
-        config["data"]["rules"] = earlier.config["data"]["rules"]
-    return trial if config == trial.config else trial.but(config=config)
+    def _head(self) -> str:
+        return json.dumps({name: value for name, value in vars(self).items() if name != "trials" and name[0] != "_"})
 
 
 def _given(node: dict[str, Any]) -> dict[str, Any]:

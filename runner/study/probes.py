@@ -40,7 +40,6 @@ class Probes:
         self._remedy = f"add --keep-scores to `resume` or `extend` on {folder}"
         self.has_changed = False  # whether the text of the code has, since the stored trials were trained
         self.is_vouched_for = False  # whether new scores may join the stored ones
-        self._known = list(plan.passed), plan.validation_only  # when the plan was last looked at
         self._finished: dict[str, Scored] = {}
 
     def follow_code(self, stored: Sequence[Trial]) -> None:
@@ -51,25 +50,13 @@ class Probes:
         self.has_changed = any(source.has_changed(*pair) for pair in pairs)
         if self.has_changed:
             self.plan.passed = []
-        for trial in self.plan.trials:
-            if trial.code:
-                vars(trial)["code"] = now[repr(trial.config["model"])]
+        self.plan.trials = [
+            trial.knowing(code=now[repr(trial.config["model"])]) if trial.code else trial for trial in self.plan.trials
+        ]
 
     @property
     def has_scores(self) -> bool:
         return bool(self._finished)
-
-    @property
-    def seeds_matter(self) -> bool:
-        """False once the code is seen to give one score whatever the seed. Replicates then show nothing."""
-        completed = self._completed()
-        if (
-            completed
-            and _REPEATS_ITSELF in self.plan.passed
-            and "seed" not in command_of(completed[0].trial).placeholders
-        ):
-            return False
-        return not ignores_seed(completed)
 
     def note(self, trial: Trial, scores: Mapping[str, float]) -> None:
         """A trial that has completed, or with no scores one that has diverged."""
@@ -78,6 +65,8 @@ class Probes:
             self._finished[trial.key] = Scored(trial, {**known.scores, **scores})
 
     def note_outcome(self, trial: Trial, outcome: Outcome) -> None:
+        if trainer_of(trial).stacks:
+            return
         if outcome.state in ("completed", "diverged"):
             self.note(trial, outcome.scores)
         if outcome.state == "completed" and self.plan.validation_only is None:
@@ -97,7 +86,7 @@ class Probes:
         self.is_vouched_for = True
 
     def check_comparison(self, *, reuses_processes: bool) -> bool:
-        """Refuse code on which a verdict would be false. Returns whether the plan has learnt anything."""
+        """Refuse code on which a verdict would be false. Returns whether there was any to check."""
         if not (completed := self._completed()):
             return False
         if _STATE not in self.plan.passed:
@@ -110,8 +99,14 @@ class Probes:
         require_effects(completed, _full_steps(self.plan.trials))
         with contextlib.suppress(_Unaffordable):
             self._require_optimizers_differ(completed)
-        known, self._known = self._known, (list(self.plan.passed), self.plan.validation_only)
-        return known != self._known
+        self.plan.seed_matters = self._seed_matters(completed)
+        return True
+
+    def _seed_matters(self, completed: Sequence[Scored]) -> bool:
+        """False once the code is seen to give one score whatever the seed. Replicates then show nothing."""
+        if _REPEATS_ITSELF in self.plan.passed and "seed" not in command_of(completed[0].trial).placeholders:
+            return False
+        return not ignores_seed(completed)
 
     def _completed(self) -> list[Scored]:
         return [each for each in self._finished.values() if each.candidate and each.scores]
@@ -242,15 +237,10 @@ def _shown(scored: Scored) -> str:
     return " and ".join(parts) or "a divergence"
 
 
-def _usual(trials: Iterable[Trial]) -> list[Trial]:
-    """A comparison's planned trials at their own rates."""
-    return [trial for trial in trials if trial.tags.get("rung", "0") == "0"]
-
-
 def _full_steps(trials: Iterable[Trial]) -> dict[str, int]:
     """Each candidate's least length in the plan."""
     steps: dict[str, int] = {}
-    for trial in _usual(trials):
+    for trial in trials:
         name, own = trial.tags["candidate"], trial.horizon.total_steps
         steps[name] = min(own, steps.get(name, own))
     return steps
@@ -259,7 +249,7 @@ def _full_steps(trials: Iterable[Trial]) -> dict[str, int]:
 def _one_for_each_optimizer(trials: Iterable[Trial]) -> list[Trial]:
     """From each candidate's first trial, so that what is only tuned or varied across conditions plays no part."""
     candidates: dict[str, Trial] = {}
-    for trial in _usual(trials):
+    for trial in trials:
         candidates.setdefault(trial.tags["candidate"], trial)
     optimizers: dict[str, Trial] = {}
     for trial in candidates.values():
@@ -282,6 +272,4 @@ def _with_optimizer(trial: Trial, rival: Trial) -> Trial:
     optimizer = rival.config["optimizer"] | {"lr": trial.optimizer.lr}
     config = trial.config | {"optimizer": optimizer, "model": rival.config["model"]}
     choices = trial.choices | {"optimizer": rival.choices.get("optimizer", "")}
-    swapped = trial.but(config=config, choices=choices)
-    vars(swapped)["code"] = rival.code
-    return swapped
+    return trial.but(config=config, choices=choices).knowing(code=rival.code)

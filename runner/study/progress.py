@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from runner.records.folder import Outcome
+from runner.records.folder import Folder, Outcome
 from runner.study.observer import Observer, Progress
 from runner.training.executors import Handle
 from runner.training.jobs import Job
@@ -13,13 +13,14 @@ from runner.training.trial import Trial
 FIRST_PAUSE, LONGEST_PAUSE = 0.002, 0.02  # seconds between looks, which grow as a batch goes on
 
 
-class Failure(NamedTuple):
+class Ended(NamedTuple):
     trial: Trial
     outcome: Outcome
+    folder: Folder | None = None
 
 
-def watch(jobs: Sequence[Job], handles: Sequence[Handle], observer: Observer, label: str) -> Iterator[Failure | None]:
-    """Yield now and then until the jobs have ended, and each trial that fails. Each loss is reported at once."""
+def watch(jobs: Sequence[Job], handles: Sequence[Handle], observer: Observer, label: str) -> Iterator[list[Ended]]:
+    """Yield now and then until the jobs have ended, with the trials that have ended since."""
     pending = {index: set(range(len(job.trials))) for index, job in enumerate(jobs)}  # the places of those not ended
     trials = sum(len(job.trials) for job in jobs)
     steps = sum(len(job.trials) * job.trial.horizon.total_steps for job in jobs)
@@ -28,11 +29,14 @@ def watch(jobs: Sequence[Job], handles: Sequence[Handle], observer: Observer, la
     while pending:
         time.sleep(pause + len(pending) / 5_000)
         pause = min(1.2 * pause, LONGEST_PAUSE)
-        yield None
+        ended: list[Ended] = []
         steps_under_way = 0
         for index, places in list(pending.items()):
             job = jobs[index]
             if handles[index].done():
+                if ended:  # they go on record before an error of this job's ends the command
+                    yield ended
+                    ended = []
                 _settle(handles[index], job)
                 del pending[index]
             if not job.has_begun:
@@ -44,11 +48,11 @@ def watch(jobs: Sequence[Job], handles: Sequence[Handle], observer: Observer, la
                 steps_done += trial.horizon.total_steps
                 if trials > 1 and _is_news(trial, outcome):
                     observer.say(f"{trial.name} {outcome}")
-                if outcome.state == "failed":
-                    yield Failure(trial, outcome)
+                ended.append(Ended(trial, outcome, job.folder(place)))
             if places:
                 steps_under_way += job.steps_done(min(places)) * len(places)
         observer.progress(Progress(label, min(steps_done + steps_under_way, steps), steps, trials_done, trials))
+        yield ended
 
 
 def duration(seconds: float) -> str:

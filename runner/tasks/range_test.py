@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from runner.analysis.range_result import RangeResult
+from runner.comparison.planning import Compose
 from runner.settings import Count, InputError, Positive, SettingError
-from runner.study.study import Study
-from runner.tasks.base import Compose, Task
+from runner.study.active import ActiveStudy
+from runner.tasks.base import Task
 from runner.training.checks import check
 from runner.training.trial import Trial
 
@@ -45,5 +46,5 @@ class RangeTest(Task):
         ramped = Trial(trial.config | ramp, choices, trial.overrides, {"task": "range_test"}, tuning=True)
         return [ramped.seeded(trial.seed + offset, phase="range_test") for offset in range(self.seeds)]
 
-    def run(self, study: Study) -> RangeResult:
-        return RangeResult(study, study.require(study.plan.trials, "Raising the rate"))
+    def run(self, study: ActiveStudy) -> RangeResult:
+        return RangeResult(study, study.answered(study.run(study.plan.trials, "Raising the rate")))

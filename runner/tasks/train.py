@@ -6,8 +6,9 @@ from typing import ClassVar
 from runner.analysis.result import Result
 from runner.analysis.run_result import RunResult
 from runner.analysis.sweep_result import SweepResult
-from runner.study.study import Study
-from runner.tasks.base import Compose, Task
+from runner.comparison.planning import Compose
+from runner.study.active import ActiveStudy
+from runner.tasks.base import Task
 from runner.training.trial import Trial
 
 
@@ -18,5 +19,5 @@ class Train(Task):
     def plan(self, trial: Trial, compose: Compose) -> list[Trial]:
         return [trial]
 
-    def run(self, study: Study) -> Result:
+    def run(self, study: ActiveStudy) -> Result:
         return (SweepResult if study.plan.is_sweep else RunResult)(study, study.run(study.plan.trials))

@@ -163,8 +163,6 @@ class Cohort:
             scores |= self.scorer.scores(weights, "val", trial.running_metric)
         if not trial.tuning:
             scores |= self.scorer.scores(weights, "test", trial.running_metric)
-        if trial.only:
-            scores = {name: values for name, values in scores.items() if name in trial.only}
         if self.best:
             scores["best/step"] = self.backend.host(self.best["step"]).ravel()
         return scores

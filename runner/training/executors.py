@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, ClassVar, Protocol, TypeAlias, TypeVar
+from typing import Annotated, ClassVar, Protocol, TypeAlias
 
 from runner.machine import cards, share, usable_cores
 from runner.settings import InputError, Limit, SettingError, Settings, Whole, seconds_of, up_to
@@ -33,12 +33,6 @@ class Handle(Protocol):
     def result(self) -> object: ...
 
 
-class HasTrial(Protocol):
-    @property
-    def trial(self) -> Trial: ...
-
-
-Member = TypeVar("Member", bound=HasTrial)
 Submit: TypeAlias = Callable[[Sequence[Job]], Sequence[Handle]]
 Say: TypeAlias = Callable[[str], None]
 
@@ -79,14 +73,14 @@ class Executor(Settings, ABC):
     def open(self, root: Path, say: Say, first: Worker | None = None) -> AbstractContextManager[Submit]:
         """A function that starts jobs. Leaving the context makes those still running checkpoint and end."""
 
-    def cohorts(self, members: Sequence[Member]) -> list[list[Member]]:
-        """Group the trials that can be stacked, in cohorts of even size that keep every slot busy."""
-        groups = collections.defaultdict[Hashable, list[Member]](list)
-        for member in members:
-            groups[trainer_of(member.trial).cohort_key(member.trial)].append(member)
+    def cohorts(self, trials: Sequence[Trial]) -> list[list[int]]:
+        """The places of the trials that can be stacked, in cohorts of even size that keep every slot busy."""
+        groups = collections.defaultdict[Hashable, list[int]](list)
+        for place, trial in enumerate(trials):
+            groups[trainer_of(trial).cohort_key(trial)].append(place)
         cohorts = []
         for group in groups.values():
-            trial = group[0].trial
+            trial = trials[group[0]]
             fewest = math.ceil(len(group) / self.capacity(trial))
             slots = math.ceil(self.slots(trial) / len(groups))
             count = min(math.ceil(fewest / slots) * slots, len(group))

@@ -16,7 +16,7 @@ from runner.records.folder import Folder, Outcome
 from runner.records.tuning import CohortRecord
 from runner.settings import InputError
 from runner.training import loop
-from runner.training.keepers import RecordKeeper, TuningTrial
+from runner.training.keepers import RecordKeeper
 from runner.training.outcomes import last_words
 from runner.training.run import Run
 from runner.training.stop import Stop
@@ -82,6 +82,9 @@ class Job(ABC):
     @abstractmethod
     def steps_done(self, place: int) -> int: ...
 
+    def folder(self, place: int) -> Folder | None:
+        return None
+
     def take_blame(self, error: ChildProcessError) -> bool:
         """Its process died. If the user's code is to blame, fail the trial that it ran, and say so."""
         return False
@@ -122,6 +125,9 @@ class FolderJob(Job):
     def steps_done(self, place: int) -> int:
         return self.runs[place].folder.points.steps_done()
 
+    def folder(self, place: int) -> Folder:
+        return self.runs[place].folder
+
     def take_blame(self, error: ChildProcessError) -> bool:
         unfinished = [run.folder for run in self.runs if not run.folder.is_finished]
         if not (self.trainer.runs_users_code and self.has_begun and unfinished):
@@ -134,17 +140,17 @@ class FolderJob(Job):
 class TuningJob(Job):
     """Trials that stack, and keep one record between them."""
 
-    def __init__(self, entries: Sequence[TuningTrial], record: CohortRecord) -> None:
-        self.entries = entries
+    def __init__(self, trials: Sequence[Trial], record: CohortRecord, earlier: Sequence[CohortRecord]) -> None:
+        self.trials = trials
         self.record = record
-        self.trials = [entry.trial for entry in entries]
+        self.earlier = earlier
 
     def _train(self, cohorts: Sequence[range], stop: Stop) -> None:
         secrets.load(self.record.lock_path.parent)
         self.record.lock_path.parent.mkdir(exist_ok=True)
         with FileLock(self.record.lock_path, timeout=0):
             self.record.note_progress(0)
-            keeper = RecordKeeper(self.entries, self.record)
+            keeper = RecordKeeper(self.trials, self.record, self.earlier)
             for places in cohorts:
                 loop.train(keeper, places, stop)
             keeper.close()
@@ -163,8 +169,8 @@ class TuningJob(Job):
     def outcomes(self, places: Iterable[int]) -> dict[int, Outcome]:
         if not self.is_finished:
             return {}
-        outcomes = self.record.contents().outcomes
-        return {place: outcomes[self.entries[place].key] for place in places if self.entries[place].key in outcomes}
+        outcomes = self.record.outcomes()
+        return {place: outcomes[self.trials[place].key] for place in places if self.trials[place].key in outcomes}
 
     def steps_done(self, place: int) -> int:
         return self.record.steps_done()

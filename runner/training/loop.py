@@ -111,7 +111,7 @@ class _Loop:
             raise Interrupted
 
     def _flush(self, last_steps: dict[int, int] | None = None) -> Recorder:
-        return self.recorder.flush([self.keeper.curves(place) for place in self.places], last_steps)
+        return self.recorder.flush(self.keeper.curves(self.places), last_steps)
 
     def _evaluate(self) -> None:
         scores = self.cohort.evaluate()
@@ -144,8 +144,7 @@ class _Loop:
         cohort, last_step = self.cohort, self.cohort.step - 1
         cohort.scorer.pause_with(self._pause)  # a likelihood can take longer than the training did
         evaluated, final = cohort.evaluate(), cohort.final_scores()
-        if self.keeper.records_final_scores:
-            self.recorder.add(last_step, final | evaluated)  # a curve ends with the last weights' score, kept or not
+        self.recorder.add(last_step, final | evaluated)  # a curve ends with the last weights' score, kept or not
         columns = self._end_diverged(last_step, self._not_finite(final | evaluated))
         self._flush().wait()
         seconds = (time.monotonic() - self.began) / len(cohort.trials)

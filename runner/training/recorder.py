@@ -48,11 +48,11 @@ class Recorder:
         That takes a tenth of a millisecond for each trial, so it is left to a thread while this one launches kernels.
         """
         self.wait()
-        if self._batch.points:
+        if self._batch.points and curves:
             thread = ThreadPoolExecutor(1)
             self._writing = thread.submit(self._write, self._batch, list(self._names), curves, last_steps or {})
-            self._batch = _Batch()
             thread.shutdown(wait=False)
+        self._batch = _Batch()
         return self
 
     def wait(self) -> None:

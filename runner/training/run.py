@@ -4,17 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from runner.records.folder import Folder, Outcome
-from runner.records.tuning import CohortRecord
 from runner.settings import Array
 from runner.training.trial import Trial
-
-
-@dataclass(frozen=True)
-class HeadStart:
-    """Where a trial's snapshot lies, if it has trained before as one of a tuning cohort."""
-
-    record: CohortRecord
-    key: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +13,6 @@ class Run:
     trial: Trial
     folder: Folder
     provenance: dict[str, str] = field(default_factory=dict)  # to store, if the trial has yet to begin
-    head_start: HeadStart | None = None
 
     def begin(self) -> None:
         if not self.folder.about_path.exists():

@@ -69,7 +69,7 @@ class Trial:
     settings: dict[str, str] = field(default_factory=dict)  # what sets it apart from its neighbours
     tags: dict[str, str] = field(default_factory=dict)
     tuning: bool = False  # a tuning trial never sees the test data
-    only: list[str] = field(default_factory=list)  # the final scores to record, if not all
+    space: dict[str, Any] = field(default_factory=dict)  # what a comparison may vary of a trial in its plan
     trusted: bool = field(default=True, compare=False)  # whether the code that its config names may be imported
 
     @property
@@ -123,6 +123,12 @@ class Trial:
             unchanged += ["seed", "metrics", "is_checked"]
         for name in vars(self).keys() & {*_FACTS, *unchanged}:
             vars(trial)[name] = vars(self)[name]  # so that its cached properties need not work them out again
+        return trial
+
+    def knowing(self, **facts: Any) -> Self:
+        """A copy with other facts."""
+        trial = self.but()
+        vars(trial).update(facts)
         return trial
 
     def with_data_of(self, other: "Trial") -> Self:
@@ -230,7 +236,7 @@ class Trial:
         """All that the model is scored by, most telling first."""
         if self.program:
             return self.program.metrics(self.config.get("metric"))
-        return tuple(m for m in self.model.metrics(self.data.load()) if not self.only or m.val in self.only)
+        return tuple(self.model.metrics(self.data.load()))
 
     @cached_property
     def notes(self) -> list[str]:

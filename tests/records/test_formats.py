@@ -5,12 +5,11 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
 import runner
-from runner.data import Digits, Frame
+from runner.data import Digits
 from tests.commands import assert_mirrored, trial_folders
 
 STORED = Path(__file__).parent / "format_1"
@@ -47,21 +46,27 @@ def test_a_stored_folder_opens_and_reports_with_its_scores(project, name):
     assert name in project.run("ls")
 
 
-def test_a_stored_comparison_keeps_its_verdict_and_an_interrupted_one_reaches_it(project):
+def test_a_stored_comparison_keeps_its_verdict(project):
     want = json.loads((STORED / "comparison_finished" / "verdict.json").read_text())
-    for name, command in ("comparison_finished", "report"), ("comparison_interrupted", "resume"):
-        project.run(command, root := shutil.copytree(STORED / name, project.path / name))
-        got = json.loads((root / "verdict.json").read_text())
-        assert got.keys() >= want.keys()
-        for key, fields in ("candidates", ("name", "lr", "seeds", "scores")), ("pairs", ("ahead", "low", "verdict")):
-            for ours, theirs in zip(got[key], want[key], strict=True):
-                assert ours.keys() >= theirs.keys()
-                assert [ours[field] for field in fields] == [
-                    theirs[key] if isinstance(theirs[key], str) else pytest.approx(theirs[key], rel=1e-3)
-                    for key in fields
-                ]
-        assert runner.load(root).predict(load_digits().data[:3]).shape == (3,)
-    assert "an older one" in project.run("extend", root, status=2)
+    project.run("report", root := shutil.copytree(STORED / "comparison_finished", project.path / "old"))
+    got = json.loads((root / "verdict.json").read_text())
+    assert got.keys() >= want.keys()
+    for key, fields in ("candidates", ("name", "lr", "seeds", "scores")), ("pairs", ("ahead", "low", "verdict")):
+        for ours, theirs in zip(got[key], want[key], strict=True):
+            assert ours.keys() >= theirs.keys()
+            assert [ours[field] for field in fields] == [theirs[field] for field in fields]
+    assert runner.load(root).predict(load_digits().data[:3]).shape == (3,)
+
+
+@pytest.mark.parametrize("command", ["resume", "extend"])
+@pytest.mark.parametrize(
+    "folder", [STORED / "comparison_interrupted", FORMAT_2 / "frame_interrupted", FORMAT_3 / "budget_finished"]
+)
+def test_an_earlier_comparison_is_left_as_it_is_for_the_release_that_can_go_on_with_it(project, folder, command):
+    root = shutil.copytree(folder, project.path / "old")
+    stored = {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+    assert "b48c311" in project.run(command, root, status=2)
+    assert stored == {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
 
 
 def test_a_stored_run_whose_table_now_reads_differently_is_left_as_it_is(project):
@@ -91,45 +96,14 @@ def assert_same_verdict(got, want):
 
 
 @pytest.mark.parametrize("kind", ["comparison", "function", "frame"])
-@pytest.mark.parametrize(("state", "command"), [("finished", "report"), ("interrupted", "resume")])
-def test_a_comparison_of_format_2_keeps_or_reaches_its_verdict(project, kind, state, command):
-    root = stored_copy(project, f"{kind}_{state}")
+def test_a_comparison_of_format_2_keeps_its_verdict(project, kind):
+    root = stored_copy(project, f"{kind}_finished")
     finished = {path: path.read_bytes() for path in root.glob("[0-9]*/result.json")}
-    project.run(command, root)
+    project.run("report", root)
     want = json.loads((FORMAT_2 / f"{kind}_finished" / "verdict.json").read_text())
     assert_same_verdict(json.loads((root / "verdict.json").read_text()), want)
     assert finished == {path: path.read_bytes() for path in finished}
     assert runner.results(root).leader == want["leader"]
-
-
-@pytest.mark.parametrize("kind", ["comparison", "function", "frame"])
-def test_a_comparison_of_format_2_is_extended(project, kind):
-    root = stored_copy(project, f"{kind}_finished")
-    before = {each["name"]: each["scores"] for each in json.loads((root / "verdict.json").read_text())["candidates"]}
-    project.run("extend", root, "task.seeds=3")
-    after = json.loads((root / "verdict.json").read_text())["candidates"]
-    assert {each["name"]: each["scores"][:2] for each in after} == before
-    assert [len(each["scores"]) for each in after] == [3, 3]
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_call_that_began_a_folder_of_format_2_finishes_it(project):
-    root = stored_copy(project, "frame_interrupted")
-    (copy,) = root.glob("*.parquet")
-    with project.entered():
-        result = runner.compare(
-            schedules=["constant", "linear"],
-            seeds=2,
-            rates=3,
-            data=Frame(pd.read_parquet(copy), target="sold", exclude=["id"]),
-            model={"hidden": [3]},
-            train={"steps": 20, "checkpoint_seconds": 1e-9},
-            executor={"workers": 1},
-            tracking="none",
-            folder=root,
-        )
-    want = json.loads((FORMAT_2 / "frame_finished" / "verdict.json").read_text())
-    assert_same_verdict(json.loads((result.folder / "verdict.json").read_text()), want)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

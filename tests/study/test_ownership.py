@@ -44,7 +44,15 @@ def fit(trial):
 TEMPTING_FILES = [
     *FILES,
     *("summary.json", "schedule.csv", "results.csv", "report.html", "verdict.json", "pairs.csv", "curves.png"),
-    *("samples.png", "tuning.jsonl", "definitions.pkl", "mlflow.json", "multirun.yaml", "frame-0123456789ab.parquet"),
+    *(
+        "samples.png",
+        "history.jsonl",
+        "findings.json",
+        "definitions.pkl",
+        "mlflow.json",
+        "multirun.yaml",
+        "frame-0123456789ab.parquet",
+    ),
     *("0123456789ab.npz", ".writer.lock", ".notes.partial", "notes.txt"),
 ]
 TEMPTING_FOLDERS = ["", "", "0", "1", "2", "7", "0/saved", ".tuning", ".tuning/0123", "slurm", ".hydra", ".submitit"]
@@ -91,7 +99,7 @@ def scatter(root, generator, count):
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5))])
 def test_foreign_files_outlive_any_sequence_of_commands(project, seed, capsys):
     generator, succeeded = random.Random(seed), set()
-    for kind in [*COMMANDS, "format_1/finished", "format_2/comparison_interrupted"]:
+    for kind in [*COMMANDS, "format_1/interrupted", "format_2/comparison_interrupted"]:
         root, foreign = project.path / kind, {}
         if kind in COMMANDS:
             steps = [[*COMMANDS[kind], *SMALL, *at(root)]]
@@ -238,7 +246,7 @@ def test_extend_reads_the_plan_under_the_lock(project, comparison, monkeypatch):
     assert statuses == [2]
 
 
-@pytest.mark.parametrize("full_from", ["plan.json", "made.jsonl"])
+@pytest.mark.parametrize("full_from", ["history.jsonl"])
 def test_extend_on_a_full_disk_says_so_and_changes_nothing(project, comparison, full_from, monkeypatch):
     root = shutil.copytree(comparison, project.path / "copy")
     before = contents(root)

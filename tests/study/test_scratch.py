@@ -1,9 +1,10 @@
-"""Tuning trials have no folders, and the one that is chosen is still trained only once."""
+"""Tuning trials of the built-in models have no folders."""
 
 import collections
 
 import pytest
 
+import runner
 from runner.models import MLP
 from runner.optimizers import SGD, ScheduleFreeAdamW
 from runner.records.folder import Folder
@@ -11,11 +12,10 @@ from runner.records.tuning import CohortRecord
 from runner.schedules import Plateau
 from runner.training.cohort import Cohort
 from runner.training.jobs import FolderJob, TuningJob
-from runner.training.keepers import TuningTrial
-from runner.training.run import HeadStart, Run
+from runner.training.run import Run
 from runner.training.stop import Stop
 from runner.training.trial import Train
-from tests.commands import Project, numbers
+from tests.commands import Project
 from tests.support import make_trial
 
 RATES = 1e-4, 0.05, 1e9
@@ -44,18 +44,13 @@ class StopAfter(Stop):
         return self.steps[RATES[1]] >= self.count
 
 
-def tuning_job(root, name, trials, earlier=None):
-    (root / ".tuning").mkdir(exist_ok=True)
-    entries = [
-        TuningTrial(trial.but(tuning=True), trial.key, "rivals", earlier and HeadStart(earlier, trial.key))
-        for trial in trials
-    ]
-    return TuningJob(entries, CohortRecord(root, name))
+def tuning_job(root, name, trials, earlier=()):
+    return TuningJob([trial.but(tuning=True) for trial in trials], CohortRecord(root, name), earlier)
 
 
 @pytest.mark.parametrize("interruption", [None, "requeued", "resumed"])
 @pytest.mark.parametrize(("optimizer", "keep"), [(SGD, "last"), (SGD, "best"), (ScheduleFreeAdamW, "last")])
-def test_the_best_goes_on_from_its_snapshot_to_the_bits_of_a_run_alone(tmp_path, steps, interruption, optimizer, keep):
+def test_a_tuning_trial_gives_the_validation_scores_of_a_run_alone(tmp_path, steps, interruption, optimizer, keep):
     train = Train(steps=60, batch_size=16, keep=keep)
     trials = [
         make_trial(MLP(hidden=(7,), dropout=0.1), optimizer=optimizer(lr=lr), schedule=Plateau(max_lr=lr), train=train)
@@ -66,35 +61,31 @@ def test_the_best_goes_on_from_its_snapshot_to_the_bits_of_a_run_alone(tmp_path,
         job.train(StopAfter(steps, 20))
         assert not job.is_finished
     if interruption == "resumed":
-        job = tuning_job(tmp_path, "second", trials, job.record)
+        job = tuning_job(tmp_path, "second", trials, [job.record])
     job.train(Stop())
     outcomes = job.outcomes(range(3))
     assert [outcome.state for outcome in outcomes.values()] == ["completed", "completed", "diverged"]
-    assert not [name for name in outcomes[1].scores if name.startswith("test/")]
-    assert job.record.contents().steps == {trials[1].key: 60}
-
-    chosen = Run(trials[1], Folder(tmp_path / "chosen"), head_start=HeadStart(job.record, trials[1].key))
-    FolderJob([chosen]).train(Stop())
     assert steps[RATES[1]] == 60
+
     FolderJob([alone := Run(trials[1], Folder(tmp_path / "alone"))]).train(Stop())
-    assert numbers(chosen.folder) == numbers(alone.folder)
+    assert outcomes[1].scores == {name: x for name, x in alone.outcome.scores.items() if name.startswith("val/")}
 
 
-def test_a_damaged_record_costs_a_training_and_no_more(tmp_path):
-    trial = make_trial()
-    job = tuning_job(tmp_path, "record", [trial])
-    job.train(Stop())
-    job.record.result_path.write_bytes(job.record.result_path.read_bytes()[:500])
-    chosen = Run(trial, Folder(tmp_path / "chosen"), head_start=HeadStart(job.record, trial.key))
-    alone = Run(trial, Folder(tmp_path / "alone"))
-    FolderJob([chosen, alone]).train(Stop())
-    assert numbers(chosen.folder) == numbers(alone.folder)
+def test_a_damaged_record_costs_a_training_and_no_more(tmp_path, steps):
+    trials = [make_trial(optimizer=SGD(lr=RATES[1]), steps=60)]
+    first, whole = tuning_job(tmp_path, "first", trials), tuning_job(tmp_path, "whole", trials)
+    first.train(StopAfter(steps, 20))
+    first.record.checkpoint_path.write_bytes(first.record.checkpoint_path.read_bytes()[:500])
+    second = tuning_job(tmp_path, "second", trials, [first.record])
+    for job in (second, whole):
+        job.train(Stop())
+    assert second.outcomes([0]) == whole.outcomes([0]) != {}
 
 
-def test_a_comparison_trains_each_trial_once(tmp_path, steps):
+def test_what_a_comparison_says_it_spent_is_what_it_trained(tmp_path, steps):
     project = Project(tmp_path)
     arguments = "task=compare", "task.schedules=[linear,constant]", "task.seeds=2", "task.rates=3", "train.steps=20"
     project.quick(*arguments, "executor.workers=1")
-    scored = (project.latest / "tuning.jsonl").read_text().count('"val/loss"')
-    assert scored >= 12
-    assert sum(steps.values()) == 20 * (scored + 1)  # and the leader, on the plain split
+    spent = runner.results(project.latest).spent
+    assert spent >= 16
+    assert sum(steps.values()) == 20 * (spent + 1)  # and the leader, on the plain split

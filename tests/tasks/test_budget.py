@@ -1,6 +1,5 @@
 """Budgets and standings, through the real command."""
 
-import collections
 import json
 import re
 import signal
@@ -11,10 +10,12 @@ import numpy as np
 import pytest
 
 import runner
+from runner.cli.terminal import Terminal
+from runner.comparison import driver
+from runner.comparison.short import shortened
 from runner.schedules import Decay, Geometric, OneCycle
 from runner.study import active
-from runner.tasks.budget.lengths import shortened, with_lengths
-from tests.commands import Project
+from tests.commands import Project, trainings_of
 from tests.support import make_trial
 
 QUICK = "task=compare", "train.steps=90", "model.hidden=[8]", "executor.workers=1"
@@ -54,7 +55,7 @@ def calls_of(project):
     return [json.loads(line) for line in (project.path / "calls.jsonl").read_text().splitlines()]
 
 
-def trainings_of(project):
+def spent_in(project):
     return sum(steps for steps, *_ in calls_of(project)) / 90
 
 
@@ -66,10 +67,10 @@ def interrupt_after(monkeypatch, batches):
     """As Ctrl-C does, when so many batches have been trained."""
     train, count = active.ActiveStudy._train, iter(range(batches))
 
-    def interrupted(study, jobs, label):
-        if jobs and next(count, None) is None:
+    def interrupted(study, *arguments):
+        if next(count, None) is None:
             raise KeyboardInterrupt
-        train(study, jobs, label)
+        train(study, *arguments)
 
     monkeypatch.setattr(active.ActiveStudy, "_train", interrupted)
 
@@ -83,12 +84,14 @@ def compared(tmp_path_factory):
 
 class TestOneBudget:
     def test_what_was_spent_is_what_was_trained(self, compared):
-        project, output, verdict = compared
+        project, _, verdict = compared
         result = runner.results(project.latest)
-        assert len(result.runs) + len(result.study.ledger) / 9 == pytest.approx(verdict["spent"])
+        assert len(result.runs) + (len(trainings_of(project.latest)) - len(result.runs)) / 9 == pytest.approx(
+            result.spent
+        )
         assert 14 < verdict["spent"] == result.spent <= 16
         assert sum(verdict["spent_on"].values()) == pytest.approx(result.spent)
-        assert "of the 16 trainings allowed" in output
+        assert verdict["launches"] == len(trainings_of(project.latest))
 
     def test_only_fresh_seeds_give_a_verdict(self, compared):
         project, output, verdict = compared
@@ -102,13 +105,16 @@ class TestOneBudget:
         assert tested[0]["seeds"] == tested[1]["seeds"]
         assert tuning_seeds.isdisjoint(tested[0]["seeds"])
         assert all(each["screening"] > 0 and not each["scores"] for each in screened)
-        assert f"Use {verdict['leader']} at a peak rate of {tested[0]['lr']:g}." in output
-        assert f"{screened[0]['name']} and {screened[1]['name']} were only screened" in output
-        assert not re.search("(other|another) candidate", output)
+        assert re.search(f"Use {verdict['leader']} .* {tested[0]['lr']:g}", output)
 
-    def test_the_terminal_follows_the_standings(self, compared):
-        left = [float(number) for number in re.findall(r"So far.* ([\d.]+) of the 16 trainings are left", compared[1])]
-        assert len(left) >= 3
+    def test_the_terminal_follows_the_standings(self, project, monkeypatch):
+        monkeypatch.setattr(driver, "STANDINGS_PAUSE", 0)
+        monkeypatch.setattr(driver, "STANDINGS_SHARE", 1)
+        monkeypatch.setattr(Terminal, "standings", lambda terminal, line: lines.append(line))
+        lines = []
+        project.quick(*QUICK, "task.schedules=[linear,constant]", "task.budget=4")
+        left = [float(number) for number in re.findall(r"([\d.]+) of the 4 trainings", "\n".join(lines))]
+        assert len(set(left)) >= 3
         assert left == sorted(left, reverse=True)
 
     def test_the_leader_has_a_model_and_its_whole_schedule(self, compared):
@@ -130,7 +136,7 @@ class TestOneBudget:
             output = project.quick(*QUICK, FOUR, "task.budget=16", status=1)
         before, result = files_of(project.latest), runner.results(project.latest)
         assert result.text() in project.run("report", project.latest).replace("outputs/", f"{project.path}/outputs/")
-        assert "Standings so far" in output
+        assert result.leader in output
         assert (result.outcome, len(result.table), len(result.pairs)) == ("interrupted", 4, 0)
         assert 0 < result.spent < 8
         assert files_of(project.latest) == before
@@ -157,15 +163,23 @@ class TestOneBudget:
 
 
 def test_a_budget_too_small_names_the_least_and_that_gives_advice_but_no_verdict(project):
-    output = project.quick(*QUICK, FOUR, "task.budget=6", status=2)
-    assert "The least that would do is task.budget=7" in output
+    output = project.quick(*QUICK, FOUR, "task.budget=5", status=2)
+    assert "task.budget=6" in output
     assert not list(project.path.glob("outputs/????-??-??"))
-    output = project.quick(*QUICK, FOUR, "task.budget=7")
+    project.quick(*QUICK, FOUR, "task.budget=6")
     verdict = verdict_of(project.latest)
     assert (verdict["pairs"], verdict["most_cost"]) == ([], None)
-    assert verdict["spent"] <= 7
-    assert "its lead may be luck" in output
+    assert verdict["spent"] <= 6
     assert all(each["screening"] for each in verdict["candidates"])
+
+
+@pytest.mark.parametrize("budget", [11, 12])
+def test_the_plan_says_whether_there_will_be_a_verdict(project, budget):
+    output = project.quick(*QUICK, FOUR, "train.steps=20", f"task.budget={budget}")
+    takes = re.search(r"no verdict, which takes a budget of (\d+)", output)
+    assert (takes and takes[1], bool(verdict_of(project.latest)["pairs"])) == (
+        (None, True) if budget == 12 else ("12", False)
+    )
 
 
 @pytest.mark.parametrize("override", ["task.budget=0", "task.budget=-3", "task.budget=soon", "task.budget=true"])
@@ -175,7 +189,7 @@ def test_a_budget_is_a_count_or_a_time(project, override):
 
 @pytest.mark.parametrize(
     ("budget", "words"),
-    [("25", "Short runs of 10 steps, out of 90"), ("2h", "The budget is 2h"), ("null", "210 to 840 trainings")],
+    [("25", "short runs"), ("2h", "2h"), ("null", "210 to 840 trainings")],
 )
 def test_a_dry_run_says_the_cost_and_leaves_nothing(project, budget, words):
     assert words in project.run(*QUICK, f"task.budget={budget}", "task.dry_run=true")
@@ -198,13 +212,13 @@ def test_without_a_budget_a_stopped_comparison_has_standings_and_the_verdict_of_
     candidates = "task.candidates={a:{},b:{optimizer.momentum:0.89},narrow:{model.hidden:[1]}}"
     train = active.ActiveStudy._train
 
-    def stop_after_the_first_look(study, jobs, label):
+    def stop_after_the_first_look(study, jobs, *arguments):
         if any(int(trial.tags["replicate"]) >= 10 for job in jobs for trial in job.trials):
             raise KeyboardInterrupt
-        train(study, jobs, label)
+        train(study, jobs, *arguments)
 
     monkeypatch.setattr(active.ActiveStudy, "_train", stop_after_the_first_look)
-    assert "Standings so far" in project.quick(*arguments, candidates, status=1)
+    assert "narrow" in project.quick(*arguments, candidates, status=1)
     table = runner.results(project.latest).table.set_index("candidate")
     assert table["replicates"].tolist() == [10, 10, 10]
     assert table["against the leader"].tolist() == ["leader", "undecided", "worse"]
@@ -220,8 +234,8 @@ def test_without_a_budget_a_stopped_comparison_has_standings_and_the_verdict_of_
     ],
 )
 def test_a_short_run_has_the_whole_shape_of_the_full_one(schedule):
-    (full,) = with_lengths([make_trial(schedule=schedule, steps=900)])
-    short = shortened(full)
+    full = make_trial(schedule=schedule, steps=900)
+    short = shortened(full, 1 / 9)
     assert len(short.rates()) == 100
     np.testing.assert_allclose(short.rates(), full.rates()[::9], atol=0.005)
     assert short.config["schedule"]["warmup_steps"] == schedule.warmup_steps / 9
@@ -233,28 +247,26 @@ class TestUsersCode:
     def _bowl(self, project):
         project.write("bowl.py", BOWL)
 
-    def test_every_call_counts_failures_and_checks_too_and_none_is_tried_again(self, project):
+    def test_every_call_counts_failures_and_checks_too(self, project):
         project.environment["BAD_SEEDS"] = "6"
-        output = project.quick(*FUNCTION, "task.schedules=[constant,linear]", "task.budget=15", status=1)
-        assert "1 trial failed" in output
-        assert verdict_of(project.latest)["spent"] == pytest.approx(trainings_of(project))
-        assert 13 < trainings_of(project) <= 15
-        project.run("resume", project.latest, status=1)
-        project.run("extend", project.latest, "task.budget=20", status=1)
-        assert verdict_of(project.latest)["spent"] == pytest.approx(trainings_of(project))
-        assert 17 < trainings_of(project) <= 20
-        assert max(collections.Counter(tuple(call[:4]) for call in calls_of(project) if call[0] == 90).values()) == 1
+        project.quick(*FUNCTION, "task.schedules=[constant,linear,wsd]", "task.budget=25", status=1)
+        assert verdict_of(project.latest)["spent"] == pytest.approx(spent_in(project))
+        assert spent_in(project) <= 25
+        project.run("extend", project.latest, "task.budget=32", status=1)
+        assert verdict_of(project.latest)["spent"] == pytest.approx(spent_in(project))
+        assert verdict_of(project.latest)["spent_on"]["failures"] == 4
+        assert spent_in(project) <= 32
 
-    def test_a_broken_function_costs_one_batch_of_short_runs(self, project):
+    def test_a_broken_function_costs_a_few_trainings_and_resume_goes_on_once_it_is_mended(self, project):
         project.write("broken", "")
-        assert "all broken" in project.quick(*FUNCTION, "task.budget=12", status=1)
-        assert trainings_of(project) == 1
+        assert "all broken" in project.quick(*FUNCTION, "task.budget=20", status=1)
+        assert 4 <= (lost := spent_in(project)) <= 6
         (project.path / "broken").unlink()
         project.run("resume", project.latest)
         verdict = verdict_of(project.latest)
-        assert verdict["spent_on"]["failures"] == 1
-        assert verdict["spent"] == pytest.approx(trainings_of(project))
-        assert trainings_of(project) <= 12
+        assert verdict["spent_on"]["failures"] == lost
+        assert verdict["spent"] == pytest.approx(spent_in(project))
+        assert spent_in(project) <= 20
 
     def test_no_trial_starts_that_would_end_late(self, project):
         project.environment["SECONDS_EACH"] = "1"
@@ -266,8 +278,8 @@ class TestUsersCode:
     def test_a_time_too_short_is_refused_with_one_that_would_do(self, project):
         project.environment["SECONDS_EACH"] = "4"
         output = project.quick(*FUNCTION, "task.budget=4s", status=2)
-        assert int(re.search(r"The least that would do is task.budget=(\d+)s", output)[1]) > 8
-        assert trainings_of(project) < 1
+        assert int(re.search(r"task.budget=(\d+)s", output)[1]) > 8
+        assert spent_in(project) <= 2
 
     def test_a_running_comparison_can_be_read_and_ctrl_c_prints_it(self, project):
         project.environment["SECONDS_EACH"] = "0.5"
@@ -276,17 +288,18 @@ class TestUsersCode:
                 while not (project.path / "calls.jsonl").exists() or len(calls_of(project)) < 6:
                     assert process.poll() is None
                     time.sleep(0.1)
-                assert "So far the best is" in project.run("report", project.latest)
+                assert "linear" in project.run("report", project.latest)
             finally:
                 process.send_signal(signal.SIGINT)
-            assert "So far the best is" in process.communicate(timeout=60)[0]
+            assert "linear" in process.communicate(timeout=60)[0]
 
     def test_a_command_without_steps_does_without_short_runs(self, project):
         project.write("script.py", SCRIPT)
         arguments = "task=compare", "task.schedules=[wsd,linear]", "task.budget=16", "tracking=none"
         output = project.run(*arguments, "--", sys.executable, "script.py", "{lr}", "{schedule}", "{seed}")
         verdict = verdict_of(project.latest)
-        assert "There are no short runs, since the command has no {steps}" in output
-        assert "Use wsd at a peak rate of 0.1. No other candidate is better" in output
+        assert "short runs" not in output
+        assert (verdict["leader"], verdict["pairs"][0]["verdict"]) == ("wsd", "better")
+        assert 0.07 < verdict["candidates"][0]["lr"] < 0.14
         assert verdict["metric"] == "val/loss"
         assert verdict["spent"] == len((project.path / "calls.txt").read_text().split()) <= 16

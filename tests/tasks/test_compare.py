@@ -4,16 +4,22 @@ import collections
 import json
 import shlex
 import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import runner
+from runner.comparison import contest
 from runner.data import Frame
+from runner.methods import budget, grid
 from runner.records.folder import Folder
+from runner.statistics import looks
 from runner.statistics.pairs import judge_pair
-from tests.commands import Project, assert_mirrored, numbers, read_csv, trial_folders
+from runner.statistics.samples import RowScores, Sample
+from tests.commands import Project, assert_mirrored, numbers, read_csv, trainings_of, trial_folders
 
 QUICK = "task=compare", "train.steps=100", "task.rates=3", "executor.workers=1"
 FIELD = "task.candidates={wide:{},twin:{model.activation:relu},narrow:{model.hidden:[2]}}"
@@ -21,6 +27,12 @@ FIELD = "task.candidates={wide:{},twin:{model.activation:relu},narrow:{model.hid
 
 def verdict_of(root):
     return json.loads((root / "verdict.json").read_text())
+
+
+def sample_of(trials):
+    rows = [Folder(Path(each)).rows() for each in trials["folder"]]
+    gains = [RowScores(-each["test/loss"], each["units"]) for each in rows]
+    return Sample(trials["candidate"].iloc[0], gains=-trials["test/loss"].to_numpy(), rows=gains)
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +50,6 @@ class TestOneComparison:
         assert [pairs[frozenset(["wide", "narrow"])][key] for key in ("ahead", "verdict")] == ["wide", "better"]
         for words in (
             "45 trainings",
-            "may take about",
             "better than narrow.",
             "Use wide at a peak rate of ",
             "new data",
@@ -50,19 +61,24 @@ class TestOneComparison:
 
     def test_replicates_test_each_row_once_and_only_the_chosen_trials_keep_folders(self, compared):
         root = compared[0].latest
-        for candidate in runner.results(root).comparison.candidates:
-            assert sorted(np.concatenate([run.rows["rows"] for run in candidate.runs])) == list(range(1797))
-            assert [run.trial.seed for run in candidate.runs] == list(range(5))
+        for _, own in runner.results(root).trials.groupby("candidate"):
+            assert sorted(np.concatenate([Folder(Path(each)).rows()["rows"] for each in own["folder"]])) == [
+                *range(1797)
+            ]
+            assert own["seed"].tolist() == list(range(5))
         assert len(trial_folders(root)) == 3 * 5 + 1
         assert not (root / ".tuning").exists()
 
     def test_each_replicate_chose_by_its_own_validation_score(self, compared):
-        result = runner.results(compared[0].latest)
-        candidate = result.comparison.leader
-        for number, run in enumerate(candidate.runs):
-            tried = result.study.scores([each.trial.replicated(number, phase="final") for each in candidate.tried])
-            assert run.outcome.scores["val/loss"] == min(scores["val/loss"] for scores in tried)
-            assert not [name for scores in tried for name in scores if name.startswith("test/")]
+        tuned, tested = collections.defaultdict(list), {}
+        for training in trainings_of(compared[0].latest):
+            purpose, setting, _, replicate, _ = training["order"]
+            assert not [name for name in training["scores"] if name.startswith("test/")]
+            if purpose == "testing":
+                tested[setting, replicate] = training["scores"]["val/loss"]
+            else:
+                tuned[setting, replicate].append(training["scores"]["val/loss"])
+        assert tested == {key: min(losses) for key, losses in tuned.items()}
 
     def test_mlflow_has_the_chosen_trials_whole_and_a_run_for_each_setting(self, compared):
         project, output = compared
@@ -84,7 +100,7 @@ class TestOneComparison:
         root, other = compared[0].latest, Project(tmp_path)
         other.quick(*shlex.split(verdict_of(root)["command"])[3:])
         result = runner.results(root)
-        assert numbers(Folder(other.latest)) == numbers(result.comparison.showcase.folder)
+        assert numbers(Folder(other.latest)) == numbers(trial_folders(root)[-1])
         np.testing.assert_array_equal(
             runner.load(root).weights["0.weight"], runner.load(other.latest).weights["0.weight"]
         )
@@ -121,16 +137,19 @@ class TestOneComparison:
         assert grown["pairs"][-1]["high"] > whole["pairs"][-1]["high"], "a second look is a stricter one"
         assert "at least the 5" in project.run("extend", project.latest, "task.seeds=3", status=2)
 
-    def test_a_folder_serves_only_its_own_trial_when_the_plan_is_edited(self, compared, tmp_path):
+    def test_a_change_to_the_search_leaves_the_stored_result_as_it_was(self, compared, tmp_path, monkeypatch):
         root = shutil.copytree(compared[0].latest, tmp_path / "copy")
-        plan = json.loads((root / "plan.json").read_text())
-        plan["shared"]["task"]["seeds"], plan["shared"]["tracking"]["enabled"] = 6, False
-        (root / "plan.json").write_text(json.dumps(plan))
-        Project(tmp_path).run("resume", root)
-        before, after = (
-            {c["name"]: c["scores"] for c in verdict_of(each)["candidates"]} for each in (compared[0].latest, root)
-        )
-        assert {name: scores[:5] for name, scores in after.items()} == before
+        before, stored = runner.results(root), verdict_of(root)
+        for method in (grid.Grid, budget.Budgeted):
+            monkeypatch.delattr(method, "next")
+            monkeypatch.delattr(method, "best")
+        for module in (grid, budget, contest, looks):
+            for name in [name for name in vars(module) if name.isupper() and name != "RATE"]:
+                monkeypatch.setattr(module, name, 5)
+        Project(tmp_path).run("report", root)
+        pd.testing.assert_frame_equal(runner.results(root).table, before.table)
+        assert verdict_of(root) == stored
+        assert "completed" in Project(tmp_path).run("ls")
 
 
 def test_tuned_settings_conditions_a_baseline_and_crossed_candidates(project):
@@ -149,9 +168,11 @@ def test_tuned_settings_conditions_a_baseline_and_crossed_candidates(project):
     for each in verdict["conditions"]:
         assert (each["leader"], each["baseline"]) == ("large+linear", "small+linear")
         assert [c["settings"] for c in each["candidates"]] == [{"optimizer.weight_decay": "0"}] * 2
-    for comparison in runner.results(project.latest).comparisons:  # each has half of the first look's 2.5%
-        alone = judge_pair(*comparison.verdict.samples, comparison.verdict.margin, level=0.0125)
-        assert (comparison.verdict.pairs[0].low, comparison.verdict.pairs[0].high) == (alone.low, alone.high)
+    for each in verdict["conditions"]:  # each has half of the first look's 2.5%
+        runs = runner.results(project.latest).trials.query(f"`train.steps` == {each['condition']['train.steps']}")
+        samples = [sample_of(runs[runs["candidate"] == candidate["name"]]) for candidate in each["candidates"]]
+        alone = judge_pair(*samples, each["margin"], level=0.0125)
+        assert (each["pairs"][0]["low"], each["pairs"][0]["high"]) == pytest.approx((alone.low, alone.high))
     assert verdict["summary"][0] == "large+linear has the best mean under every condition, but that may be luck."
     assert (project.latest / "conditions.pdf").exists()
 
@@ -181,6 +202,7 @@ def test_when_nothing_trains_nothing_leads(project):
         (["-m", "optimizer.weight_decay=0,0.1"], "task.across"),
         (["task.tune={optimizer.lr:[1,2]}"], "other settings than the rate"),
         (["task.tune={optimizer.momentum:0.5}"], "a list"),
+        (["task.tune={optimizer.momentum:0.5..0.9}"], "task.budget"),
         (["task.tune={schedule.min_lr:[0]}"], "in the candidate constant"),
         (["task.candidates={a:{optimizer.momentum:0},b:{}}", "task.tune={optimizer.momentum:[0.5]}"], "set twice"),
         (["task.conditions={a:b}"], "overrides such as"),
@@ -235,6 +257,11 @@ def test_rows_in_time_order_are_judged_in_blocks(tmp_path):
     data = Frame({"day": np.arange(1000)[::-1], "x": x, "y": x**2}, target="y", order_by="day", exclude=["day"])
     options = {"train": {"steps": 20}, "tracking": "none", "executor": {"workers": 1}, "folder": tmp_path}
     result = runner.compare(schedules=["linear", "constant"], data=data, seeds=2, rates=3, **options)
-    assert result.comparison.leader.runs[0].rows["rows"].tolist() == list(range(199, -1, -1))
-    assert result.comparison.leader.sample.rows[0].units.tolist() == np.repeat(range(4), 50).tolist()
-    assert "only if the future behaves as that period did" in repr(result)
+    samples = [sample_of(own) for _, own in result.trials.groupby("candidate")]
+    assert Folder(Path(result.trials["folder"][0])).rows()["rows"].tolist() == list(range(199, -1, -1))
+    blocks = [
+        replace(each, rows=[RowScores(own.gains, np.repeat(range(4), 50)) for own in each.rows]) for each in samples
+    ]
+    alone, (pair,) = judge_pair(*blocks, 0, level=0.025), verdict_of(result.folder)["pairs"]
+    assert pair["high"] - pair["low"] == pytest.approx(alone.high - alone.low)
+    assert "only if the future behaves as that period did" in (result.folder / "report.html").read_text()

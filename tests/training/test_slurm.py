@@ -98,7 +98,7 @@ def test_a_task_that_is_cancelled_and_then_preempted_ends_with_the_same_numbers(
 @pytest.mark.slow
 def test_a_node_without_a_card_is_reported_by_the_task(project):
     executor, runs = LocalSlurm(), make_runs(project.path, backend=CuPyBackend())
-    cohorts = list(map(FolderJob, executor.cohorts(runs)))  # which needs no card here; submitit hides any from the task
+    cohorts = [FolderJob(runs)]  # which needs no card here; submitit hides any from the task
     error = pytest.raises(ChildProcessError, match=r"ended before its trials did: .*backend=cupy .*\nIts log: ")
     with error, executor.open(project.path, print) as submit:
         list(watch(cohorts, submit(cohorts), Observer(), "Training"))
@@ -106,7 +106,7 @@ def test_a_node_without_a_card_is_reported_by_the_task(project):
 
 @pytest.mark.parametrize(("workers", "sizes"), [(None, [12]), (3, [4, 4, 4])])
 def test_cohorts_are_full_unless_spread_over_workers(tmp_path, workers, sizes):
-    assert list(map(len, LocalSlurm(workers=workers).cohorts(make_runs(tmp_path, 12)))) == sizes
+    assert list(map(len, LocalSlurm(workers=workers).cohorts([run.trial for run in make_runs(tmp_path, 12)]))) == sizes
 
 
 @pytest.mark.parametrize(

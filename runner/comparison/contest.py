@@ -1,0 +1,193 @@
+"""The candidates under one condition, with all that the history holds of them.
+
+A failure is no divergence and no score. It is tried once more, and a candidate that keeps failing is set aside.
+"""
+
+import collections
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from runner.analysis.ranking import shared_metric
+from runner.comparison.planning import baseline_among, by_condition
+from runner.comparison.short import shortened
+from runner.comparison.space import Space
+from runner.comparison.stored import Record, Request, StoredHistory
+from runner.findings.candidate import Candidate
+from runner.methods.history import History, Order, Training
+from runner.metrics import Metric
+from runner.records.folder import Folder
+from runner.statistics.samples import Sample
+from runner.study.study import Study
+from runner.training.run import Run
+from runner.training.trainers import trainer_of
+from runner.training.trial import Trial
+
+ATTEMPTS = 2
+MOST_FAILURES = 4  # of a candidate that has no score at that length
+COSTLY_FACTOR, FEWEST_SECONDS = 3, 0.2  # a short run that takes so many times its share, and so long, saves too little
+
+
+class Contest:
+    """`share` is its part of the error rate and of the budget, among all the conditions."""
+
+    def __init__(
+        self, study: Study, stored: StoredHistory, number: int, planned: Sequence[Trial], share: float
+    ) -> None:
+        self.study, self.stored, self.number, self.planned, self.share = study, stored, number, planned, share
+        self.spaces = list(map(Space.of, planned))
+        self.trainer = trainer_of(planned[0])
+        task = study.plan.shared["task"]
+        self.margin: float | None = task.get("margin")
+        self.has_budget = task.get("budget") is not None
+        self.baseline = baseline_among(planned)
+        self._metric = shared_metric(planned)
+        self._trials: dict[Hashable, Trial] = {}
+        self._runs: dict[int, Run] = {}
+
+    @property
+    def metric(self) -> Metric:
+        return replace(self._metric, tested=not self.study.plan.validation_only)
+
+    @property
+    def records(self) -> list[Record]:
+        """In the order in which they were asked for, whichever ended first."""
+        return [record for _, record in sorted(self.stored.records.items()) if record.condition == self.number]
+
+    def candidate(self, order: Order) -> str:
+        return self.spaces[order.setting].setting.candidate
+
+    def history(self) -> History:
+        settings = [space.setting for space in self.spaces]
+        if self.why_no_short_runs() or not self.is_timed(short=False):
+            settings = [replace(setting, short=1.0) for setting in settings]
+        trainings = []
+        for record in self.last_attempts().values():
+            loss = self._metric.sign * record.scores[self._metric.val] if record.state == "completed" else math.nan
+            trainings.append(Training(record.order, record.state, loss))
+        return History(
+            settings,
+            self.baseline,
+            trainings,
+            looks=[look for condition, look in self.stored.looks if condition == self.number],
+            set_aside=self.set_aside(),
+            has_test_score=self.metric.tested,
+            seeds_matter=self.study.plan.seed_matters,
+        )
+
+    def last_attempts(self) -> dict[Hashable, Record]:
+        return {identity(record.order): record for record in self.records}
+
+    def failures(self) -> list[Record]:
+        """Without short runs that ended before the script's first evaluation, which are not its fault."""
+        failed = (record for record in self.records if record.state == "failed")
+        return [record for record in failed if not (record.is_unscored and record.order.share < 1)]
+
+    def retries(self) -> list[Record]:
+        """The failures that are owed another attempt."""
+        attempts, last, set_aside = self._failed_attempts(), self.last_attempts(), self.set_aside()
+        return [
+            record
+            for record in self.failures()
+            if last[key := identity(record.order)] is record
+            and attempts[key] < ATTEMPTS
+            and self.candidate(record.order) not in set_aside
+        ]
+
+    def set_aside(self) -> list[str]:
+        failures = [record.order for record in self.failures() if record.number not in self.stored.forgiven]
+        if not failures:
+            return []
+        scored = {(self.candidate(each.order), each.order.share) for each in self.records if each.state != "failed"}
+        counts = collections.Counter((self.candidate(order), order.share) for order in failures)
+        names = {key[0] for key, count in counts.items() if count >= MOST_FAILURES and key not in scored}
+        attempts = self._failed_attempts()
+        untestable = (each for each in failures if each.purpose == "testing" and attempts[identity(each)] >= ATTEMPTS)
+        return sorted(names.union(map(self.candidate, untestable)))
+
+    def is_timed(self, *, short: bool) -> bool:
+        """The user's code trains in full first, to show whether short runs would be cheap. Ours always are."""
+        return self.trainer.stacks or self._first_completed(short=short) is not None
+
+    def why_no_short_runs(self) -> str:
+        """Empty, while they help."""
+        if self.trainer.stacks:
+            return ""
+        if any(record.is_unscored and record.order.share < 1 for record in self.records):
+            return "they end before your script gives a score"
+        full, short = self._first_completed(short=False), self._first_completed(short=True)
+        share = min(space.setting.short for space in self.spaces)
+        if full is None or share == 1:
+            return ""
+        seconds = short.seconds if short else full.startup_seconds or 0
+        is_costly = seconds > max(COSTLY_FACTOR * share * full.seconds, FEWEST_SECONDS)
+        return (
+            f"each would take {seconds:.2g} s or more, and a full one takes {full.seconds:.2g} s" if is_costly else ""
+        )
+
+    def at(self, order: Order) -> Trial:
+        """The planned trial at the order's numbers."""
+        key = order.setting, *order.numbers.items()
+        if key not in self._trials:
+            self._trials[key] = self.spaces[order.setting].trial(self.planned[order.setting], order.numbers)
+        return self._trials[key]
+
+    def keeps_folder(self, order: Order) -> bool:
+        """Within a budget every full training is worth a look. Without one, six of seven leave only their scores."""
+        return order.purpose == "testing" or (self.has_budget and order.share == 1)
+
+    def trial(self, request: Request) -> Trial:
+        order, trial = request.order, self.at(request.order)
+        tags = {"phase": "screening" if self.has_budget and order.purpose == "tuning" else "final"}
+        if order.share < 1:
+            trial, tags = shortened(trial, order.share), {"phase": "short"}
+        if request.retry:  # which gives it a folder of its own, so the failure's output stays
+            tags["retry"] = str(request.retry)
+        if self.trainer.stacks and not self.keeps_folder(order):
+            trial = trial.but(tuning=True)
+        return trial.replicated(order.replicate, **tags)
+
+    def run(self, record: Record) -> Run:
+        if record.number not in self._runs:
+            self._runs[record.number] = Run(self.trial(record), Folder(self.study.root / str(record.folder)))
+        return self._runs[record.number]
+
+    def tests(self, history: History) -> dict[str, list[Run]]:
+        """Each candidate's, up to the first that is still training, so that they stay paired."""
+        last, found = self.last_attempts(), {}
+        for name in history.candidates:
+            waiting = [
+                each.order.replicate
+                for each in self.stored.pending.values()
+                if each.condition == self.number and each.order.purpose == "testing"
+                if self.candidate(each.order) == name
+            ]
+            orders = [
+                each.order for each in history.tests(name) if each.order.replicate < min(waiting, default=math.inf)
+            ]
+            found[name] = [self.run(last[identity(order)]) for order in orders]
+        return found
+
+    def samples(self, history: History) -> list[Sample]:
+        tests = {name: runs for name, runs in self.tests(history).items() if runs}
+        return [
+            Candidate(name=name, metric=self.metric, trial=runs[0].trial, runs=runs).sample
+            for name, runs in tests.items()
+        ]
+
+    def _failed_attempts(self) -> collections.Counter[Hashable]:
+        counted = (record for record in self.failures() if record.number not in self.stored.forgiven)
+        return collections.Counter(identity(record.order) for record in counted)
+
+    def _first_completed(self, *, short: bool) -> Record | None:
+        completed = (record for record in self.records if record.state == "completed")
+        return next((record for record in completed if (record.order.share < 1) == short), None)
+
+
+def contests_of(study: Study, stored: StoredHistory) -> list[Contest]:
+    groups = by_condition(study.plan.trials)
+    return [Contest(study, stored, number, planned, 1 / len(groups)) for number, planned in enumerate(groups)]
+
+
+def identity(order: Order) -> Hashable:
+    return order.purpose, order.setting, order.replicate, order.share, *order.numbers.items()
