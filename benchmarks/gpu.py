@@ -21,6 +21,8 @@ from benchmarks.contenders import jax_scan, ours, torch_eager, torch_vmap
 from benchmarks.measure import report, seconds, speed
 from benchmarks.workloads import LR, MOMENTUM, WORKLOADS
 from runner.backends import CuPyBackend, NumPyBackend
+from runner.optimizers import SGD, Parameter, Step
+from runner.optimizers.fusing import updater
 from runner.records.files import write_json
 from runner.records.folder import Folder
 from runner.settings import InputError
@@ -52,19 +54,19 @@ def disagreement(dtype: Any) -> float:
 def bandwidths(launches: int = 20) -> tuple[float, float]:
     """Bytes a second that the SGD kernel moves (it reads three arrays and writes two), and that a plain copy does."""
     backend = CuPyBackend()
-    w, g, velocity = (backend.zeros(1, 1, LARGE) + 1 for _ in range(3))
-    since, lr, momentum, dampening, decay = (backend.array([[[value]]]) for value in (1, LR, MOMENTUM, 0, 0))
+    p = Parameter.of(backend.zeros(1, 1, LARGE) + 1, backend, is_bias=False)
+    sgd = SGD.stack([SGD(lr=LR, momentum=MOMENTUM)], backend)
+    update, step = updater(sgd, [p], backend), Step(0, sgd.lr, sgd.momentum, backend)
 
     def rate(arrays: int, launch: Callable[[], object]) -> float:
         def work() -> None:
             for _ in range(launches):
                 launch()
-            backend.host(w[0, 0, :1])
+            backend.host(p.value[0, 0, :1])
 
-        return launches * arrays * w.nbytes / seconds(work)[0]
+        return launches * arrays * p.value.nbytes / seconds(work)[0]
 
-    update = rate(5, lambda: backend.sgd(w, g, velocity, since, lr, momentum, dampening, decay, False, 1))
-    return update, rate(2, lambda: backend.xp.copyto(w, g))
+    return rate(5, lambda: update(step)), rate(2, lambda: backend.xp.copyto(p.value, p.gradient))
 
 
 def compare(workloads: list[str], cohorts: list[int]) -> dict[tuple[str, int], Speeds]:

@@ -5,16 +5,16 @@ place. Per-trial settings have shape (K, 1, 1). A trial's result never depends o
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import IntEnum
 from types import ModuleType
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Annotated, ClassVar, Literal, NamedTuple, TypeVar
 
+from runner.backends.rules import Kernel, Operands, Rule
 from runner.settings import Array, Settings, up_to
 
-PerTrial: TypeAlias = Any  # a setting that is declared a float and, once stacked, is a (K, 1, 1) array
 Key = TypeVar("Key")
 FEWEST_BITS = 64  # on any side of a binary product, or its tables cost more than they save
 
@@ -59,6 +59,20 @@ class Examples(NamedTuple):
     fill: Array
     target_mean: Array  # (K,) float64, as is the next
     target_std: Array
+
+
+class Layers(NamedTuple):
+    """A stack for each layer of an RBM."""
+
+    visible: Array
+    hidden: Array
+
+
+class Mixture(NamedTuple):
+    """Of products of Bernoullis, from which annealing starts. Each is (K, 1, components) in float64."""
+
+    log_shares: Array
+    log_norms: Array  # Σ softplus(a component's logits)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,8 +123,11 @@ class Backend(Settings, ABC):
         return result
 
     @abstractmethod
-    def matmul(self, a: Array, b: Array, out: Array) -> None:
-        """out = a @ b. An operand may be a transposed view, and `a` may be one slice shared by all trials."""
+    def matmul(self, a: Array, b: Array, out: Array, *, add: bool = False) -> None:
+        """out = a @ b, or with `add` out += a @ b.
+
+        An operand may be a transposed view, and `a` may be one slice shared by all trials.
+        """
 
     @property
     def favours_bits(self) -> bool:
@@ -154,21 +171,37 @@ class Backend(Settings, ABC):
         """loss (K,) = the mean of (output − target)², and `gradient`, which may be `output`, its gradient."""
 
     @abstractmethod
-    def sgd(
-        self, w: Array, g: Array, velocity: Array, since: Array, lr: Array, momentum: Array,
-        dampening: PerTrial, weight_decay: PerTrial, nesterov: bool, step: int,
-    ) -> None:  # fmt: skip
-        """The rule of `SGD`. `since` (K, 1, 1) is 0 until a step has momentum, and then that step + 1."""
+    def track_mean(self, x: Array, rate: float, mean: Array, move: Array) -> None:
+        """move = rate · (the mean of x's rows − mean); mean += move."""
 
     @abstractmethod
-    def heavy_ball(
-        self, w: Array, g: Array, velocity: Array, lr: Array, momentum: Array, l1: PerTrial, l2: PerTrial
-    ) -> None:
-        """The rule of `HeavyBall`."""
+    def join_phases(self, data: Layers, model: Layers, offsets: Layers, out: Layers, hidden_sums: Array) -> None:
+        """out = the rows of `data` and then those of `model`, less the offsets.
+
+        Each hidden row is then divided by its phase's number of rows, and negated if it is the data's. `hidden_sums`
+        is their sum.
+        """
 
     @abstractmethod
-    def adam(
-        self, w: Array, g: Array, mean: Array, square: Array, peak: Array, lr: Array, beta1: Array,
-        beta2: PerTrial, eps: PerTrial, weight_decay: PerTrial, decoupled: bool, amsgrad: bool, step: int,
+    def temper(
+        self, fields: Array, bias: Array, mixture: Mixture, before: float, beta: float, noise: Noise,
+        component_stream: int, total: Array, pattern: Array,
     ) -> None:  # fmt: skip
-        """The rule of `Adam`. `peak` is touched only with `amsgrad`."""
+        """Anneal chains from `before` to `beta`: add to their log weights `total` (K, chains), and draw h and z.
+
+        A chain's `fields` are v W, v · each component's logits, and b · v. At β its log weight is
+        Σ softplus(β (v W + bias)) + β b · v + log Σ_z exp(log_shares + (1 − β)(v · logits − log_norms)).
+        Its `pattern` becomes β h and then (1 − β) z, with z one-hot. `noise` draws h. z is the first component to fire
+        in `component_stream`, each with its share of what is left.
+        """
+
+    @abstractmethod
+    def clipper(self, gradients: Sequence[Array], limit: Array) -> Callable[[Array], None]:
+        """A function of `norm` (K,), to which it writes the Euclidean norm of all of a trial's `gradients`.
+
+        Where that is over `limit`, it scales them down to it.
+        """
+
+    @abstractmethod
+    def bind(self, rule: Rule, parameters: Sequence[Operands]) -> Kernel:
+        """A function that applies `rule` to these arrays. Nothing else may change its numbers for each trial."""

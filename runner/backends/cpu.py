@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import binding
 from numba.core import config
 
-from runner.backends import cpu_kernels
+from runner.backends import cpu_clipping, cpu_kernels, cpu_rbm, cpu_rules
 from runner.backends.base import FEWEST_BITS, Activation, Backend, Examples, Noise
 from runner.backends.binary_product import binary_matmul
 from runner.machine import usable_memory
@@ -62,8 +62,11 @@ class NumPyBackend(Backend):
     def host(self, array: Array) -> Array:
         return array
 
-    def matmul(self, a: Array, b: Array, out: Array) -> None:
-        np.matmul(a, b, out=out)
+    def matmul(self, a: Array, b: Array, out: Array, *, add: bool = False) -> None:
+        if add:
+            out += a @ b
+        else:
+            np.matmul(a, b, out=out)
 
     @property
     def favours_bits(self) -> bool:
@@ -95,6 +98,8 @@ class NumPyBackend(Backend):
 
     cross_entropy = staticmethod(cpu_kernels.cross_entropy)
     squared_error = staticmethod(cpu_kernels.squared_error)
-    sgd = staticmethod(cpu_kernels.sgd)
-    heavy_ball = staticmethod(cpu_kernels.heavy_ball)
-    adam = staticmethod(cpu_kernels.adam)
+    track_mean = staticmethod(cpu_rbm.track_mean)
+    join_phases = staticmethod(cpu_rbm.join_phases)
+    temper = staticmethod(cpu_rbm.temper)
+    clipper = staticmethod(cpu_clipping.clipper)
+    bind = staticmethod(cpu_rules.bind)

@@ -2,21 +2,22 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Mapping
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from runner.backends.base import Activation, Backend, Examples, Key, Noise, PerTrial
+from runner.backends import gpu_source
+from runner.backends.base import Activation, Backend, Examples, Key, Layers, Mixture, Noise
+from runner.backends.gpu_source import BAND, LOSS_TILE, THREADS, TILE, Parts, Source, blocks_for
+from runner.backends.rules import Kernel, Operands, Rule
 from runner.settings import Array, InputError, SettingError, Whole
 
-SOURCE = Path(__file__).with_name("gpu_kernels.cu")
-THREADS = 256  # in a block
-TILE = 4 * THREADS  # values for an elementwise block: with several to a thread, enough loads are in flight
-BAND = 32  # columns for a block that sums rows: one warp reads them together
+CLIPPED = 2**14  # values for a block that clips, until a trial has THREADS blocks
 MAX_COHORT = 1024  # a cohort's results all come at its end, so a larger sweep goes in turns
 USABLE_SHARE = 0.8  # of the free memory; the rest is for cuBLAS, temporaries and gaps in CuPy's pool
 INSTALL = (
@@ -25,21 +26,16 @@ INSTALL = (
 )
 
 
-def compile_options(dtype: str) -> tuple[str, ...]:
-    real = {"float32": "float", "float64": "double"}[dtype]
-    return "-std=c++17", f"-DREAL={real}", f"-DTHREADS={THREADS}", f"-DTILE={TILE}", f"-DBAND={BAND}"
+@functools.cache
+def _module(cupy: ModuleType, dtype: str, source: Source) -> Any:
+    """Kept here so that a backend holds only its settings. CuPy compiles the source once for each device."""
+    return cupy.RawModule(code=gpu_source.COMMON.read_text() + source.code, options=source.options(dtype))
 
 
 @functools.cache
 def _kernel(cupy: ModuleType, dtype: str, name: str) -> Callable[..., None]:
-    """Kept here so that a backend holds only its settings. CuPy compiles the source once for each device."""
-    module = cupy.RawModule(code=SOURCE.read_text(), options=compile_options(dtype))
-    kernel: Callable[..., None] = module.get_function(name)
+    kernel: Callable[..., None] = _module(cupy, dtype, Source(gpu_source.KERNELS.read_text())).get_function(name)
     return kernel
-
-
-def _blocks(items: int, width: int) -> int:
-    return -(-items // width)
 
 
 class _Layout(NamedTuple):
@@ -85,8 +81,13 @@ class CuPyBackend(Backend):
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
-        with self.xp.cuda.Device(self.device), np.errstate(all="ignore"):  # scores are finished on the host
-            yield
+        """The card stays this thread's, since going back to card 0 would open a context there."""
+        self.xp.cuda.Device(self.device).use()
+        try:
+            with np.errstate(all="ignore"):  # scores are finished on the host
+                yield
+        finally:
+            self.xp.get_default_memory_pool().free_all_blocks()  # or other processes would find the card full
 
     def memory(self) -> int:
         xp = self.xp
@@ -101,13 +102,13 @@ class CuPyBackend(Backend):
         if self.device >= count:
             raise SettingError("backend.device", self.device, f"below {count}, the number of GPUs that CUDA shows")
         try:
-            with self.active():
-                self._rehearse()
-                free = xp.cuda.Device(self.device).mem_info[0] + xp.get_default_memory_pool().free_bytes()
+            with ThreadPoolExecutor(1) as thread:  # the caller's own stays on the card that it had
+                free = thread.submit(self._free_bytes).result()
         except Exception as error:  # CuPy's errors for loading, compiling and allocating share no narrower base
             raise InputError(
                 f"backend=cupy cannot compute on GPU {self.device} ({error}). If the card is busy or full, choose "
-                f"another with backend.device. Otherwise a CUDA library is missing or does not suit the card. {INSTALL}"
+                f"another with backend.device. Otherwise a CUDA library or its headers are missing, or do not suit the "
+                f"card. {INSTALL}"
             ) from None
         return int(USABLE_SHARE * free)
 
@@ -127,21 +128,21 @@ class CuPyBackend(Backend):
             for (key, array), part in zip(arrays.items(), parts, strict=True)
         }
 
-    def matmul(self, a: Array, b: Array, out: Array) -> None:
+    def matmul(self, a: Array, b: Array, out: Array, *, add: bool = False) -> None:
         """Straight to cuBLAS, since CuPy's stacked product first copies an operand that is transposed or shared."""
         left, right, result = (_layout(each, self.dtype) for each in (b, a, out))  # it reads by columns: outᵀ = bᵀ aᵀ
         if left is None or right is None or result is None or not out.flags.c_contiguous:
-            self.xp.matmul(a, b, out=out)
+            out[...] = out + self.xp.matmul(a, b) if add else self.xp.matmul(a, b)
             return
         cuda = self.xp.cuda
         product = cuda.cublas.sgemmStridedBatched if self.dtype == "float32" else cuda.cublas.dgemmStridedBatched
         trials, rows, columns = out.shape
-        one, zero = np.array(1, self.dtype), np.array(0, self.dtype)
+        one, kept = np.array(1, self.dtype), np.array(add, self.dtype)
         product(
             cuda.get_cublas_handle(), int(left.is_transposed), int(right.is_transposed), columns, rows, a.shape[2],
             one.ctypes.data, left.address, left.row_stride, left.trial_stride,
             right.address, right.row_stride, right.trial_stride,
-            zero.ctypes.data, result.address, result.row_stride, result.trial_stride, trials,
+            kept.ctypes.data, result.address, result.row_stride, result.trial_stride, trials,
         )  # fmt: skip
 
     def gather(self, examples: Examples, order: Array, start: int, x: Array, y: Array) -> None:
@@ -152,7 +153,7 @@ class CuPyBackend(Backend):
 
     def activation_gradient(self, delta: Array, output: Array, activation: Activation, bias_gradient: Array) -> None:
         trials, rows, columns = delta.shape
-        blocks = trials * _blocks(columns, BAND)
+        blocks = trials * blocks_for(columns, BAND)
         self._launch("activation_gradient", blocks, delta, output, bias_gradient, int(activation), rows, columns)
 
     def dropout(self, x: Array, rate: float, noise: Noise, out: Array) -> None:
@@ -163,29 +164,56 @@ class CuPyBackend(Backend):
 
     def cross_entropy(self, logits: Array, labels: Array, loss: Array) -> None:
         _, rows, classes = logits.shape
-        self._loss("cross_entropy", _blocks(rows, THREADS), loss, logits, labels, classes, rows)
+        self._loss("cross_entropy", blocks_for(rows, THREADS), loss, logits, labels, classes, rows)
 
     def squared_error(self, output: Array, target: Array, gradient: Array, loss: Array) -> None:
         size = output.shape[1] * output.shape[2]
-        self._loss("squared_error", _blocks(size, TILE), loss, output, target, gradient, size)
+        self._loss("squared_error", blocks_for(size, LOSS_TILE), loss, output, target, gradient, size)
 
-    def sgd(
-        self, w: Array, g: Array, velocity: Array, since: Array, lr: Array, momentum: Array,
-        dampening: PerTrial, weight_decay: PerTrial, nesterov: bool, step: int,
+    def track_mean(self, x: Array, rate: float, mean: Array, move: Array) -> None:
+        trials, rows, columns = x.shape
+        self._launch("track_mean", trials * blocks_for(columns, BAND), x, float(rate), mean, move, rows, columns)
+
+    def join_phases(self, data: Layers, model: Layers, offsets: Layers, out: Layers, hidden_sums: Array) -> None:
+        (trials, rows, visible), (_, chains, hidden) = data.visible.shape, model.hidden.shape
+        blocks = trials * blocks_for(visible + hidden, BAND)
+        self._launch("join_phases", blocks, *data, *model, *offsets, *out, hidden_sums, rows, chains, visible, hidden)
+
+    def temper(
+        self, fields: Array, bias: Array, mixture: Mixture, before: float, beta: float, noise: Noise,
+        component_stream: int, total: Array, pattern: Array,
     ) -> None:  # fmt: skip
-        self._elementwise("sgd", w, w, g, velocity, since, lr, momentum, dampening, weight_decay, int(nesterov), step)
+        inputs = fields, bias, *mixture, before, beta, *noise, component_stream
+        sizes = total.shape[1], bias.shape[2], mixture.log_shares.shape[2]
+        self._launch("temper", total.size, *inputs, total, pattern, *sizes)
 
-    def heavy_ball(
-        self, w: Array, g: Array, velocity: Array, lr: Array, momentum: Array, l1: PerTrial, l2: PerTrial
-    ) -> None:
-        self._elementwise("heavy_ball", w, w, g, velocity, lr, momentum, l1, l2)
+    def clipper(self, gradients: Sequence[Array], limit: Array) -> Callable[[Array], None]:
+        trials, groups = len(limit), Parts.of([Operands(False, [gradient]) for gradient in gradients])
+        blocks = min(blocks_for(sum(gradient.size for gradient in gradients) // trials, CLIPPED), THREADS)
+        count = blocks * len(groups)
+        sums = self.xp.empty((trials, count), self.dtype)
 
-    def adam(
-        self, w: Array, g: Array, mean: Array, square: Array, peak: Array, lr: Array, beta1: Array,
-        beta2: PerTrial, eps: PerTrial, weight_decay: PerTrial, decoupled: bool, amsgrad: bool, step: int,
-    ) -> None:  # fmt: skip
-        settings = lr, beta1, beta2, eps, weight_decay, int(decoupled), int(amsgrad)
-        self._elementwise("adam", w, w, g, mean, square, peak, *settings, step)
+        def clip(norm: Array) -> None:
+            if count > 1:
+                for number, parts in enumerate(groups):
+                    self._launch("add_squares", trials * blocks, parts.struct, blocks, sums, count, number * blocks)
+            for parts in groups:
+                self._launch("clip", trials * blocks, parts.struct, blocks, sums, count, limit, norm)
+
+        return clip
+
+    def bind(self, rule: Rule, parameters: Sequence[Operands]) -> Kernel:
+        kernel = _module(self.xp, self.dtype, gpu_source.of_rule(rule)).get_function("apply")
+        copied = [place for place in gpu_source.counters(rule) for _ in range(2)]
+        groups = Parts.of([p._replace(arrays=[*p.arrays, *(p.arrays[i].copy() for i in copied)]) for p in parameters])
+        turns = itertools.cycle([0, 1])
+
+        def run(step: int, lr: Array, momentum: Array) -> None:
+            turn = next(turns)
+            for parts in groups:
+                kernel((parts.tiles,), (THREADS,), (parts.struct, int(step), lr, momentum, turn))
+
+        return run
 
     def _launch(self, name: str, blocks: int, *arguments: Any) -> None:
         _kernel(self.xp, self.dtype, name)((blocks,), (THREADS,), arguments)
@@ -193,7 +221,7 @@ class CuPyBackend(Backend):
     def _elementwise(self, name: str, over: Array, *arguments: Any) -> None:
         """Launch on every tile of the stack `over`. The kernel's last argument is the size of a trial's slice."""
         trials, rows, columns = over.shape
-        self._launch(name, trials * _blocks(rows * columns, TILE), *arguments, rows * columns)
+        self._launch(name, trials * blocks_for(rows * columns, TILE), *arguments, rows * columns)
 
     def _loss(self, name: str, count: int, loss: Array, *arguments: Any) -> None:
         """Launch `count` blocks a trial, and add up the parts that they leave in the kernel's last argument."""
@@ -203,9 +231,11 @@ class CuPyBackend(Backend):
         if count > 1:
             self._launch("add_parts", trials, parts, loss, count)
 
-    def _rehearse(self) -> None:
-        """Use cuBLAS and NVRTC once. CuPy loads them at first use, which would otherwise be in mid-training."""
-        one, out = self.zeros(1, 1, 1), self.zeros(1, 1, 1)
-        self.matmul(one, one, out)
-        self.activate(out, one, Activation.IDENTITY)
-        self.host(out)
+    def _free_bytes(self) -> int:
+        """Try cuBLAS, our kernels and CuPy's, which need CUDA's headers. Each would fail only at its first use."""
+        with self.active():
+            one, out = self.zeros(1, 1, 1), self.zeros(1, 1, 1)
+            self.matmul(one, one, out)
+            self.activate(out, one, Activation.IDENTITY)
+            self.host((out.argmax(axis=2) == one[0]).sum(axis=1))
+        return int(self.xp.cuda.Device(self.device).mem_info[0])

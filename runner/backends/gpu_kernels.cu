@@ -1,47 +1,7 @@
 // The fused kernels of the CuPy backend. `Backend` in base.py says what each computes.
-//
-// gpu.py defines REAL, THREADS (in a block), TILE (the values that an elementwise block covers) and BAND (the
-// columns that a block sums). Python's ints arrive as Index and its floats as double.
-//
-// Grids have one dimension, the only one that holds more than 65,535 blocks. A block works on one trial, and sums
-// are taken in a fixed order without atomics, so a trial's bits depend neither on timing nor on its neighbours.
-// A kernel waits at one barrier at most: that is all that the host shim in tests/backends can run.
-
-typedef REAL real;
-typedef long long Index;
-typedef unsigned long long Bits;
+// They are compiled after gpu_common.cuh.
 
 enum Activation { IDENTITY, RELU, TANH, SIGMOID };
-
-// This block's share of the work, when each trial's `size` items are dealt out `width` to a block.
-template <int width>
-struct Share {
-    Index size, trial, first;
-
-    __device__ explicit Share(Index size) : size(size) {
-        unsigned blocks = (size + width - 1) / width;
-        trial = blockIdx.x / blocks;
-        first = Index(blockIdx.x % blocks) * width;
-    }
-};
-
-struct Tile : Share<TILE> {
-    using Share::Share;
-
-    // Call body(index in the trial, index in the stack, the inputs' values there) for each of this thread's places.
-    // Neighbouring threads take neighbouring places. A thread loads at all of its places before it runs a body, so
-    // that the loads are in flight together: from a plain loop, the compiler leaves most of them behind a store.
-    template <int offset = 0, class Body, class... Reals>
-    __device__ void each(Body body, const Reals*... inputs) const {
-        Index i = first + offset + threadIdx.x, at = trial * size + i;
-        if (i >= size) return;
-        auto when_loaded = [&](Reals... values) {
-            if constexpr (offset + THREADS < TILE) each<offset + THREADS>(body, inputs...);
-            body(i, at, values...);
-        };
-        when_loaded(inputs[at]...);
-    }
-};
 
 // The numbers of noise.py, bit for bit.
 struct Noise {
@@ -67,17 +27,22 @@ struct Noise {
     }
 };
 
+// The sum of a block's `values` over this thread's place and those a multiple of `sums` away.
+template <int sums>
+__device__ real sum_of(const real* values) {
+    real sum = values[threadIdx.x % sums];
+#pragma unroll 16
+    for (int t = sums; t < THREADS; t += sums) sum += values[threadIdx.x % sums + t];
+    return sum;
+}
+
 // Every thread of the block brings a value. Thread t < `sums` gets the sum over threads t, t + sums, t + 2 sums...
 template <int sums>
 __device__ real block_sum(real value) {
     __shared__ real values[THREADS];
     values[threadIdx.x] = value;
     __syncthreads();
-    if (threadIdx.x < sums) {
-#pragma unroll 16
-        for (int t = sums; t < THREADS; t += sums) value += values[threadIdx.x + t];
-    }
-    return value;
+    return threadIdx.x < sums ? sum_of<sums>(values) : 0;
 }
 
 __device__ real sigmoid(real x) { return 1 / (1 + exp(-x)); }
@@ -92,9 +57,6 @@ __device__ real slope(real output, Index activation) {
     if (activation == RELU) return output > 0;
     return activation == TANH ? 1 - output * output : output * (1 - output);
 }
-
-// 1 - beta^(step + 1), without the cancellation that would call for doubles, which are slow on most cards.
-__device__ real warmed_up(real beta, Index step) { return -expm1(real(step + 1) * log(beta)); }
 
 // The thread that has a row's first input also takes its target.
 extern "C" __global__ void gather(
@@ -184,7 +146,7 @@ extern "C" __global__ void squared_error(
     const real* output, const real* target, real* gradient, Index size, real* parts
 ) {
     real loss = 0, scale = real(2) / size;
-    Tile(size).each([&](Index, Index at, real got, real wanted) {
+    Tile<LOSS_TILE>(size).each([&](Index, Index at, real got, real wanted) {
         real error = got - wanted;
         loss += error * error;
         gradient[at] = error * scale;
@@ -201,58 +163,116 @@ extern "C" __global__ void add_parts(const real* parts, real* loss, Index count)
     if (threadIdx.x == 0) loss[blockIdx.x] = sum;
 }
 
-extern "C" __global__ void sgd(
-    real* w, const real* g, real* velocity, real* since,
-    const real* lr, const real* momentum, const real* dampening, const real* weight_decay,
-    Index nesterov, Index step, Index size
-) {
-    Tile tile(size);
-    Index k = tile.trial;
-    real rate = lr[k], m = momentum[k], damping = dampening[k], decay = weight_decay[k], began = since[k];
-    if (m == 0) {
-        tile.each([&](Index, Index at, real p, real grad) { w[at] = p - rate * (grad + decay * p); }, w, g);
-        return;
+// Call body(value) for this thread's share of all the parts' values, when each trial has `blocks` blocks.
+template <class Body>
+__device__ void each_value(const Parts& parts, Index blocks, Body body) {
+#pragma unroll
+    for (int p = 0; p < PARTS; p++) {
+        Index size = parts.of[p].size, first = blockIdx.x % blocks * THREADS + threadIdx.x;
+        real* values = parts.of[p].arrays[0] + blockIdx.x / blocks * size;
+        for (Index i = first; i < size; i += blocks * THREADS) body(values[i]);
     }
-    // Other threads may read `since` before or after this write, so both values must mean "the first step".
-    bool is_first = began == 0 || began == real(step + 1);
-    if (began == 0 && tile.first + threadIdx.x == 0) since[k] = step + 1;
-    real share = is_first ? 1 : 1 - damping;
-    tile.each([&](Index, Index at, real p, real grad, real v) {
-        grad += decay * p;
-        velocity[at] = v = m * v + share * grad;
-        w[at] = p - rate * (nesterov ? grad + m * v : v);
-    }, w, g, velocity);
 }
 
-extern "C" __global__ void heavy_ball(
-    real* w, const real* g, real* velocity,
-    const real* lr, const real* momentum, const real* l1, const real* l2, Index size
-) {
-    Tile tile(size);
-    Index k = tile.trial;
-    real rate = lr[k], m = momentum[k], lasso = l1[k], ridge = l2[k];
-    tile.each([&](Index, Index at, real p, real grad, real v) {
-        real sign = (p > 0) - (p < 0);
-        velocity[at] = v = m * v - rate * (grad + lasso * sign + ridge * p);
-        w[at] = p + v;
-    }, w, g, velocity);
+// Each block leaves its sum of squares among the trial's `count` sums, from `offset` on.
+extern "C" __global__ void add_squares(Parts parts, Index blocks, real* sums, Index count, Index offset) {
+    real sum = 0;
+    each_value(parts, blocks, [&](real value) { sum += value * value; });
+    sum = block_sum<1>(sum);
+    if (threadIdx.x == 0) sums[blockIdx.x / blocks * count + offset + blockIdx.x % blocks] = sum;
 }
 
-extern "C" __global__ void adam(
-    real* w, const real* g, real* mean, real* square, real* peak,
-    const real* lr, const real* beta1, const real* beta2, const real* eps, const real* weight_decay,
-    Index decoupled, Index amsgrad, Index step, Index size
+// With a `count` of 1 this block has the whole trial, and `add_squares` has not run.
+extern "C" __global__ void clip(
+    Parts parts, Index blocks, const real* sums, Index count, const real* limit, real* norms
 ) {
-    Tile tile(size);
-    Index k = tile.trial;
-    real b1 = beta1[k], b2 = beta2[k], epsilon = eps[k];
-    real rate = lr[k] / warmed_up(b1, step), unbias = 1 / sqrt(warmed_up(b2, step));
-    real coupled = decoupled ? 0 : weight_decay[k], shrink = decoupled ? 1 - lr[k] * weight_decay[k] : 1;
-    tile.each([&](Index, Index at, real p, real grad, real m, real v) {
-        grad += coupled * p;
-        mean[at] = m = b1 * m + (1 - b1) * grad;
-        square[at] = v = b2 * v + (1 - b2) * grad * grad;
-        if (amsgrad) v = peak[at] = v <= peak[at] ? peak[at] : v;  // this way round, NaN wins
-        w[at] = shrink * p - rate * m / (sqrt(v) * unbias + epsilon);
-    }, w, g, mean, square);
+    __shared__ real values[THREADS];
+    Index k = blockIdx.x / blocks;
+    real sum = 0;
+    if (count == 1) each_value(parts, blocks, [&](real value) { sum += value * value; });
+    else for (Index i = threadIdx.x; i < count; i += THREADS) sum += sums[k * count + i];
+    values[threadIdx.x] = sum;
+    __syncthreads();
+    real norm = sqrt(sum_of<1>(values)), scale = limit[k] / norm;
+    if (norm > limit[k]) each_value(parts, blocks, [&](real& value) { value *= scale; });
+    if (threadIdx.x == 0 && blockIdx.x % blocks == 0) norms[k] = norm;
+}
+
+extern "C" __global__ void track_mean(const real* x, double rate, real* mean, real* move, Index rows, Index columns) {
+    Share<BAND> band(columns);
+    Index column = band.first + threadIdx.x % BAND, at = band.trial * columns + column;
+    real sum = 0;
+    if (column < columns) {
+        for (Index row = threadIdx.x / BAND; row < rows; row += THREADS / BAND) {
+            sum += x[(band.trial * rows + row) * columns + column];
+        }
+    }
+    sum = block_sum<BAND>(sum);
+    if (threadIdx.x < BAND && column < columns) mean[at] += move[at] = real(rate) * (sum / rows - mean[at]);
+}
+
+// The bands run over the visible units, and on over the hidden ones.
+extern "C" __global__ void join_phases(
+    const real* v_data, const real* h_data, const real* v_model, const real* h_model,
+    const real* v_offset, const real* h_offset, real* __restrict__ v, real* __restrict__ h, real* hidden_sums,
+    Index rows, Index chains, Index visible, Index hidden
+) {
+    Share<BAND> band(visible + hidden);
+    Index k = band.trial, unit = band.first + threadIdx.x % BAND;
+    bool is_hidden = unit >= visible;
+    Index columns = is_hidden ? hidden : visible, column = is_hidden ? unit - visible : unit;
+    real sum = 0;
+    if (column < columns) {
+        const real *data = is_hidden ? h_data : v_data, *model = is_hidden ? h_model : v_model;
+        real offset = (is_hidden ? h_offset : v_offset)[k * columns + column];
+        real data_share = is_hidden ? real(-1) / rows : 1, model_share = is_hidden ? real(1) / chains : 1;
+        for (Index row = threadIdx.x / BAND; row < rows + chains; row += THREADS / BAND) {
+            real value = row < rows ? (data[(k * rows + row) * columns + column] - offset) * data_share
+                                    : (model[(k * chains + row - rows) * columns + column] - offset) * model_share;
+            (is_hidden ? h : v)[(k * (rows + chains) + row) * columns + column] = value;
+            sum += value;
+        }
+    }
+    sum = block_sum<BAND>(sum);
+    if (threadIdx.x < BAND && is_hidden && column < columns) hidden_sums[k * hidden + column] = sum;
+}
+
+__device__ real softplus(real x) { return (x < 0 ? 0 : x) + log1p(exp(-abs(x))); }
+
+// A block takes a chain. Its threads share out the hidden units, and then the first goes through the components.
+extern "C" __global__ void temper(
+    const real* __restrict__ fields, const real* bias, const double* log_shares, const double* log_norms,
+    double before, double beta, const Bits* seeds, Index stream, Index step, Index component_stream,
+    double* total, real* __restrict__ pattern, Index chains, Index hidden, Index components
+) {
+    Index k = blockIdx.x / chains, chain = blockIdx.x % chains, first = blockIdx.x * (hidden + components + 1);
+    Noise units(seeds[k], stream, step), choice(seeds[k], component_stream, step);
+    real gain = 0;
+    for (Index j = threadIdx.x; j < hidden; j += THREADS) {
+        real field = fields[first + j] + bias[k * hidden + j];
+        gain += softplus(real(beta) * field) - softplus(real(before) * field);
+        pattern[first + j] = units.uniform(chain * hidden + j) < sigmoid(real(beta) * field) ? beta : 0;
+    }
+    gain = block_sum<1>(gain);
+    if (threadIdx.x > 0) return;
+
+    auto log_weight = [&](Index j, double at) {
+        return log_shares[k * components + j] + (1 - at) * (fields[first + hidden + j] - log_norms[k * components + j]);
+    };
+    double old_top = log_weight(0, before), new_top = log_weight(0, beta), old_sum = 0, new_sum = 0;
+    for (Index j = 1; j < components; j++) {
+        old_top = log_weight(j, before) > old_top ? log_weight(j, before) : old_top;
+        new_top = log_weight(j, beta) > new_top ? log_weight(j, beta) : new_top;
+    }
+    Index chosen = components - 1;
+    for (Index j = components - 1; j >= 0; j--) {
+        double chance = exp(log_weight(j, beta) - new_top);
+        old_sum += exp(log_weight(j, before) - old_top);
+        new_sum += chance;
+        if (choice.uniform(chain * components + j) * new_sum < chance) chosen = j;
+        pattern[first + hidden + j] = 0;
+    }
+    pattern[first + hidden + chosen] = 1 - beta;
+    double mixture_gain = new_top - old_top + log(new_sum / old_sum);
+    total[blockIdx.x] += gain + (beta - before) * fields[first + hidden + components] + mixture_gain;
 }

@@ -16,8 +16,9 @@ from runner.settings import Array
 u32, u64 = np.uint32, np.uint64
 
 
-def jit(function: Callable[..., Any]) -> Any:
-    compiled = njit(function, nogil=True, error_model="numpy", fastmath={"contract"})  # full fastmath would hide NaN
+def jit(function: Callable[..., Any], *, fma: bool = True) -> Any:
+    """`fma` allows fused multiply-adds. Full fastmath would hide NaN."""
+    compiled = njit(function, nogil=True, error_model="numpy", fastmath={"contract"} if fma else False)
     with contextlib.suppress(RuntimeError):  # there is no folder to cache in, so each process compiles for itself
         compiled.enable_caching()
     return compiled

@@ -2,6 +2,7 @@
 
 from runner.optimizers.adaptive import Adagrad, Adam, AdamW, RMSprop
 from runner.optimizers.base import Optimizer, Parameter, Step
+from runner.optimizers.fusing import fused
 from runner.optimizers.muon import Muon
 from runner.optimizers.schedule_free import ScheduleFreeAdamW, ScheduleFreeSGD
 from runner.optimizers.sgd import SGD, HeavyBall
@@ -19,4 +20,5 @@ __all__ = [
     "ScheduleFreeAdamW",
     "ScheduleFreeSGD",
     "Step",
+    "fused",
 ]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from runner.optimizers.base import Optimizer, Parameter, Step
+from runner.optimizers.fusing import fused
 from runner.settings import BelowOne, NonNegative, Positive, SettingError
 
 
@@ -21,12 +22,19 @@ class Adam(Optimizer):
     amsgrad: bool = False
 
     decoupled: ClassVar[bool] = False
+    fast_math: ClassVar[bool] = True
 
+    @fused
     def update(self, p: Parameter, step: Step) -> None:
-        step.backend.adam(
-            p.value, p.gradient, p.state["mean"], p.state["square"], p.state["peak" if self.amsgrad else "square"],
-            step.lr, step.momentum, self.beta2, self.eps, self.weight_decay, self.decoupled, self.amsgrad, step.number,
-        )  # fmt: skip
+        xp, m, v = step.backend.xp, p.state["mean"], p.state["square"]
+        g = p.gradient if self.decoupled else p.gradient + self.weight_decay * p.value
+        m[...] = step.momentum * m + (1 - step.momentum) * g
+        v[...] = (1 - self.beta2) * g * g + self.beta2 * v
+        if self.amsgrad:
+            v = xp.maximum(p.state["peak"], v, out=p.state["peak"])
+        rate, unbias = step.lr / step.warmed_up(step.momentum), 1 / xp.sqrt(step.warmed_up(self.beta2))
+        w = (1 - step.lr * self.weight_decay) * p.value if self.decoupled else p.value
+        p.value[...] = w - rate * m / (xp.sqrt(v) * unbias + self.eps)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +57,7 @@ class RMSprop(Optimizer):
     eps: Positive = 1e-8
     centered: bool = False
 
+    @fused
     def update(self, p: Parameter, step: Step) -> None:
         xp, g = step.backend.xp, p.gradient + self.weight_decay * p.value
         p.state["square"] += (1 - self.alpha) * (g * g - p.state["square"])
@@ -76,6 +85,7 @@ class Adagrad(Optimizer):
         if self.momentum:
             raise SettingError("momentum", self.momentum, "0, since Adagrad has none")
 
+    @fused
     def update(self, p: Parameter, step: Step) -> None:
         g = p.gradient + self.weight_decay * p.value
         p.state["sum"] += g * g

@@ -44,6 +44,10 @@ class Step(NamedTuple):
     momentum: Array
     backend: Backend
 
+    def warmed_up(self, beta: Array) -> Array:
+        """1 − β^t, for t from 1: the weight that a running mean with the decay β has gathered so far."""
+        return 1 - beta ** (self.number + 1)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Optimizer(Settings, ABC):
@@ -60,6 +64,8 @@ class Optimizer(Settings, ABC):
 
     copies: ClassVar[tuple[str, ...]] = ()  # the names in `p.state` that hold other versions of the weights
     state_size: ClassVar[int] = 3  # at most how many arrays like `p.value` the state holds, for the estimate of memory
+    # Lets a fused update round a · b + c once, and take state below 1e-30 for 0. Otherwise it has NumPy's bits.
+    fast_math: ClassVar[bool] = False
 
     @abstractmethod
     def update(self, p: Parameter, step: Step) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from runner.optimizers.base import Optimizer, Parameter, Step
+from runner.optimizers.fusing import fused
 from runner.settings import Array, BelowOne, Positive
 
 
@@ -19,14 +20,15 @@ class ScheduleFreeSGD(Optimizer):
 
     copies: ClassVar[tuple[str, ...]] = ("z", "x")
 
+    @fused
     def update(self, p: Parameter, step: Step) -> None:
-        z, x = p.state["z"], p.state["x"]
+        where, z, x = step.backend.xp.where, p.state["z"], p.state["x"]
         total = p.per_trial("squared_rates", step.backend)
-        if step.number == 0:
-            z[...] = x[...] = p.value
+        for copy in z, x:
+            copy[...] = where(step.number == 0, p.value, copy)
         z -= step.lr * (self.direction(p, step) + self.weight_decay * p.value)
         total += step.lr**2
-        x += step.lr**2 / step.backend.xp.where(total == 0, 1, total) * (z - x)
+        x += step.lr**2 / where(total == 0, 1, total) * (z - x)
         p.value[...] = z + step.momentum * (x - z)
 
     def direction(self, p: Parameter, step: Step) -> Array:

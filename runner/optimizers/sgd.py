@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from runner.backends.base import PerTrial
 from runner.optimizers.base import Optimizer, Parameter, Step
+from runner.optimizers.fusing import fused
 from runner.settings import Fraction, NonNegative, SettingError
 
 
@@ -21,6 +21,7 @@ class SGD(Optimizer):
     nesterov: bool = False
 
     state_size: ClassVar[int] = 1
+    fast_math: ClassVar[bool] = True
 
     def check(self) -> None:
         if self.nesterov and self.dampening:
@@ -28,11 +29,14 @@ class SGD(Optimizer):
         if self.nesterov and not self.momentum:
             raise SettingError("momentum", self.momentum, "above 0 with nesterov")
 
+    @fused
     def update(self, p: Parameter, step: Step) -> None:
-        step.backend.sgd(
-            p.value, p.gradient, p.state["velocity"], p.per_trial("since", step.backend), step.lr, step.momentum,
-            self.dampening, self.weight_decay, self.nesterov, step.number,
-        )  # fmt: skip
+        where, m, v = step.backend.xp.where, step.momentum, p.state["velocity"]
+        since = p.per_trial("since", step.backend)  # 0 until a step has momentum, and then that step's number + 1
+        g = p.gradient + self.weight_decay * p.value
+        v[...] = where(m == 0, v, m * v + where(since == 0, 1, 1 - self.dampening) * g)
+        p.value -= step.lr * where(m == 0, g, g + m * v if self.nesterov else v)
+        since += (since == 0) * (m > 0) * (step.number + 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +49,11 @@ class HeavyBall(Optimizer):
     l1: NonNegative = 0.0
 
     state_size: ClassVar[int] = 1
+    fast_math: ClassVar[bool] = True
 
+    @fused
     def update(self, p: Parameter, step: Step) -> None:
-        l1: PerTrial = self.l1
-        l2: PerTrial = self.weight_decay
-        if p.is_bias:
-            l1 = l2 = p.per_trial("no_penalty", step.backend)
-        step.backend.heavy_ball(p.value, p.gradient, p.state["velocity"], step.lr, step.momentum, l1, l2)
+        xp, v = step.backend.xp, p.state["velocity"]
+        l1, l2 = (1 - p.is_bias) * self.l1, (1 - p.is_bias) * self.weight_decay
+        v[...] = step.momentum * v - step.lr * (p.gradient + l1 * xp.sign(p.value) + l2 * p.value)
+        p.value += v

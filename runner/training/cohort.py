@@ -1,6 +1,6 @@
 """K trials of the same shapes, stacked on a leading axis and trained in step. No files, no clock."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -10,6 +10,7 @@ from runner.data.dataset import Dataset
 from runner.data.stacked import StackedData
 from runner.models.base import Scores, Weights
 from runner.optimizers import Parameter, Step
+from runner.optimizers.fusing import updater
 from runner.schedules import Momentum
 from runner.schedules.base import History
 from runner.settings import Array
@@ -68,11 +69,11 @@ class Cohort:
         for name, parameter in self.parameters.items():
             stacked[f"weights/{name}"] = parameter.value
             stacked |= _prefixed(f"optimizer/{name}", parameter.state)
-        stacked = {key: self.backend.host(values) for key, values in stacked.items()}
-        return [
-            {key: values[k].copy() for key, values in stacked.items()} | _progress(self.step, history)
-            for k, history in enumerate(self.histories)
-        ]
+        states = [_progress(self.step, history) for history in self.histories]
+        for key, values in stacked.items():
+            for state, own in zip(states, self.backend.host(values), strict=True):
+                state[key] = own.copy()
+        return states
 
     def keep(self, places: Sequence[int]) -> None:
         """Drop every trial but those at `places`, which go on as they would have. Nothing leaves the backend."""
@@ -111,6 +112,8 @@ class Cohort:
         norms = backend.zeros(*rates.shape)
         weights = {name: parameter.value for name, parameter in self.parameters.items()}
         gradients = {name: parameter.gradient for name, parameter in self.parameters.items()}
+        clip = self._clipper(gradients)
+        update = updater(optimizer, list(self.parameters.values()), backend)
         half_batch = min(train.batch_size, self.trial.train_rows) / 2
 
         for i, batch in enumerate(self.batches.of(steps)):
@@ -120,11 +123,9 @@ class Cohort:
             if batch.rows < half_batch and train.short_batch == "scaled":
                 for gradient in gradients.values():  # no row weighs more than twice what it would in a full batch
                     gradient *= batch.rows / half_batch
-            if train.log_grad_norm or optimizer.clip_norm is not None:
-                norms[i] = self._clip(gradients)
-            step = Step(steps[i], lr[i], momentum[i], backend)
-            for parameter in self.parameters.values():
-                optimizer.update(parameter, step)
+            if clip:
+                clip(norms[i])
+            update(Step(steps[i], lr[i], momentum[i], backend))
 
         self.step += count
         measured = backend.host_all({"losses": losses, "norms": norms})
@@ -205,15 +206,11 @@ class Cohort:
             return trial.rates(np.arange(steps.start, steps.stop), replace(trial.horizon, scores=self.histories[k]))
         return self.rates[k][steps.start : steps.stop]
 
-    def _clip(self, gradients: Weights) -> Array:
-        """Clip if the optimizer asks for it, and return each trial's gradient norm from before."""
-        xp, size = self.backend.xp, len(self.trials)
-        norm: Array = xp.sqrt(sum(xp.square(g).reshape(size, -1).sum(axis=1) for g in gradients.values()))
-        if self.optimizer.clip_norm is not None:
-            scale = self.optimizer.clip_norm / xp.maximum(norm[:, None, None], self.optimizer.clip_norm)
-            for gradient in gradients.values():
-                gradient *= scale
-        return norm
+    def _clipper(self, gradients: Weights) -> Callable[[Array], None] | None:
+        if self.optimizer.clip_norm is None and not self.trial.train.log_grad_norm:
+            return None
+        limits = [[[trial.optimizer.clip_norm or np.inf]] for trial in self.trials]
+        return self.backend.clipper(list(gradients.values()), self.backend.array(limits))
 
 
 def _first_state(trial: Trial, data: Dataset) -> State:

@@ -3,7 +3,12 @@
 // A thread that reaches the barrier runs the rest of its block from there, further up the same stack. So every
 // thread arrives before any leaves, at no cost in context switches, but a kernel can have only one barrier.
 
-#include <math.h>
+// The compiler's own functions, since <math.h> takes longer to read than a rule takes to compile.
+#define MATH(name, own)                                                           \
+    template <class... More> float name(float x, More... y) { return __builtin_##own##f(x, y...); } \
+    template <class... More> double name(double x, More... y) { return __builtin_##own(x, y...); }
+MATH(abs, fabs) MATH(exp, exp) MATH(expm1, expm1) MATH(log, log) MATH(log1p, log1p) MATH(pow, pow) MATH(sqrt, sqrt)
+MATH(tanh, tanh)
 
 #define __global__
 #define __device__ inline

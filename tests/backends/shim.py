@@ -8,7 +8,7 @@ from tests.backends import shim_arrays, shim_kernels
 
 
 class Shim(ModuleType):
-    """A machine with two cards. `entered` holds the numbers of those whose contexts are open."""
+    """A machine with two cards."""
 
     def __init__(self):
         super().__init__("cupy")
@@ -17,23 +17,15 @@ class Shim(ModuleType):
         self.asarray, self.asnumpy, self.empty = shim_arrays.asarray, shim_arrays.asnumpy, shim_arrays.empty
         self.concatenate = lambda arrays, axis=0: shim_arrays.on_device(np.concatenate)(tuple(arrays), axis)
         self.ndarray, self.RawModule = shim_arrays.DeviceArray, shim_kernels.RawModule
-        self.free, self.pooled, self.entered = [8 << 30, 2 << 30], 0, []
+        self.free = [8 << 30, 2 << 30]
         runtime = SimpleNamespace(getDeviceCount=lambda: len(self.free))
-        self.cuda = SimpleNamespace(Device=lambda number: Device(self, number), runtime=runtime)
+        self.cuda = SimpleNamespace(Device=self.device, runtime=runtime)
         single, double = map(shim_arrays.strided_product, ("float32", "float64"))
         self.cuda.cublas = SimpleNamespace(sgemmStridedBatched=single, dgemmStridedBatched=double)
         self.cuda.get_cublas_handle = lambda: 0
 
     def get_default_memory_pool(self):
-        return SimpleNamespace(free_bytes=lambda: self.pooled)
+        return SimpleNamespace(free_all_blocks=lambda: None)
 
-
-class Device:
-    def __init__(self, shim, number):
-        self.shim, self.number, self.mem_info = shim, number, (shim.free[number], 16 << 30)
-
-    def __enter__(self):
-        self.shim.entered.append(self.number)
-
-    def __exit__(self, *_):
-        self.shim.entered.pop()
+    def device(self, number):
+        return SimpleNamespace(use=lambda: None, mem_info=(self.free[number], 16 << 30))

@@ -83,9 +83,10 @@ def strided_product(dtype):
         return stack.swapaxes(1, 2) if transposed else stack
 
     def product(_, flip_a, flip_b, m, n, k, alpha, a, lda, step_a, b, ldb, step_b, beta, c, ldc, step_c, count):
-        assert [view(scale, 1, 1, 1, 0, 1).item() for scale in (alpha, beta)] == [1, 0]
+        alpha, beta = (view(scale, 1, 1, 1, 0, 1).item() for scale in (alpha, beta))
         left, right = view(a, m, k, lda, step_a, count, flip_a), view(b, k, n, ldb, step_b, count, flip_b)
-        np.matmul(right.swapaxes(1, 2), left.swapaxes(1, 2), out=view(c, m, n, ldc, step_c, count).swapaxes(1, 2))
+        out = view(c, m, n, ldc, step_c, count).swapaxes(1, 2)
+        out[...] = alpha * (right.swapaxes(1, 2) @ left.swapaxes(1, 2)) + (beta * out if beta else 0)
 
     return product
 

@@ -27,14 +27,20 @@ def _build(code, options):
     for name, parameters in signatures(code).items():
         names = ", ".join(parameter.split()[-1] for parameter in parameters.split(","))
         code += f"""
-            extern "C" bool launch_{name}(unsigned blocks, unsigned threads, {parameters}) {{
-                return launch(blocks, threads, [&] {{ {name}({names}); }});
+            extern "C" bool launch_{name}(unsigned grid, unsigned threads, {parameters}) {{
+                return launch(grid, threads, [&] {{ {name}({names}); }});
             }}"""
+    code += 'extern "C" int size_of_parts() { return sizeof(Parts); }'
     with tempfile.TemporaryDirectory() as folder:
         header, library = Path(__file__).with_name("shim.h"), f"{folder}/kernels.so"
         command = [COMPILER, *options, "-O1", "-shared", "-fPIC", "-include", header, "-o", library, "-x", "c++", "-"]
         subprocess.run(command, input=code, text=True, check=True)
         return ctypes.PyDLL(library)  # keeps the GIL, since the shim's state is global
+
+
+@functools.cache
+def _struct(size):
+    return type("Struct", (ctypes.Structure,), {"_fields_": [("bytes", ctypes.c_char * size)]})
 
 
 class RawModule:
@@ -63,7 +69,10 @@ class RawModule:
         kind = re.match(r"(?:const )?(\w+)", parameter)[1].replace("real", self.real)
 
         def convert(value):
-            if "*" not in parameter:
+            if kind == "Parts":
+                if isinstance(value, np.ndarray) and value.size == 1 and value.nbytes == self.library.size_of_parts():
+                    return _struct(value.nbytes).from_buffer(value)
+            elif "*" not in parameter:
                 if kind in SCALARS and type(value) is SCALARS[kind][0]:
                     return SCALARS[kind][1](value)
             elif isinstance(value, DeviceArray) and value.dtype == POINTEES[kind] and value.flags.c_contiguous:

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from runner import optimizers
 from runner.backends import CuPyBackend, NumPyBackend
 from runner.models import MLP, RBM
 from runner.optimizers import SGD
@@ -19,9 +18,9 @@ from runner.training.run import Run
 from runner.training.stop import Stop
 from runner.training.trial import Train
 from tests.backends.shim_arrays import downloads, traffic
-from tests.support import Blobs, make_cohort, make_trial
+from tests.support import OPTIMIZERS, Blobs, make_cohort, make_trial
 
-RULES = [getattr(optimizers, name) for name in optimizers.__all__ if name not in {"Optimizer", "Parameter", "Step"}]
+RULES = [type(optimizer) for optimizer in OPTIMIZERS]
 RBMS = {
     "persistent": RBM(hidden=6, gibbs_steps=2),
     "plain CD": RBM(hidden=15, persistent=False, sample_visible=False, visible_bias=False),
@@ -155,14 +154,8 @@ def test_a_used_backend_is_still_a_plain_value(make_backend):
     assert {pickle.loads(pickle.dumps(backend))} == {CuPyBackend(dtype="float64")}
 
 
-def test_device_picks_the_card(shim):
-    with CuPyBackend(device=1).active():
-        assert shim.entered == [1]
-    assert shim.entered == []
-
-
-def test_memory_is_most_of_what_that_card_and_its_pool_have_free(shim):
-    shim.free, shim.pooled = [5000, 900], 100
+def test_memory_is_most_of_what_that_card_has_free(shim):
+    shim.free = [5000, 1000]
     assert CuPyBackend(device=1).memory() == 800
 
 

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
-from runner.backends.base import Activation, Examples, Noise
+from runner.backends import NumPyBackend
+from runner.backends.base import Activation, Examples, Layers, Mixture, Noise
 from runner.backends.noise import uniforms
+from runner.optimizers import SGD, Adam, AdamW, HeavyBall, Parameter, Step
 
 MARGIN, GUARD = 2048, 77
 SEEDS = np.array([0, 5, 2**62 - 1], np.uint64)
@@ -34,11 +36,14 @@ class Rig:
         return self.generator.uniform(low, high, (trials, 1, 1)).astype(self.backend.dtype)
 
     def run(self, kernel, *arguments):
+        """`kernel` is a function, or the name of one of the backend's."""
         placed = {}
 
         def place(value):
-            if isinstance(value, Noise | Examples):
+            if isinstance(value, tuple):
                 return value._make(map(place, value))
+            if isinstance(value, dict):
+                return {name: place(each) for name, each in value.items()}
             if not isinstance(value, np.ndarray):
                 return value
             if id(value) not in placed:  # an array that is passed twice is one array on the backend too
@@ -47,11 +52,28 @@ class Rig:
             return placed[id(value)][1][MARGIN:-MARGIN].reshape(value.shape)
 
         with self.backend.active():
-            getattr(self.backend, kernel)(*map(place, arguments))
+            (kernel if callable(kernel) else getattr(self.backend, kernel))(*map(place, arguments))
             for value, padded in placed.values():
                 before, inside, after = np.split(self.backend.host(padded), [MARGIN, -MARGIN])
                 assert (np.r_[before, after] == GUARD).all(), f"{kernel} wrote outside an array"
                 value[...] = inside.reshape(value.shape)
+
+    def update(self, optimizer, settings, w, g, state, step):
+        """One step of `optimizer`, with arrays for its float `settings`, `lr` and `momentum` among them."""
+
+        def call(settings, w, g, state):
+            stacked = type(optimizer).stack([optimizer] * len(w), self.backend)
+            vars(stacked).update(settings)
+            stacked.update(Parameter(w, g, state, False), Step(step, stacked.lr, stacked.momentum, self.backend))
+
+        self.run(call, settings, w, g, state)
+
+    def clip(self, gradients, limit):
+        def call(gradients, limit, norm):
+            self.backend.clipper(list(gradients.values()), limit)(norm)
+
+        self.run(call, dict(enumerate(gradients)), limit, norm := self.normal(len(limit)))
+        return norm
 
     def check(self, got, want):
         """Equal within rounding, on the scale of the largest value, with NaN in the same places."""
@@ -93,6 +115,8 @@ def test_matmul(rig, layout):
         ]
         backend.matmul(*operands, out := backend.array(rig.normal(3, 5, 2)))
         rig.check(backend.host(out), np.matmul(*exact(a, b)))
+        backend.matmul(*operands, out, add=True)
+        rig.check(backend.host(out), 2 * np.matmul(*exact(a, b)))
 
 
 @shapes
@@ -185,7 +209,7 @@ def test_cross_entropy_of_an_overflow_is_not_finite(rig):
     assert not np.isfinite(loss).any()
 
 
-@pytest.mark.parametrize("shape", [*shapes.args[1], (2, 263, 1001)], ids=str)  # the last has more parts than threads
+@pytest.mark.parametrize("shape", [*shapes.args[1], (2, 1051, 1001)], ids=str)  # the last has more parts than threads
 @pytest.mark.parametrize("in_place", [False, True])
 def test_squared_error(rig, shape, in_place):
     output, target, loss = spoil(rig.normal(*shape)), rig.normal(*shape), rig.normal(shape[0])
@@ -193,6 +217,57 @@ def test_squared_error(rig, shape, in_place):
     rig.run("squared_error", output, target, gradient, loss)
     rig.check(loss, np.square(error).mean(axis=(1, 2)))
     rig.check(gradient, 2 * error / error[0].size)
+
+
+@shapes
+def test_track_mean(rig, shape):
+    x, (mean, move) = spoil(rig.normal(*shape)), rig.normal(2, shape[0], 1, shape[2])
+    want = 0.7 * mean + 0.3 * exact(x)[0].mean(axis=1, keepdims=True)
+    before = mean.copy()
+    rig.run("track_mean", x, 0.3, mean, move)
+    rig.check(mean, want)
+    rig.check(move, want - before)
+
+
+@shapes
+def test_join_phases(rig, shape):
+    (trials, rows, visible), chains, hidden = shape, 11, 41
+    data, model, offsets, out = (
+        Layers(rig.normal(trials, count, visible), spoil(rig.normal(trials, count, hidden)))
+        for count in (rows, chains, 1, rows + chains)
+    )
+    v, h = (
+        np.concatenate(exact(*phases), axis=1) - offset for *phases, offset in zip(data, model, offsets, strict=True)
+    )
+    h *= np.repeat([-1 / rows, 1 / chains], [rows, chains])[:, None]
+    rig.run("join_phases", data, model, offsets, out, sums := rig.normal(trials, 1, hidden))
+    for got, want in (out.visible, v), (out.hidden, h), (sums, h.sum(axis=1, keepdims=True)):
+        rig.check(got, want)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 50, 7), (2, 5, 300)], ids=str)
+def test_temper(rig, shape):
+    (trials, chains, hidden), components, before, beta = shape, 6, 0.25, 0.75
+    fields, bias = 2 * rig.normal(trials, chains, hidden + components + 1), rig.normal(trials, 1, hidden)
+    mixture, total = Mixture(*exact(*rig.normal(2, trials, 1, components))), *exact(rig.normal(trials, chains))
+    field, parts, linear = np.split(*exact(fields), [hidden, -1], axis=2)
+
+    def component_logs(at):
+        return mixture.log_shares + (1 - at) * (parts - mixture.log_norms)
+
+    def log_weight(at):
+        mixed = np.logaddexp.reduce(component_logs(at), axis=2)
+        return np.logaddexp(0, at * (field + bias)).sum(axis=2) + at * linear[:, :, 0] + mixed
+
+    want, pattern = total + log_weight(beta) - log_weight(before), np.zeros_like(fields)
+    (noise, for_h), (_, for_z) = noise_for(shape), noise_for((trials, chains, components), stream=19)
+    left = np.logaddexp.accumulate(component_logs(beta)[:, :, ::-1], axis=2)[:, :, ::-1]
+    chosen = (for_z < np.exp(component_logs(beta) - left)).argmax(axis=2, keepdims=True)
+    pattern[:, :, :-1] = 9
+    rig.run("temper", fields, bias, mixture, before, beta, noise, 19, total, pattern)
+    rig.check(total, want)
+    np.testing.assert_array_equal(pattern[:, :, :hidden], beta * (for_h < sigmoid(beta * (field + bias))))
+    np.testing.assert_array_equal(pattern[:, :, hidden:], (1 - beta) * (chosen == np.arange(components + 1)))
 
 
 @shapes
@@ -206,7 +281,9 @@ def test_sgd(rig, shape, nesterov):
         full = (spoil(g) if step == 3 else g) + decay * p
         v = np.where(m > 0, np.where(started, m * v + (1 - dampening) * full, full), v)
         p, started = p - lr * np.where(m > 0, full + m * v if nesterov else v, full), started | (m > 0)
-        rig.run("sgd", w, g, velocity, since, lr, m, dampening, decay, nesterov, step)
+        settings = {"lr": lr, "momentum": m, "dampening": dampening, "weight_decay": decay}
+        state = {"velocity": velocity, "since": since}
+        rig.update(SGD(lr=1, momentum=0.9, nesterov=nesterov), settings, w, g, state, step)
         rig.check(w, p)
         rig.check(velocity, v)
     np.testing.assert_array_equal(since.ravel(), [2, 1, 1][: shape[0]])
@@ -219,7 +296,8 @@ def test_heavy_ball(rig, shape):
     lr, momentum, l1, l2 = (rig.per_trial(shape[0], 0.1, 0.9) for _ in range(4))
     p, v = exact(w, velocity)
     v = momentum * v - lr * (g + l1 * np.sign(p) + l2 * p)
-    rig.run("heavy_ball", w, g, velocity, lr, momentum, l1, l2)
+    settings = {"lr": lr, "momentum": momentum, "l1": l1, "weight_decay": l2}
+    rig.update(HeavyBall(lr=1), settings, w, g, {"velocity": velocity}, 0)
     rig.check(velocity, v)
     rig.check(w, p + v)
 
@@ -239,9 +317,38 @@ def test_adam(rig, shape, decoupled, amsgrad, step):
     p = p * (1 - decoupled * lr * decay) - lr * m / (1 - b1 ** (step + 1)) / (
         np.sqrt(top / (1 - b2 ** (step + 1))) + eps
     )
-    rig.run("adam", w, g, mean, square, peak, *settings, decoupled, amsgrad, step)
+    named = dict(zip(["lr", "momentum", "beta2", "eps", "weight_decay"], settings, strict=True))
+    state = {"mean": mean, "square": square, "peak": peak}
+    rig.update((AdamW if decoupled else Adam)(lr=1, amsgrad=amsgrad), named, w, g, state, step)
     for got, want in (w, p), (mean, m), (square, v), (peak, top):
         rig.check(got, want)
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [[(1, 1)], [(5, 7), (1, 7)], [(259, 137), (1, 137), (137, 3)], [(3, 5)] * 19],
+    ids=["one value", "one block", "several blocks", "several launches"],
+)
+def test_clipping(rig, shapes):
+    gradients = [rig.normal(4, *shape) for shape in shapes]
+    spoil(gradients[0])
+    before = exact(*gradients)
+    want = np.sqrt(sum(np.square(g).sum(axis=(1, 2)) for g in before))
+    limit = np.array([want[0] / 4, 2 * want[1], np.inf, 1], rig.backend.dtype).reshape(-1, 1, 1)
+    rig.check(rig.clip(gradients, limit), want)
+    for got, g in zip(gradients, before, strict=True):
+        rig.check(got[0], g[0] / 4)
+        np.testing.assert_array_equal(got[1:3], g[1:3])
+    assert np.isnan(gradients[0][3]).any()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_on_the_cpu_the_norm_has_numpys_bits(dtype):
+    rig = Rig(NumPyBackend(dtype=dtype))
+    for size in [*range(1, 300, 7), 1031, 8193, 70_001]:
+        gradients = [rig.normal(2, 1, size), rig.normal(2, 3, 5)]
+        want = np.sqrt(sum(np.square(g).reshape(2, -1).sum(axis=1) for g in gradients))
+        np.testing.assert_array_equal(rig.clip(gradients, np.full((2, 1, 1), np.inf, dtype)), want)
 
 
 def test_sums_have_the_same_bits_alone_and_in_a_stack(rig):
@@ -252,7 +359,8 @@ def test_sums_have_the_same_bits_alone_and_in_a_stack(rig):
         rig.run("cross_entropy", x.copy(), labels, entropy)
         rig.run("squared_error", x, y, x.copy(), error)
         rig.run("activation_gradient", x.copy(), y, Activation.TANH, bias_gradient)
-        return entropy[-1], error[-1], *bias_gradient[-1, 0]
+        norm = rig.clip([x.copy(), y.copy()], rig.per_trial(len(x), 1, 1))
+        return entropy[-1], error[-1], norm[-1], *bias_gradient[-1, 0]
 
     assert sums(x, y, labels) == sums(x[2:], y[2:], labels[2:])
 

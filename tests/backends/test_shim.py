@@ -3,16 +3,17 @@
 import numpy as np
 import pytest
 
-from runner.backends import CuPyBackend, gpu
-from runner.backends.base import Activation
+from runner.backends import CuPyBackend, gpu_source
+from runner.backends.base import Activation, Noise
 from tests.backends import shim_arrays, test_kernels
 
 SHAPE = (3, 259, 37)
 GRADIENT = "test_activation_gradient", Activation.TANH
+ERROR = "test_squared_error", False
 FAULTS = {  # the source's text, what takes its place, the test that must then fail, and how
     "index": ("bias[tile.trial * columns + i", "bias[i", ("test_activate", Activation.RELU), "Not equal"),
-    "argument order": ("* l1, const real* l2", "* l2, const real* l1", ("test_heavy_ball",), "Not equal"),
-    "dtype": ("const real* l1", "const double* l1", ("test_heavy_ball",), "wants `const double. l1`"),
+    "argument order": ("* output, const real* target", "* target, const real* output", ERROR, "Not equal"),
+    "dtype": ("real* gradient,", "double* gradient,", ERROR, "wants `double. gradient`"),
     "bound": ("BAND && column < columns", "BAND", GRADIENT, "outside an array"),
     "barrier": ("__syncthreads();", "", GRADIENT, "Not equal"),
 }
@@ -26,8 +27,8 @@ def backend(shim):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_fails(backend, fault, tmp_path, monkeypatch):
     right, wrong, (test, *arguments), message = FAULTS[fault]
-    (tmp_path / "faulty.cu").write_text(gpu.SOURCE.read_text().replace(right, wrong))
-    monkeypatch.setattr(gpu, "SOURCE", tmp_path / "faulty.cu")
+    (tmp_path / "faulty.cu").write_text(gpu_source.KERNELS.read_text().replace(right, wrong))
+    monkeypatch.setattr(gpu_source, "KERNELS", tmp_path / "faulty.cu")
     with pytest.raises((AssertionError, TypeError), match=message):
         getattr(test_kernels, test)(test_kernels.Rig(backend), SHAPE, *arguments)
 
@@ -42,7 +43,7 @@ def test_a_planted_fault_fails(backend, fault, tmp_path, monkeypatch):
         (lambda backend, x: np.asarray(x), "Implicit conversion"),
         (lambda backend, x: backend.activate(x, np.ones((1, 1, 2), "float32"), 0), "wants .* bias"),
         (lambda backend, x: backend.activate(x.swapaxes(1, 2), x, 0), "wants .* z"),
-        (lambda backend, x: backend.sgd(*[x] * 8, False, 1.0), "wants `Index step`"),
+        (lambda backend, x: backend.dropout(x, 0.5, Noise(backend.array([0], "uint64"), 0, 1.0), x), "wants `Index"),
         (lambda backend, x: backend._launch("activate", 1, x, x), "takes 5 arguments"),
     ],
 )

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from runner.backends.base import Purpose
+from runner.backends.base import Mixture, Purpose
+from runner.backends.cpu_rbm import softplus
 from runner.models.base import Weights
 from runner.models.rbm.gibbs import Gibbs
-from runner.models.rbm.likelihood import log_weights, softplus
+from runner.models.rbm.likelihood import log_weights
 from runner.settings import Array, SettingError
 
 CLUSTERS, MODES = 32, 15  # in the mixture that annealing starts from
@@ -140,48 +141,36 @@ class _Path:
 
     def __init__(self, stack: Gibbs, weights: Weights, logits: Array, log_shares: Array, chains: int) -> None:
         backend, w = stack.backend, weights["weight"]
-        self.stack, self.xp, self.chains = stack, backend.xp, chains
+        self.stack = stack
         self.b, self.c = stack.biases(weights)
-        self.hidden = w.shape[2]
         # One product gives the hidden field, each component's log weight and b·v. Its transpose leads back to v.
-        self.down = backend.array(self.xp.concatenate([w.swapaxes(1, 2), backend.array(logits), self.b], axis=1))
+        self.down = backend.array(backend.xp.concatenate([w.swapaxes(1, 2), backend.array(logits), self.b], axis=1))
         self.up = backend.array(self.down.swapaxes(1, 2))
-        self.log_shares = backend.array(log_shares, "float64")
-        self.log_norms = backend.array(np.logaddexp(0, logits).sum(axis=2)[:, None], "float64")
+        log_norms = np.logaddexp(0, logits).sum(axis=2)[:, None]
+        self.mixture = Mixture(backend.array(log_shares, "float64"), backend.array(log_norms, "float64"))
         self.pattern = stack.buffer("pattern", chains, self.down.shape[1])
 
     def first_states(self) -> Array:
-        return self._step(0.0, self.stack.buffer("no field", self.chains, self.hidden), self.log_shares, 0, 0)
+        """With no fields, components are drawn by their shares alone."""
+        fields, total = self.stack.backend.zeros(*self.pattern.shape), self._no_weights()
+        return self._step(fields, self.mixture._replace(log_norms=0 * self.mixture.log_norms), 0.0, 0.0, 0, 0, total)
 
     def walk(self, v: Array, betas: list[float], stream: int) -> Array:
         """Each chain's log weight (K, chains) for the way through `betas`, from the states `v`."""
-        xp, total = self.xp, self.xp.zeros((self.stack.size, self.chains))
+        total = self._no_weights()
         for step, (before, beta) in enumerate(itertools.pairwise(betas), 1):
             self.stack.pause()
-            fields = self.stack.product("fields", v, self.up)
-            field = fields[:, :, : self.hidden] + self.c
-            parts = fields[:, :, self.hidden : -1] - self.log_norms
-            old, new = (self.log_shares + (1 - each) * parts for each in (before, beta))
-            total += (softplus(beta * field, xp) - softplus(before * field, xp)).sum(axis=2)
-            total += (beta - before) * fields[:, :, -1] + self._log_sum(new) - self._log_sum(old)
-            v = self._step(beta, field, new, stream, step)
+            v = self._step(self.stack.product("fields", v, self.up), self.mixture, before, beta, stream, step, total)
         return self.stack.backend.host(total)
 
-    def _step(self, beta: float, field: Array, log_parts: Array, stream: int, step: int) -> Array:
-        """Draw h and z, and then v."""
-        stack, xp, hidden = self.stack, self.xp, self.hidden
-        noises = [stack.noise(Purpose.ANNEALING, stream + part, step) for part in range(3)]
-        self.pattern[:, :, :hidden] = beta * stack.fire("h", beta * field, 0 * self.c, noises[0]).sample
-        # A backend draws only bits. So z is the first component to fire, each with its share of what is left.
-        chances = xp.exp(xp.maximum(log_parts - log_parts.max(axis=2, keepdims=True), -80))
-        later = xp.maximum(chances[:, :, ::-1].cumsum(axis=2)[:, :, ::-1] - chances, 1e-200)
-        odds = stack.buffer("odds", self.chains, chances.shape[2])
-        odds[...] = xp.log(chances / later)
-        taken = stack.fire("z", odds, stack.buffer("no bias", 1, chances.shape[2]), noises[1]).sample
-        self.pattern[:, :, hidden:-1] = (1 - beta) * taken * (taken.cumsum(axis=2) == 1)
-        return stack.fire("v", stack.product("v", self.pattern, self.down), beta * self.b, noises[2]).sample
+    def _no_weights(self) -> Array:
+        return self.stack.backend.array(np.zeros(self.pattern.shape[:2]), "float64")
 
-    def _log_sum(self, logs: Array) -> Array:
-        top = logs.max(axis=2, keepdims=True)
-        result: Array = top[:, :, 0] + self.xp.log(self.xp.exp(self.xp.maximum(logs - top, -80)).sum(axis=2))
-        return result
+    def _step(
+        self, fields: Array, mixture: Mixture, before: float, beta: float, stream: int, step: int, total: Array
+    ) -> Array:
+        """Weigh the chains, draw h and z, and then v."""
+        stack = self.stack
+        for_h, for_z, for_v = (stack.noise(Purpose.ANNEALING, stream + part, step) for part in range(3))
+        stack.backend.temper(fields, self.c, mixture, before, beta, for_h, for_z.stream, total, self.pattern)
+        return stack.fire("v", stack.product("v", self.pattern, self.down), beta * self.b, for_v).sample

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from runner.backends.base import Activation, Noise
+from runner.backends.base import Activation, Layers, Noise
 from runner.models.base import Weights, Workspace
 from runner.settings import Array
 
@@ -14,18 +14,13 @@ class Units(NamedTuple):
     sample: Array
 
 
-class Biases(NamedTuple):
-    visible: Array
-    hidden: Array
-
-
 class Gibbs(Workspace):
     """Results lie in the buffers `name`, until that name is used again."""
 
-    def biases(self, weights: Weights) -> Biases:
+    def biases(self, weights: Weights) -> Layers:
         """One that the model lacks is zeros."""
         _, visible, hidden = weights["weight"].shape
-        return Biases(
+        return Layers(
             weights.get("visible_bias", self.buffer("zeros", 1, visible)),
             weights.get("hidden_bias", self.buffer("zeros", 1, hidden)),
         )

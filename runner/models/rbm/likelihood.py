@@ -5,18 +5,13 @@ from types import ModuleType
 
 import numpy as np
 
+from runner.backends.cpu_rbm import softplus
 from runner.models.base import Weights
 from runner.models.rbm.gibbs import Gibbs
 from runner.settings import Array
 
 MAX_ENUMERATED_UNITS = 20
 FLIPS = 4096  # bits flipped for one pseudo-likelihood, over all rows
-
-
-def softplus(x: Array, xp: ModuleType) -> Array:
-    """log(1 + e^x), several times faster than `logaddexp`. Past 60 the correction would only underflow."""
-    result: Array = xp.maximum(x, 0) + xp.log1p(xp.exp(-xp.minimum(xp.abs(x), 60)))
-    return result
 
 
 def can_enumerate(visible: int, hidden: int) -> bool:

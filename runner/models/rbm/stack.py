@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from runner.backends.base import FEWEST_BITS, Activation, Purpose
+from runner.backends.base import FEWEST_BITS, Layers, Purpose
 from runner.data.stacked import StackedData
 from runner.models.base import RowScores, Scores, Stack, Weights
 from runner.models.rbm import annealing, features, likelihood
@@ -31,6 +31,8 @@ class RBMStack(Stack, Gibbs):
         self.state["hidden_offset"] = self.backend.zeros(self.size, 1, model.hidden)
         if self.centered:
             self.state["hidden_offset"] += 0.5
+        self._move = self.backend.zeros(self.size, 1, model.hidden)  # of the hidden offsets, at the last step
+        self._known_shares: dict[tuple[int, int], Array] = {}
 
     def gradients(self, weights: Weights, x: Array, y: Array, step: int, out: Weights, loss: Array) -> None:
         model, plain = self.model, self.plain(weights)
@@ -68,32 +70,25 @@ class RBMStack(Stack, Gibbs):
 
     def follow(self, copy: Weights) -> None:
         if self.centered:
-            copy["visible_bias"][...] += self.product("b", self._move, copy["weight"].swapaxes(1, 2))
+            self.backend.matmul(self._move, copy["weight"].swapaxes(1, 2), copy["visible_bias"], add=True)
 
     def contrast(self, v_data: Array, h_data: Array, v_model: Array, h_model: Array, out: Weights) -> None:
         """The gradients, from the two phases. These are laid end to end, so that one product serves both."""
-        backend, xp = self.backend, self.backend.xp
-        rows, chains = v_data.shape[1], v_model.shape[1]
+        backend, rows, chains = self.backend, v_data.shape[1], v_model.shape[1]
         v = self.buffer("v", rows + chains, v_data.shape[2])
         h = self.buffer("h", rows + chains, h_data.shape[2])
-        shares = self.buffer(("shares", rows), 1, rows + chains)
-        shares[:, :, :rows] = -1 / rows
-        shares[:, :, rows:] = 1 / chains
         binary = self.binary_data and self.model.sample_visible and backend.favours_bits and h.shape[2] >= FEWEST_BITS
-        visible_offset = self.visible_offset if self.centered and not binary else 0
-        for phase, visible, hidden in ((slice(rows), v_data, h_data), (slice(rows, None), v_model, h_model)):
-            xp.subtract(visible, visible_offset, out=v[:, phase])
-            xp.subtract(hidden, self.state["hidden_offset"], out=h[:, phase])
-        h *= shares.swapaxes(1, 2)
+        visible_offset = self.visible_offset if self.centered and not binary else self.buffer("zeros", 1, v.shape[2])
+        offsets = Layers(visible_offset, self.state["hidden_offset"])
+        hidden_sums = out.get("hidden_bias", self.buffer("unused", 1, h.shape[2]))
+        backend.join_phases(Layers(v_data, h_data), Layers(v_model, h_model), offsets, Layers(v, h), hidden_sums)
         matmul = backend.binary_matmul if binary else backend.matmul
         matmul(v.swapaxes(1, 2), h, out["weight"])
         if self.model.visible_bias:
-            backend.matmul(shares, v, out["visible_bias"])
-        if self.model.hidden_bias:
-            backend.activation_gradient(h, h, Activation.IDENTITY, out["hidden_bias"])
+            backend.matmul(self._shares(rows, chains), v, out["visible_bias"])
         if self.centered and binary:  # the visible offset comes off here, so that v stays binary in the product
             weight, outer = out["weight"], self.buffer("outer", *out["weight"].shape[1:])
-            weight -= xp.multiply(self.visible_offset.swapaxes(1, 2), out["hidden_bias"], out=outer)
+            weight -= backend.xp.multiply(self.visible_offset.swapaxes(1, 2), hidden_sums, out=outer)
 
     def scores(self, weights: Weights, split: str) -> Scores:
         return {PSEUDO.name: self._pseudo_likelihood(weights, split).mean(axis=1)}
@@ -122,11 +117,16 @@ class RBMStack(Stack, Gibbs):
 
     def _recentre(self, weights: Weights, hidden: Array) -> None:
         """Move the hidden offsets towards the batch's means, and the visible bias so that p(v, h) stays the same."""
-        total = self.buffer("total", 1, hidden.shape[2])
-        self.backend.activation_gradient(hidden, hidden, Activation.IDENTITY, total)
-        self._move = OFFSET_RATE * (total / hidden.shape[1] - self.state["hidden_offset"])
-        self.state["hidden_offset"] += self._move
+        self.backend.track_mean(hidden, OFFSET_RATE, self.state["hidden_offset"], self._move)
         self.follow(weights)
+
+    def _shares(self, rows: int, chains: int) -> Array:
+        """(K, 1, rows + chains): the weight in the gradient of each row of the two phases."""
+        if (rows, chains) not in self._known_shares:
+            shares = self._known_shares[rows, chains] = self.backend.zeros(self.size, 1, rows + chains)
+            shares[:, :, :rows] = -1 / rows
+            shares[:, :, rows:] = 1 / chains
+        return self._known_shares[rows, chains]
 
     def _reconstruction_error(self, means: Array, x: Array, loss: Array) -> None:
         self.backend.squared_error(means, x, self.buffer("error", *x.shape[1:]), loss)
