@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench ui install test-slow test-cluster test-gpu bench-gpu
+.PHONY: run test lint bench bench-budget ui install test-slow test-cluster test-gpu bench-gpu
 
 run: .venv/installed
 	$(BIN)/python -m runner $(ARGS)
@@ -17,6 +17,9 @@ lint: .venv/with-lint
 
 bench: .venv/with-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-budget: .venv/installed .venv/optuna
+	$(BIN)/python -m benchmarks.budget --optuna .venv/optuna/bin/python $(ARGS)
 
 ui: .venv/installed
 	$(BIN)/python -m runner ui
@@ -55,3 +58,8 @@ WITH_MLFLOW := 'importlib-metadata<9' zipp  # which the newest does without
 
 .venv/mlflow-2: | .venv/installed
 	$(BIN)/pip install --quiet --no-deps --target $@ 'mlflow-skinny==2.22.*' 'sqlalchemy<2.1' $(WITH_MLFLOW)
+
+# Hydra's sweeper needs Optuna 2, so the current one has an environment of its own. Its GPSampler needs the rest.
+.venv/optuna: | .venv/installed
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet 'optuna==5.1.*' 'torch==2.13.*' scipy greenlet

@@ -1,88 +1,127 @@
 """How well a budget is spent, in replays of stored grids of real trainings. Exits 1 if a target is missed.
 
-python -m benchmarks.budget [GRID.npz ...] [--budgets 12 25 100] [--only regret intervals equals]
+`make bench-budget` runs it, with the Python that has the current Optuna. Change the method by the grids of
+--development alone, or the figures of the fresh ones no longer count.
 """
 
 import argparse
+import subprocess
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.budget.honesty import has_false_winner, intervals_hold
-from benchmarks.budget.methods import PEERS, ours
-from benchmarks.budget.worlds import STORED, Replay, ReplayOfEquals, World
+from benchmarks.budget.catalog import GRIDS
+from benchmarks.budget.ours import Ours
+from benchmarks.budget.peers import cached
+from benchmarks.budget.worlds import replay_of
 from benchmarks.measure import at_most, report
 
-TARGETS_BUDGET = 25
-SLOW_RANKS = (3, 4)  # the two middling candidates of eight take turns as the slow starter
+RELEASE = "b48c311"
+SEARCHERS = ["TPE", "GPSampler", "halving", "random"]
 
 
-def regrets(worlds: dict[str, list[World]], budget: int, options: argparse.Namespace) -> pd.DataFrame:
-    """The mean regret in percent, by method and world. Every method meets the same luck."""
-    rows = {}
-    for method, spend in {"runner": ours, **PEERS}.items():
-        count = options.tpe_replays if "TPE" in method else options.replays
-        found = {}
-        for name, variants in worlds.items():
-            replays = [Replay(variants[number % len(variants)], number) for number in range(count)]
-            found[name] = np.array([100 * replay.world.regret(spend(replay, budget)) for replay in replays])
-            if any(replay.spent > budget for replay in replays):
-                raise RuntimeError(f"{method} spent more than {budget}")
-        means = np.mean(list(found.values()), axis=0)
-        rows[method] = {name: each.mean() for name, each in found.items()}
-        rows[method] |= {"mean": means.mean(), "standard error": means.std(ddof=1) / count**0.5}
-    return pd.DataFrame(rows).T
+def of_peer(peer: str, worlds: Sequence[str], budget: int) -> dict[str, list[float]]:
+    count = options.gp_replays if peer == "GPSampler" else options.replays
+    python = options.optuna if peer in ("TPE", "GPSampler") else sys.executable
+    budgets = ["12", "25"] if python == options.optuna else [str(budget)]  # one study serves both
+    command = [python, "-m", "benchmarks.budget.peers", peer, *worlds, "--budgets", *budgets]
+    with tempfile.TemporaryDirectory() as checkout:
+        if peer == "released":
+            archive = subprocess.check_output(["git", "archive", RELEASE, "runner"])
+            subprocess.run(["tar", "-x", "-C", checkout], input=archive, check=True)
+        subprocess.run(
+            [*command, f"--replays={count}", f"--cache={options.cache}", f"--released={checkout}"], check=True
+        )
+    return {world: cached(options.cache, peer, world, budget) for world in worlds}
 
 
-def regret(worlds: dict[str, World], budget: int, options: argparse.Namespace) -> Iterator[bool]:
-    plain = regrets({name: [world] for name, world in worlds.items()}, budget, options)
-    print(f"\nRegret in percent, with {budget} trainings\n{plain.round(2).to_string()}", flush=True)
-    slow_worlds = {name: [world.with_slow_starter(rank) for rank in SLOW_RANKS] for name, world in worlds.items()}
-    slow = regrets(slow_worlds, budget, options)
-    print(f"\nLikewise, where a slow starter wins\n{slow.round(2).to_string()}", flush=True)
-    if budget == TARGETS_BUDGET:
-        own, peers = plain["mean"]["runner"], plain["mean"].drop("runner")
-        yield at_most("regret against the better TPE's", own / peers.filter(like="TPE").min(), 0.5, aim=0.25)
-        yield at_most("regret against the best peer's", own / peers.min(), 1, aim=0.5)
-        own = slow["mean"]["runner"]
-        yield report("  regret where a slow starter wins (aim 1%)", f"{own:.2f}%", "required ≤ 2%", own <= 2)
+def regrets(worlds: Sequence[str], budget: int, peers: Sequence[str]) -> tuple[pd.Series, list[bool]]:
+    """Prints each method's regret in each world. Gives their means, and whether our intervals held in each replay."""
+    advised, found, held = {world: [] for world in worlds}, {world: [] for world in worlds}, []
+    for world in worlds:
+        for number in range(options.replays):
+            method = Ours(replay := replay_of(world, number))
+            advised[world].append(replay.regret(method.spend(budget)))
+            found[world].append(replay.regret(method.found))
+            held.append(method.intervals_hold())
+            if replay.spent > budget + 1e-9:
+                raise RuntimeError(f"it spent {replay.spent} of {budget}")
+    results = {"runner": advised} | ({"runner's leader": found} if found != advised else {})
+    results |= {peer: of_peer(peer, worlds, budget) for peer in peers}
+
+    means = pd.DataFrame({name: {world: np.mean(each[world]) for world in worlds} for name, each in results.items()})
+    errors = pd.DataFrame(
+        {name: {world: pd.Series(each[world]).sem() for world in worlds} for name, each in results.items()}
+    )
+    means.loc["mean"], errors.loc["mean"] = means.mean(), (errors**2).sum() ** 0.5 / len(worlds)
+    table = means.map("{:.2f}".format) + errors.map(" ± {:.2f}".format)
+    table.loc["replays of each"] = [str(len(each[worlds[0]])) for each in results.values()]
+    print(f"\nRegret in percent, with {budget} trainings\n{table.to_string()}", flush=True)
+    return means.loc["mean"], [each for each in held if each is not None]
 
 
-def intervals(worlds: dict[str, World], budget: int, options: argparse.Namespace) -> Iterator[bool]:
-    for candidates in (8, 3):
-        replays = [Replay(world, number) for world in worlds.values() for number in range(options.replays)]
-        held = [each for replay in replays if (each := intervals_hold(replay, budget, candidates)) is not None]
-        if held:  # the least budget tests nothing
-            what = f"  intervals hold together: {candidates} candidates, budget {budget}"
-            yield report(what, f"{np.mean(held):.1%}", "required ≥ 90%", np.mean(held) >= 0.9)
+def coverage(held: Sequence[bool]) -> bool:
+    share = float(np.mean(held))
+    return report(f"  the intervals hold, in {len(held)} replays", f"{share:.1%}", "required ≥ 93%", share >= 0.93)
 
 
-def equals(worlds: dict[str, World], options: argparse.Namespace) -> Iterator[bool]:
-    for candidates in (2, 3, 8):
-        numbers = iter(range(options.replays * len(worlds)))
-        replays = [ReplayOfEquals(world, next(numbers)) for world in worlds.values() for _ in range(options.replays)]
-        share = np.mean([has_false_winner(replay, candidates, budgets=(25, 40, 60, 100, 200)) for replay in replays])
-        yield report(f"  a false winner among {candidates} equals", f"{share:.1%}", "required ≤ 5%", share <= 0.05)
+def grids(kind: str) -> list[str]:
+    return [name for name in GRIDS if name.startswith(f"{options.prefix}{kind}/")]
 
 
-def main() -> Iterator[bool]:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("grids", nargs="*", type=Path, default=sorted(STORED.glob("*.npz")))
-    parser.add_argument("--budgets", nargs="+", type=int, default=[12, 25, 100])
-    parser.add_argument("--only", nargs="+", choices=["regret", "intervals", "equals"])
-    parser.add_argument("--replays", type=int, default=300, help="in each world")
-    parser.add_argument("--tpe-replays", type=int, default=40, help="TPE takes most of the time")
-    options = parser.parse_args()
-    worlds = {path.stem: World.load(path) for path in options.grids}
-    for name, part in {"regret": regret, "intervals": intervals}.items():
-        for budget in options.budgets if name in (options.only or [name]) else []:
-            yield from part(worlds, budget, options)
-    if "equals" in (options.only or ["equals"]):
-        yield from equals(worlds, options)
+def candidates() -> Iterator[bool]:
+    mean, held = regrets(grids("candidates"), 25, ["released", *SEARCHERS])
+    yield at_most("against TPE's", mean["runner"] / mean["TPE"], 0.65, aim=0.5)
+    yield at_most("against the best peer's", mean["runner"] / mean[SEARCHERS].min(), 1, aim=0.7)
+    yield coverage(held)
 
 
-if __name__ == "__main__":
-    sys.exit(0 if all(list(main())) else 1)
+def slow_starters() -> Iterator[bool]:
+    mean, _ = regrets([f"{name}:slow" for name in grids("candidates")], 25, ["released", "TPE", "halving", "random"])
+    yield at_most(f"against that of {RELEASE}", mean["runner"] / mean["released"], 1, aim=0.7)
+
+
+def twelve() -> Iterator[bool]:
+    mean, _ = regrets(grids("candidates"), 12, ["released", *SEARCHERS])
+    yield at_most("against TPE's", mean["runner"] / mean["TPE"], 0.7, aim=0.5)
+
+
+def ranges() -> Iterator[bool]:
+    mean, held = regrets(grids("ranges"), 25, SEARCHERS)
+    yield at_most("against the best peer's", mean["runner"] / mean[SEARCHERS].min(), 1, aim=0.5)
+    yield coverage(held)
+
+
+def smooth() -> Iterator[bool]:
+    mean, held = regrets([f"{options.prefix}smooth"], 25, SEARCHERS)
+    yield at_most("against TPE's", mean["runner"] / mean["TPE"], 0.5, aim=0.25)
+    yield coverage(held)
+
+
+def today_is_best() -> Iterator[bool]:
+    errors = []
+    for world in [*grids("ranges"), f"{options.prefix}smooth"]:
+        for number in range(options.replays):
+            replay = replay_of(world, number)
+            replay.start = list(replay.world.best.places)
+            errors.append(any(verdict.named("better") for verdict in Ours(replay).verdicts(25)))
+    share = float(np.mean(errors))
+    yield report(f'\n"Better than today" in {len(errors)} replays', f"{share:.1%}", "required ≤ 5%", share <= 0.05)
+
+
+PARTS = {part.__name__: part for part in (candidates, slow_starters, twelve, ranges, smooth, today_is_best)}
+
+parser = argparse.ArgumentParser("python -m benchmarks.budget", description=__doc__)
+parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+parser.add_argument("--development", dest="prefix", action="store_const", const="", default="fresh_")
+parser.add_argument("--optuna", required=True, metavar="PYTHON")
+parser.add_argument("--replays", type=int, default=100, help="of each world")
+parser.add_argument("--gp-replays", type=int, default=20, help="GPSampler takes most of the time")
+parser.add_argument("--cache", type=Path, default=Path("outputs/peers"), help="where the peers' replays are kept")
+options = parser.parse_args()
+results = [met for part in options.only for met in PARTS[part]()]
+sys.exit(0 if all(results) else 1)

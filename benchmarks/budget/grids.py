@@ -1,20 +1,20 @@
-"""Makes the grids of real trainings that the budget's benchmark replays. Each takes about a minute of one core.
+"""Makes the grids of real trainings that the budget's benchmark replays. Each takes a few minutes of one core.
 
-python -m benchmarks.budget.grids digits friedman teacher clusters waveform rings
-python -m benchmarks.budget.grids --table letter.tsv.gz --target target --classes --into FOLDER
+python -m benchmarks.budget.grids [NAME ...] [--into FOLDER]
 """
 
 import argparse
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from sklearn import datasets
 
-from benchmarks.budget.worlds import STORED
+from benchmarks.budget.catalog import GRIDS, STORED, Grid
 from runner.config.choices import choice
-from runner.data import Digits, File
+from runner.data import Digits
 from runner.data.base import Raw, Source
 from runner.data.encoding import Encoding
 from runner.optimizers import SGD, AdamW
@@ -22,13 +22,9 @@ from runner.settings import as_plain
 from runner.training.cohort import Cohort
 from runner.training.trial import Trial
 
-SCHEDULES = ("constant", "linear", "cosine", "wsd")
-OPTIMIZERS = {"sgd": SGD(lr=0.1, momentum=0.9), "adamw": AdamW(lr=0.01)}  # at the middle rung
-CANDIDATES = [f"{schedule}+{optimizer}" for optimizer in OPTIMIZERS for schedule in SCHEDULES]
-RUNGS = range(-4, 5)  # each doubles the rate
-STEPS = (80, 240, 720)
-REPLICATES = 24
+OPTIMIZERS = {"sgd": SGD(lr=0.1, momentum=0.9), "adamw": AdamW(lr=0.01)}  # at the middle rate
 ROWS = 8000
+AT_ONCE = 3  # replicates in a cohort
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,35 +68,83 @@ def rings(random):
     return datasets.make_gaussian_quantiles(n_samples=ROWS, n_features=6, n_classes=4, random_state=0)
 
 
-GENERATORS = {each.__name__: each for each in (friedman, teacher, clusters, waveform, rings)}
+def spirals(random):
+    """Three noisy arms that wind around each other in the plane."""
+    y, radius = random.integers(3, size=ROWS), random.random(ROWS) ** 0.5
+    angle = 2 * np.pi * (y / 3 + radius) + random.normal(0, 0.45, ROWS)
+    return radius[:, None] * np.stack([np.cos(angle), np.sin(angle)], axis=1), y
 
 
-def make_grid(source: Source) -> dict[str, np.ndarray]:
-    """The validation and test losses by candidate, rate, length and replicate. A divergence is infinite."""
-    shape = (len(CANDIDATES), len(RUNGS), len(STEPS), REPLICATES)
-    grid = {"val": np.empty(shape, np.float32), "test": np.empty(shape, np.float32)}
-    for (c, candidate), (s, steps) in itertools.product(enumerate(CANDIDATES), enumerate(STEPS)):
-        trials = [_trial(source, candidate, rung, steps) for rung in RUNGS]
-        for first in range(0, REPLICATES, 4):
-            replicates = range(first, first + 4)
-            losses = _train([trial.replicated(number) for trial in trials for number in replicates])
-            for split, values in losses.items():
-                grid[split][c, :, s, replicates.start : replicates.stop] = values.reshape(len(RUNGS), -1)
-    return grid
+def impedance(random):
+    """Friedman's third regression problem: the phase of an alternating current."""
+    return datasets.make_friedman3(ROWS, noise=0.1, random_state=0)
 
 
-def _trial(source: Source, candidate: str, rung: int, steps: int) -> Trial:
+def parity(random):
+    """The sign of the product of three inputs out of six, with one label in twenty flipped."""
+    x = random.normal(size=(ROWS, 6))
+    return x, ((x[:, :3].prod(axis=1) > 0) ^ (random.random(ROWS) < 0.05)).astype(int)
+
+
+def ringnorm(random):
+    """Breiman's two Gaussians in 20 dimensions, one twice as wide as the other."""
+    y, x = random.integers(2, size=ROWS), random.normal(size=(ROWS, 20))
+    return np.where(y[:, None], x + 20**-0.5, 2 * x), y
+
+
+def prototypes(random):
+    """Twenty words of 32 bits, with a fifth of the bits flipped."""
+    y = random.integers(20, size=ROWS)
+    return (random.integers(2, size=(20, 32))[y] ^ (random.random((ROWS, 32)) < 0.2)).astype(float), y
+
+
+def arm(random):
+    """How far an arm of six joints ends from a point, given their angles."""
+    x = random.uniform(-1, 1, size=(ROWS, 6))
+    return x, np.abs(np.exp(1j * x.cumsum(axis=1)).sum(axis=1) - (2 + 2j)) + random.normal(0, 0.2, ROWS)
+
+
+GENERATORS = {
+    each.__name__: each
+    for each in (friedman, teacher, clusters, waveform, rings, spirals, impedance, parity, ringnorm, prototypes, arm)
+}
+
+
+def make_grid(grid: Grid) -> dict[str, np.ndarray]:
+    """Validation and test losses by candidate, rate, each further setting, length and replicate.
+
+    A divergence is infinite.
+    """
+    factors = np.geomspace(1 / 16, 16, grid.rates)
+    axes = [grid.candidates, *grid.settings.values(), grid.steps]
+    shape = (len(grid.candidates), grid.rates, *map(len, axes[1:]), grid.replicates)
+    found = {"val": np.empty(shape, np.float32), "test": np.empty(shape, np.float32)}
+    for place in np.ndindex(*map(len, axes)):
+        candidate, *values, steps = (axis[index] for axis, index in zip(axes, place, strict=True))
+        settings = dict(zip(grid.settings, values, strict=True)) | {"train.steps": steps}
+        trials = [_trial(grid, candidate, float(factor), settings) for factor in factors]
+        for first in range(0, grid.replicates, AT_ONCE):
+            pairs = itertools.product(trials, range(first, first + AT_ONCE))
+            for split, losses in _train([trial.replicated(number) for trial, number in pairs]).items():
+                found[split][place[0], :, *place[1:], first : first + AT_ONCE] = losses.reshape(grid.rates, -1)
+    return found
+
+
+def _trial(grid: Grid, candidate: str, factor: float, settings: Mapping[str, float]) -> Trial:
     schedule, optimizer = candidate.split("+")
-    rate = OPTIMIZERS[optimizer].lr * 2.0**rung
+    rate = OPTIMIZERS[optimizer].lr * factor
     config = {
-        "model": choice("model", "mlp", {"hidden": [32]}),
-        "data": as_plain(source),
+        "model": choice("model", "mlp", {"hidden": list(grid.hidden)}),
+        "data": as_plain(Digits() if grid.data == "digits" else Generated(name=grid.data)),
         "optimizer": as_plain(replace(OPTIMIZERS[optimizer], lr=rate)),
-        "schedule": choice("schedule", schedule, {"max_lr": rate}),
+        "schedule": dict(choice("schedule", schedule, {"max_lr": rate})),
         "momentum": choice("momentum", "constant"),
         "backend": choice("backend", "numpy"),
-        "train": {"steps": steps},
+        "train": {},
     }
+    for key, value in settings.items():
+        group, name = key.split(".")
+        config[group][name] = value
     return Trial(config)
 
 
@@ -118,19 +162,13 @@ def _train(trials: list[Trial]) -> dict[str, np.ndarray]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(["digits", *GENERATORS]))
-    parser.add_argument("--table", type=Path, help="a file of your own")
-    parser.add_argument("--target")
-    parser.add_argument("--classes", action="store_true", help="the target's numbers are classes")
+    parser.add_argument("names", nargs="*", default=GRIDS, metavar="NAME", help=", ".join(GRIDS))
     parser.add_argument("--into", type=Path, default=STORED)
     options = parser.parse_args()
-    sources = {name: Digits() if name == "digits" else Generated(name=name) for name in options.names}
-    if options.table:
-        task = {"task": "classification"} if options.classes else {}
-        sources[options.table.name.partition(".")[0]] = File(path=str(options.table), target=options.target, **task)
-    options.into.mkdir(exist_ok=True)
-    for name, source in sources.items():
-        np.savez_compressed(options.into / f"{name}.npz", **make_grid(source))
+    for name in options.names:
+        path = options.into / f"{name}.npz"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savez_compressed(path, **make_grid(GRIDS[name]))
 
 
 if __name__ == "__main__":

@@ -4,10 +4,11 @@
 shares the budget out between them. Costs count in full trainings.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,15 +17,15 @@ from runner.methods.history import History, Judge, Order, Training
 from runner.methods.search import Search
 
 SHORT_SHARE = 0.25  # of the search
-SHORT_RUNS_PER_KEY = 15
-SHORT_BATCH = 3
+SHORT_RUNS_PER_KEY = 15  # at most
+SHORT_BATCH = 4  # that are chosen at once, at the least
 TESTING_SHARE = 1 / 3
 LEAST_TUNING = 2  # trainings, beyond a full run of every candidate
 LEAST_SEEDS = 3
 TRAININGS_PER_PAIR = 4  # of finalists, at the least
 RUNS_PER_SEED = 12  # that tune in full, before the search takes another seed
+LAST_RUNS = 2  # that try the favourites, since only a recipe that has had a full run is advised
 ROUNDING = 1e-9
-BEYOND, EXPLOIT, OBSERVED = True, True, True
 
 
 class Outlook(NamedTuple):
@@ -103,12 +104,6 @@ class Budgeted:
         return 2 * min(LEAST_SEEDS, self.most_seeds)
 
 
-def edge(history: History, candidate: str) -> Literal["lowest", "highest"] | None:
-    """Whether the candidate's best rate is the lowest or the highest of several that it had full runs at."""
-    best = Budgeted(0).best(history).get(candidate)
-    return Search(history).edge(best) if best else None
-
-
 def importance(history: History, candidate: str) -> dict[str, float]:
     """How much each key seems to matter to the candidate's loss, as shares of 1, the largest first."""
     return Search(history).importance(candidate)
@@ -116,49 +111,53 @@ def importance(history: History, candidate: str) -> dict[str, float]:
 
 def _search(history: History, search: Search, plan: Outlook, left: float, kept: int, workers: int) -> list[Order]:
     """Short runs, then a full run of every candidate, and then the full runs that are worth most."""
-    tunable, full_runs = _tunable(history), _full_runs(history)
     unscreened = [name for name in _to_screen(history, will_test=kept > 0) if not _is_screened(history, name)]
     room = left - kept - len(unscreened) + ROUNDING
-    short_room = min(
-        plan.short - sum(each.order.share for each in search.trainings if each.order.share < 1) + ROUNDING, room
+    return (
+        _short_runs(history, search, plan.short, room, workers)
+        or _screening(search, unscreened, min(workers, math.floor(left + ROUNDING)))
+        or _tuning(history, search, plan, math.floor(left - kept + ROUNDING), workers)
     )
+
+
+def _short_runs(history: History, search: Search, planned: float, room: float, workers: int) -> list[Order]:
+    spent = sum(each.order.share for each in search.trainings if each.order.share < 1)
     longest = max((each.short for each in history.settings if each.short < 1), default=math.inf)
-    count = min(max(workers, SHORT_BATCH), math.floor(short_room / longest)) if tunable else 0
-    if count > 0 and (orders := search.most_useful(tunable, count, 0, is_short=True)):
-        return orders
+    batch = max(workers, SHORT_BATCH) if search.trainings else workers
+    count = min(batch, math.floor(min(planned - spent + ROUNDING, room) / longest))
+    return search.short_runs(_tunable(history), count) if count > 0 else []
 
-    ranking = search.ranking()
-    unscreened.sort(key=lambda name: [*ranking, name].index(name))
-    screening = (search.likeliest(name) for name in unscreened[: min(workers, math.floor(left + ROUNDING))])
-    if orders := [order for order in screening if order]:
-        return orders
 
-    runs = math.floor(room)
+def _screening(search: Search, names: Sequence[str], count: int) -> list[Order]:
+    """The most promising first, in case the time runs out."""
+    in_line = [name for name in dict.fromkeys([*search.ranking(), *names]) if name in names] if names else []
+    return list(itertools.islice((order for name in in_line for order in search.favourites([name])), count))
+
+
+def _tuning(history: History, search: Search, plan: Outlook, runs: int, workers: int) -> list[Order]:
+    tunable, done = _tunable(history), _full_runs(history)
     if runs < 1 or not tunable:
         return []
-    count = min(max(workers, len(full_runs) // 20), math.ceil(runs / 2))
-    likely = [name for name in _in_line(history, ranking)[: max(plan.finalists, 1)] if name in tunable]
-    if BEYOND and runs <= len(likely):
-        beyond = (search.beyond(ranking[name]) for name in likely if name in ranking)
-        if orders := [order for order in beyond if order][:count]:
-            return orders
-    first = min(max(len(full_runs) + min(runs - 3, 0) - plan.screening, 0) // RUNS_PER_SEED, final.FIRST_FRESH - 1)
-    first = max([first, *(each.order.replicate for each in full_runs)])
-    for replicate in range(first, final.FIRST_FRESH) if history.seeds_matter else [0]:
-        names = _needs_a_turn(history) or tunable
-        if orders := search.most_useful(names, count, replicate, is_short=False, exploit=EXPLOIT and runs - count <= 1):
-            return orders
-    return []
+    count, ranking = min(max(workers, len(done) // 20), math.ceil(runs / 2)), search.ranking()
+    likely = [name for name in _in_line(history, ranking)[: max(plan.finalists, 1)] if name in ranking]
+    if runs <= len(set(likely) & set(tunable)):
+        beyond = [order for name in likely if (order := search.beyond(ranking[name]))]
+        if beyond:
+            return beyond[:count]
+
+    # A further seed is worth taking only if three runs or more can share it.
+    due = (len(done) - plan.screening + min(runs - 3, 0)) // RUNS_PER_SEED
+    first = max([0, min(due, final.FIRST_FRESH - 1), *(each.order.replicate for each in done)])
+    choose = search.favourites if runs <= LAST_RUNS else search.full_runs
+    replicates = range(first, final.FIRST_FRESH) if history.seeds_matter else [0]
+    return next(filter(None, (choose(_needs_a_turn(history) or tunable, count, each) for each in replicates)), [])
 
 
 def _needs_a_turn(history: History) -> list[str]:
     """A baseline that is tuned gets half the full runs of any other candidate, or to beat it would mean little."""
     names = [history.candidate(each.order) for each in _full_runs(history)]
-    if history.baseline in _tunable(history) and 2 * names.count(history.baseline) < max(
-        map(names.count, names), default=0
-    ):
-        return [history.baseline]
-    return []
+    most = max(map(names.count, names), default=0)
+    return [name for name in _tunable(history) if name == history.baseline and 2 * names.count(name) < most]
 
 
 def _may_search_again(history: History) -> bool:
@@ -176,36 +175,27 @@ def _tune_latecomers(history: History, search: Search, left: int) -> list[Order]
     late = _latecomers(history)
     for name in late:
         runs = sum(history.candidate(each.order) == name for each in _full_runs(history))
-        if left and not _is_screened(history, name) and (order := search.likeliest(name)):
-            return [order]
-        if (
-            runs <= LEAST_TUNING
-            and left > len(late) * (seeds + 1)
-            and (orders := search.most_useful([name], 1, 0, is_short=False))
-        ):
+        if left and not _is_screened(history, name) and (orders := search.favourites([name])):
+            return orders
+        has_room = runs <= LEAST_TUNING and left > len(late) * (seeds + 1)
+        if has_room and (orders := search.full_runs([name], 1, 0)):
             return orders
     return []
 
 
 def _finalists(history: History, search: Search, left: int) -> dict[str, Order]:
     """Those whose test has begun, and those that join now. The next in line joins once the others are decided."""
-    ranking, tests = search.ranking(), [each for each in history.trainings if each.order.purpose == "testing"]
-    fixed = {each.candidate: Order("testing", number, {}) for number, each in enumerate(history.settings)}
-    recipes = {
-        name: order for name, order in fixed.items() if name == history.baseline and name not in _tunable(history)
-    }
-    recipes |= {name: order for name, order in ranking.items() if order.share == 1 or name == history.baseline}
-    tested = {history.candidate(each.order): each.order for each in tests}
-    finalists = {name: order for name, order in tested.items() if name in history.candidates}
+    ranking = search.ranking()
+    tests = [each.order for each in history.trainings if each.order.purpose == "testing"]
+    recipes = {name: order for name, order in ranking.items() if order.share == 1 or name == history.baseline}
+    for number, setting in enumerate(history.settings):
+        if setting.candidate == history.baseline and history.baseline not in _tunable(history):
+            recipes[setting.candidate] = Order("testing", number, {})
+    finalists = {name: order for order in tests if (name := history.candidate(order)) in history.candidates}
     seeds = max((len(history.tests(name)) for name in finalists), default=0)
-    for each in history.trainings[history.looks[-1].trainings :] if history.looks else ():
-        if (
-            (name := history.candidate(each.order)) in finalists
-            and name in recipes
-            and _may_search_again(history)
-            and left >= seeds
-        ):
-            finalists[name] = recipes[name]
+    has_searched_again = _may_search_again(history) and len(history.trainings) > history.looks[-1].trainings
+    if has_searched_again and left >= seeds:  # a test can begin anew, but not go back to a recipe that it has left
+        finalists |= {name: order for name, order in recipes.items() if not any(map(order.is_like, tests))}
 
     waiting = [name for name in _in_line(history, ranking) if name in recipes and name not in finalists]
     if not history.looks:
@@ -222,7 +212,7 @@ def _in_line(history: History, ranking: Sequence[str] | dict[str, Order]) -> lis
     """The baseline, the model's favourite, the winner of the first seed's full runs, and then the rest by the model."""
     first_seed = [each for each in _full_runs(history) if each.state == "completed" and each.order.replicate == 0]
     winners = [history.candidate(each.order) for each in sorted(first_seed, key=lambda each: each.loss)[:1]]
-    names = [history.baseline, *list(ranking)[:1], *(winners if OBSERVED else ()), *ranking]
+    names = [history.baseline, *list(ranking)[:1], *winners, *ranking]
     return [name for name in dict.fromkeys(names) if name in history.candidates]
 
 

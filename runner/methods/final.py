@@ -9,11 +9,13 @@ import math
 from collections.abc import Iterator, Mapping
 
 from runner.methods.history import History, Judge, Order
+from runner.statistics.intervals import ALPHA
 from runner.statistics.looks import PLANNED, look_level
 
 FIRST_FRESH = 5  # the first replicate that tests; those before it tune
 FIRST_LOOK = 4  # the seeds at the first look; each later one has twice as many
-EARLY_SHARE = 0.1  # of the error rate, for the looks on the way; the rest is for the end of each budget
+# The shares of the error rate: for the looks on the way, the end of the budget, and the ends of raised budgets.
+EARLY_SHARE, END_SHARE, RAISED_SHARE = 0.1, 0.7, 0.2
 
 
 def next_tests(
@@ -21,8 +23,8 @@ def next_tests(
 ) -> list[Order] | Judge:
     """Brings the finalists to the same seeds, and then to more for as long as a pair is open."""
     last = history.standing_looks[-1] if history.standing_looks else None
-    counts = {name: seeds_of(history, name, recipe) for name, recipe in finalists.items()}
-    active = {name: recipe for name, recipe in finalists.items() if not (last and name in last.stopped)}
+    counts = {name: sum(each.order.is_like(finalists[name]) for each in history.tests(name)) for name in finalists}
+    active = {name: finalists[name] for name in finalists if not (last and name in last.stopped and counts[name])}
     seeds = max((counts[name] for name in active), default=0)
     affordable = list(itertools.islice(_missing(history, active, most_seeds), left + 1))
     if len(affordable) > left:  # a seed that only some could have would pair with nothing
@@ -54,10 +56,6 @@ def is_open(history: History) -> bool:
     return not last.is_decided and (last.is_worth_going_on or max(last.counts.values()) < PLANNED[0])
 
 
-def seeds_of(history: History, name: str, recipe: Order) -> int:
-    return sum(each.order.is_like(recipe) for each in history.tests(name))
-
-
 def _missing(history: History, finalists: Mapping[str, Order], most_seeds: int) -> Iterator[tuple[int, Order]]:
     """The tests that are yet to be trained, seed by seed, each with the number of seeds that it would make."""
     testing = [each for each in history.trainings if each.order.purpose == "testing"]
@@ -80,7 +78,7 @@ def _missing(history: History, finalists: Mapping[str, Order], most_seeds: int) 
 def _judge(history: History, most_seeds: int, *, ends_budget: bool) -> Judge:
     ends = sum(look.ends_budget for look in history.looks)
     early_level = EARLY_SHARE * look_level(len(history.looks) - ends, planned=False)
-    end_level, after_it = ((1 - EARLY_SHARE) * look_level(look, planned=False) for look in (ends, ends + 1))
+    end_level = RAISED_SHARE * look_level(ends - 1, planned=False) if ends else END_SHARE * ALPHA
     if ends_budget:
-        return Judge(end_level, after_it, most_seeds, ends_budget=True)
+        return Judge(end_level, RAISED_SHARE * look_level(ends, planned=False), most_seeds, ends_budget=True)
     return Judge(early_level, end_level, most_seeds)

@@ -33,6 +33,12 @@ class Observed:
         return np.asarray(-(self.whiten(values) ** 2).sum(axis=0) / 2 - constant)
 
 
+def given(covariance: Array, place: int) -> Array:
+    """The covariance once the quantity at `place` is observed, whatever its value: C − c cᵀ / c[place]."""
+    column = covariance[place]
+    return np.asarray(covariance - np.outer(column, column) / max(column[place], 1e-9))
+
+
 def knowledge_gradient(gaps: Array, covariances: Array, variances: Array) -> Array:
     """For each of m observations, by how much it is expected to lower the least mean, summed over r rivals.
 
@@ -40,6 +46,6 @@ def knowledge_gradient(gaps: Array, covariances: Array, variances: Array) -> Arr
     with that gap. So it moves the gap by s Z, where s = |covariance| / √variance and Z is standard normal, and
     E max(0, s Z − gap) = s (φ(u) − u Φ(−u)) with u = gap / s (Frazier, Powell and Dayanik 2009).
     """
-    moves = np.abs(covariances) / np.sqrt(variances) + 1e-12
+    moves = np.abs(covariances) / np.sqrt(np.maximum(variances, 1e-9)) + 1e-12
     u = np.minimum(gaps[:, None] / moves, 30)
     return np.asarray((moves * (np.exp(-u * u / 2) / np.sqrt(2 * np.pi) - u * ndtr(-u))).sum(axis=0))

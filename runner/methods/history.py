@@ -19,6 +19,7 @@ class Range(NamedTuple):
     start: float  # the config's own
     in_ratios: bool = True
     is_whole: bool = False
+    stride: int = 1  # if more, a search keeps to every so-many-th of its usual steps
 
 
 @dataclass(frozen=True)

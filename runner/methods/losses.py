@@ -1,4 +1,9 @@
-"""A model of the validation loss of every recipe, at any length and on any seed. docs/budget.md has its formula."""
+"""A model of the validation loss of every recipe, at any length and on any seed: a Gaussian process on warped losses.
+
+    warped loss = recipe's effect + setting's own effect + seed's luck + an offset for each seed and length
+
+The offset is large, so only differences between runs of one seed and length count.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from runner.methods.gaussian import Observed, knowledge_gradient, matern
+from runner.methods.gaussian import Observed, matern
 from runner.methods.history import Training
 from runner.methods.space import Space
 from runner.settings import Array
@@ -24,11 +29,12 @@ OWN = 0.2  # of a setting's effect at one length, such as a slow starter's
 
 MEAN = 2.0
 BY_LENGTH = 0.35  # minus the log of the correlation between a full run and a ninth of one
-SCALES = 2.0 ** np.arange(-11, 0.1, 0.5)
+SCALES = 2.0 ** np.arange(-11, 0.1, 0.5)  # of the warp, as shares of the widest gap
 WORST_GAP = 1.5
-DIVERGED = 2.5
-FAILED = 2.0
-NOISES, BY_LENGTHS, OWNS, WEIGHTS = (0.25, 0.5, 2.0), (0.3, 3.0), (3.0, 6.0), (0.25, 3.0)
+DIVERGED = 2.5  # the least warped loss that a divergence counts as
+
+# Each of the model's factors is 1, unless one of these explains the losses better by DOUBT times its squared log.
+NOISES, WEIGHTS, BY_LENGTHS, OWNS = (0.25, 0.5, 2.0), (0.25, 3.0), (0.3, 3.0), (3.0, 6.0)
 DOUBT = 0.5
 
 
@@ -41,6 +47,12 @@ class Runs(NamedTuple):
     def of(cls, points: Array, share: float | Array = 1.0, replicate: int = -1) -> "Runs":
         """The replicate −1 stands for the mean over all seeds."""
         return cls(points, np.broadcast_to(share, len(points)), np.full(len(points), replicate))
+
+    def at(self, rows: Array) -> "Runs":
+        return Runs(*(each[rows] for each in self))
+
+    def then(self, others: "Runs") -> "Runs":
+        return Runs(*(np.concatenate(both) for both in zip(self, others, strict=True)))
 
     @property
     def shortness(self) -> Array:
@@ -59,11 +71,13 @@ class Pairs(NamedTuple):
 
 
 def covariance(pairs: Pairs, factors: Array) -> Array:
+    """Of the warped losses, before any is known. `factors` scale the luck, each key, the length and the own effect."""
     noise, *weights, by_length, own = factors
     distances = pairs.distances * np.array(weights)[:, None, None]
     alone, joint = matern(distances), matern(distances.sum(axis=0))
     shared = JOINT**2 * joint + RATE_ALONE**2 * alone[0] + ALONE**2 * alone[1:].sum(axis=0)
-    shared += TREND**2 * matern(pairs.distances[0] / 16)
+    if TREND:
+        shared += TREND**2 * matern(pairs.distances[0] / 16)
     same_length = pairs.lengths_apart == 0
     total = shared * np.exp(-BY_LENGTH * by_length * pairs.lengths_apart)
     total += (OWN * own) ** 2 * (pairs.same_setting & same_length)
@@ -74,13 +88,17 @@ def covariance(pairs: Pairs, factors: Array) -> Array:
 
 
 def warped(losses: Array, groups: Array) -> tuple[Array, Array]:
-    """For each of `SCALES`: a column of warped losses, and the log of the warp's Jacobian up to a constant."""
+    """For each of `SCALES`: a column of warped losses, and the log of the warp's Jacobian up to a constant.
+
+    A gap is log(loss / best) within a group, with a wider unit where the best is near 0 and so tells of no scale. Its
+    warp is asinh(gap / scale), which keeps small gaps apart and large ones from mattering much.
+    """
     completed = np.isfinite(losses)
     gaps = np.zeros(len(losses))
     for group in np.unique(groups[completed]):
         own = completed & (groups == group)
         best = losses[own].min()
-        unit = best if best > 0 else max(-best, np.median(losses[own] - best)) or 1.0
+        unit = max(abs(best), np.median(losses[own] - best) / 3) or 1.0
         gaps[own] = np.minimum(np.log1p((losses[own] - best) / unit), WORST_GAP)
     scales = SCALES * (gaps.max() or 1.0)
     ratios = gaps[:, None] / scales
@@ -115,8 +133,7 @@ class LossModel:
                 factors[place] = factor
                 if (found := evidence(factors)).max() > best.max():
                     self.factors, best = factors, found
-        self._covariance = covariance(pairs, self.factors) + np.diag(self._doubts)
-        self._observed = Observed(self._covariance)
+        self._observed = Observed(covariance(pairs, self.factors) + np.diag(self._doubts))
         self._white = self._observed.whiten(values[:, best.argmax()])
 
     def means(self, points: Array) -> Array:
@@ -130,28 +147,17 @@ class LossModel:
         pairs = Pairs(distances, self.runs.shortness[:, None] + never, never, never, never)
         return np.asarray(self._white @ self._observed.whiten(covariance(pairs, self.factors)))
 
-    def expect(self, run: Runs) -> None:
-        """Take it that a run, which is yet to be trained, scores as expected: means stay, and variances fall."""
-        self.runs = Runs(*(np.concatenate(both) for both in zip(self.runs, run, strict=True)))
-        row = self._between(run, self.runs)
-        self._covariance = np.block([[self._covariance, row[:, :-1].T], [row + 1e-8]])
-        self._observed, self._white = Observed(self._covariance), np.append(self._white, 0)
+    def covariance(self, runs: Runs) -> Array:
+        """Of their warped losses, given the trainings."""
+        white = self._whitened(runs)
+        return np.asarray(self._between(runs, runs) - white.T @ white)
 
-    def by_promise(self, points: Array, means: Array) -> Array:
-        """The places of the point with the least mean, and then of those that are likeliest to be better."""
-        leader, runs = means.argmin(), Runs.of(points)
-        white, prior = self._whitened(runs), self._between(Runs.of(points[[leader]]), runs)[0]
-        variances = 2 * (prior[leader] - prior) - ((white - white[:, [leader]]) ** 2).sum(axis=0)
-        behind = (means - means[leader]) / np.sqrt(np.maximum(variances, 1e-9))
-        behind[leader] = -1
-        return np.argsort(behind, kind="stable")
-
-    def worth(self, options: Runs, rivals: Array, means: Array) -> Array:
-        """The knowledge gradient of each option, for the choice among `rivals`, of which the first leads."""
-        white, first = self._whitened(options), Runs(*(each[:1] for each in options))
-        variances = self._between(first, first)[0, 0] - (white**2).sum(axis=0)
-        covariances = self._between(Runs.of(rivals), options) - self._whitened(Runs.of(rivals)).T @ white
-        return knowledge_gradient(means[1:] - means[0], covariances[1:] - covariances[0], np.maximum(variances, 1e-9))
+    def gap_deviations(self, points: Array, leaders: Array) -> Array:
+        """The standard deviation of each point's gap to another, whose place is in `leaders`."""
+        distinct, row = np.unique(leaders, return_inverse=True)
+        white, prior = self._whitened(Runs.of(points)), self._between(Runs.of(points[distinct]), Runs.of(points))
+        variances = 2 * (prior[row, leaders] - prior[row, np.arange(len(points))])
+        return np.asarray(np.sqrt(np.maximum(variances - ((white - white[:, leaders]) ** 2).sum(axis=0), 0)))
 
     def closeness(self, first: Array, second: Array) -> Array:
         return matern(4 * self._pairs(Runs.of(first), Runs.of(second)).distances.sum(axis=0))

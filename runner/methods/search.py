@@ -1,20 +1,23 @@
 """Which recipes are most worth training next, and which are the best so far. It sees tuning trainings alone."""
 
+import functools
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 
+from runner.methods.gaussian import given, knowledge_gradient
 from runner.methods.history import History, Order
 from runner.methods.losses import LossModel, Runs
 from runner.methods.space import Space
 from runner.settings import Array
 
-DRAWS = 200  # of points to choose from, in each of two rounds
-RIVALS = 24
+DRAWS = 150  # of points to choose from, in each of two rounds
 REACH = 6  # the steps by which a rate may lie beyond those tried
 FAILED = 2.0  # added to the expected warped loss beside a training that failed
-SHORT_OPTIONS = 96
+OPTIMISM = 1.5  # points contend for a run by their mean less so many deviations
+# How many contend, and by how many steps their rate may lie from their candidate's best. Without that limit the model
+# would try rates that are far off, as it takes them to be as likely to beat its guess as to fall short of it.
+CONTENDERS = {"full": (24, 3.1), "short": (48, 6.1)}
 
 
 class Search:
@@ -24,10 +27,13 @@ class Search:
         self.points = self.space.points([each.order for each in self.trainings])
         self._states = np.array([each.state for each in self.trainings], str)
         self._is_full = np.array([each.order.share == 1 for each in self.trainings], bool)
-        scored = [each for each in self.trainings if each.state != "failed"]
-        self.model = LossModel(self.space, scored) if "completed" in self._states else None
+        self._replicates = np.array([each.order.replicate for each in self.trainings], int)
         self._random = np.random.default_rng(len(self.trainings))
-        self._ordered = [each.order for each in self.trainings]
+
+    @functools.cached_property
+    def model(self) -> LossModel | None:
+        scored = [each for each in self.trainings if each.state != "failed"]
+        return LossModel(self.space, scored) if "completed" in self._states else None
 
     def ranking(self) -> dict[str, Order]:
         """Each candidate's best recipe, best first. One that had a full run comes before one that had none."""
@@ -44,56 +50,33 @@ class Search:
                 best.setdefault(name, order)
         return best
 
-    def likeliest(self, name: str, replicate: int = 0) -> Order | None:
-        """A full run of the recipe that is expected to be the candidate's best."""
-        points, means = self._pool([name])
-        return self._first_new(points[np.argsort(means, kind="stable")], replicate, is_short=False)
+    def favourites(self, names: Sequence[str], count: int = 1, replicate: int = 0) -> list[Order]:
+        """Full runs of the recipes that are expected to be best."""
+        points, _ = self._pool(names)
+        new = points[self._is_new(points, replicate, is_short=False)]
+        return [self.space.order(point, replicate) for point in new[:count]]
 
-    def most_useful(
-        self, names: Sequence[str], count: int, replicate: int, *, is_short: bool, exploit: bool = False
-    ) -> list[Order]:
-        """So many runs, each with the highest knowledge gradient once those before it are known."""
+    def short_runs(self, names: Sequence[str], count: int) -> list[Order]:
+        """Those that help most to find each candidate's own best recipe, since every one will get a full run."""
         points, means = self._pool(names)
-        shares = np.array([each.short if is_short else 1.0 for each in self.space.settings])[
-            self.space.settings_of(points)
-        ]
-        rows = np.flatnonzero(shares < 1) if is_short else np.arange(len(points))
-        if self.model is not None and len(rows):
-            by_promise = self.model.by_promise(points, means)
-            rivals = by_promise[:RIVALS]
-            rows = by_promise[shares[by_promise] < 1][:SHORT_OPTIONS] if is_short else rivals
-        orders: list[Order] = []
-        for _ in range(count if len(rows) else 0):
-            options = Runs.of(points[rows], shares[rows], replicate)
-            is_first = not any(
-                order.replicate == replicate and (order.share < 1) == is_short for order in self._ordered
-            )
-            if self.model is None or is_first or (exploit and len(orders) == count - 1):
-                worth = -means[rows]
-            else:
-                worth = self.model.worth(options, points[rivals], means[rivals])
-            order = self._first_new(options.points[np.argsort(-worth, kind="stable")], replicate, is_short)
-            if order is None:
-                break
-            orders.append(order)
-        return orders
+        shares = np.array([each.short for each in self.space.settings])[self.space.settings_of(points)]
+        runs = Runs.of(points, shares, 0).at(shares < 1)
+        return self._most_useful(runs, means[shares < 1], self._own_bests(runs.points), count)
 
-    def edge(self, order: Order) -> Literal["lowest", "highest"] | None:
-        """Whether its rate is at one end of the rates at which its candidate had full runs, if those are several."""
-        (point,) = self.space.points([order])
-        is_own = self.space.candidates_of(self.points) == self.history.candidate(order)
-        rates = self.points[is_own & self._is_full, 1]
-        has_lower, has_higher = (rates < point[1]).any(), (rates > point[1]).any()
-        return None if has_lower == has_higher else "lowest" if has_higher else "highest"
+    def full_runs(self, names: Sequence[str], count: int, replicate: int) -> list[Order]:
+        """Those that help most to find the best recipe of all."""
+        points, means = self._pool(names)
+        return self._most_useful(Runs.of(points, 1.0, replicate), means, np.zeros(len(points), int), count)
 
     def beyond(self, order: Order) -> Order | None:
-        """A full run at half or twice its rate, if that lies at an edge."""
-        if (edge := self.edge(order)) is None:
-            return None
+        """A full run at half or twice its rate, if that is the lowest or highest of several with full runs."""
         points = self.space.points([order])
-        points[0, 1] += -2 if edge == "lowest" else 2
+        is_own = self.space.candidates_of(self.points) == self.history.candidate(order)
+        rates = self.points[is_own & self._is_full, 1]
+        points[0, 1] += 2 * (int((rates < points[0, 1]).any()) - int((rates > points[0, 1]).any()))
         points = self.space.nearest(points)
-        return self._first_new(points[self._is_safe(points)], order.replicate, is_short=False)
+        is_worth_it = self._is_safe(points) & self._is_new(points, order.replicate, is_short=False)
+        return self.space.order(points[0], order.replicate) if is_worth_it[0] else None
 
     def importance(self, name: str) -> dict[str, float]:
         """The total effect of each key (Sobol 2001) on the model's mean, among the values that the candidate tried.
@@ -113,37 +96,72 @@ class Search:
         total = sum(effects.values())
         return {key: effects[key] / total for key in sorted(effects, key=lambda key: -effects[key]) if total}
 
-    def _first_new(self, points: Array, replicate: int, is_short: bool) -> Order | None:
-        """A run of the first point that has had none such. The model then counts on its score."""
-        for point in points:
-            order = self.space.order(point, replicate, self.space.settings[int(point[0])].short if is_short else 1.0)
-            if order not in self._ordered:
-                self._ordered.append(order)
-                if self.model is not None:
-                    self.model.expect(Runs.of(point[None], order.share, replicate))
-                return order
-        return None
+    def _most_useful(self, runs: Runs, means: Array, leaders: Array, count: int) -> list[Order]:
+        """So many of the runs, each with the highest knowledge gradient once those before it are known.
+
+        They come by their points' `means`, least first. Each point is a rival of the one at its place in `leaders`.
+        """
+        if not len(means):
+            return []
+        is_short, replicate = bool(runs.shares[0] < 1), int(runs.replicates[0])
+        is_new = self._is_new(runs.points, replicate, is_short=is_short)
+
+        def orders(rows: Array) -> list[Order]:
+            return [self.space.order(runs.points[row], replicate, float(runs.shares[row])) for row in rows]
+
+        if self.model is None:
+            return orders(np.flatnonzero(is_new)[:count])
+        most, reach = CONTENDERS["short" if is_short else "full"]
+        gaps, rates = means - means[leaders], runs.points[:, 1]
+        hopes = np.argsort(gaps - OPTIMISM * self.model.gap_deviations(runs.points, leaders), kind="stable")
+        hopes = hopes[np.abs(rates - rates[self._own_bests(runs.points)])[hopes] <= reach]
+        rivals, options = np.union1d(hopes[:most], leaders), np.sort(hopes[is_new[hopes]][: max(most, count)])
+        covariance = self.model.covariance(Runs.of(runs.points[rivals]).then(runs.at(options)))
+        ahead, size = np.searchsorted(rivals, leaders[rivals]), len(rivals)
+
+        chosen: list[int] = []
+        for _ in options[:count]:
+            with_gaps = covariance[:size, size:] - covariance[ahead, size:]
+            worth = knowledge_gradient(gaps[rivals], with_gaps, covariance.diagonal()[size:])
+            worth[chosen] = -1
+            # The first run of a length on a seed says nothing alone. So it is of the favourite, for the rest to beat.
+            chosen.append(int(worth.argmax()) if chosen or self._alike(replicate, is_short).any() else 0)
+            covariance = given(covariance, size + chosen[-1])
+        return orders(options[chosen])
+
+    def _own_bests(self, points: Array) -> Array:
+        """For each point, the place of its candidate's first."""
+        _, firsts, owners = np.unique(self.space.candidates_of(points), return_index=True, return_inverse=True)
+        return np.asarray(firsts[owners])
+
+    def _alike(self, replicate: int, is_short: bool) -> Array:
+        """Which trainings had this seed and length."""
+        return np.asarray((self._replicates == replicate) & (self._is_full != is_short))
+
+    def _is_new(self, points: Array, replicate: int, *, is_short: bool) -> Array:
+        return ~_among(points, self.points[self._alike(replicate, is_short)])
 
     def _pool(self, names: Sequence[str]) -> tuple[Array, Array]:
-        """Points of these candidates, and their expected losses: those tried, and random ones around the best."""
-        space = self.space
+        """Points of these candidates and their expected losses, least first: those tried, and others near the best."""
+        space, rates = self.space, self.points[:, 1]
         starts = space.nearest(space.starts(np.array([self._first_setting(name) for name in names])))
         if self.model is None:  # nothing has trained yet, and the likeliest cause is too high a rate
-            starts[:, 1] = self.points[:, 1].min(initial=REACH) - REACH
-            points = np.vstack([starts, space.around(np.resize(starts, (DRAWS, starts.shape[1])), self._random)])
-            return space.nearest(points), np.arange(len(points), dtype=float)
+            starts[:, 1] = rates.min(initial=REACH) - REACH
+            drawn = space.around(np.resize(starts, (DRAWS, starts.shape[1])), self._random)
+            points = _distinct(space.nearest(np.vstack([starts, drawn])))
+            return points, np.arange(len(points), dtype=float)
 
         points = _distinct(np.vstack([self.points[np.isin(space.candidates_of(self.points), names)], starts]))
         means = self._expected(self.model, points)
         for _ in range(2):
             ranked = points[np.argsort(means, kind="stable")]
-            bests = ranked[np.unique(space.candidates_of(ranked), return_index=True)[1]]
-            centres = np.resize(np.vstack([ranked[:4], bests]), (DRAWS, points.shape[1]))
-            drawn = space.around(centres, self._random)
-            drawn[:, 1] = np.clip(drawn[:, 1], self.points[:, 1].min() - REACH, self.points[:, 1].max() + REACH)
+            bests = ranked[np.unique(self._own_bests(ranked))]
+            drawn = space.around(np.resize(np.vstack([ranked[:4], bests]), (DRAWS, points.shape[1])), self._random)
+            drawn[:, 1] = np.clip(drawn[:, 1], rates.min() - REACH, rates.max() + REACH)
             points = _distinct(np.vstack([points, space.nearest(drawn)]))
             means = np.append(means, self._expected(self.model, points[len(means) :]))
-        return points, means
+        rows = np.argsort(means, kind="stable")[: np.isfinite(means).sum()]
+        return points[rows], means[rows]
 
     def _first_setting(self, name: str) -> int:
         """The candidate's setting that is most like the baseline."""
@@ -153,10 +171,10 @@ class Search:
         return max(own, key=lambda number: len(settings[number].choices.items() & usual.items()))
 
     def _expected(self, model: LossModel, points: Array) -> Array:
-        """The model's means, raised where a training is likely to give no score."""
+        """The model's means, raised beside a failure, and infinite where a training should diverge."""
         if not len(points):
             return np.zeros(0)
-        means = model.means(points) + 100 * ~self._is_safe(points)
+        means = np.where(self._is_safe(points), model.means(points), np.inf)
         is_current = [each.order.share in (1, self.space.settings[each.order.setting].short) for each in self.trainings]
         if len(failed := self.points[(self._states == "failed") & is_current]):
             means += FAILED * model.closeness(failed, points).sum(axis=0)

@@ -54,7 +54,8 @@ def axis_of(span: Range, is_rate: bool) -> Axis:
     origin = to_scale(start)
 
     numbers = {span.low, start, span.high}
-    for count in {*range(math.ceil((low - origin) / step + 0.5), math.floor((high - origin) / step + 0.5))} - {0}:
+    counts = range(math.ceil((low - origin) / step + 0.5), math.floor((high - origin) / step + 0.5))
+    for count in (each for each in counts if each and each % span.stride == 0):
         number = from_scale(origin + count * step)
         decimals = -math.floor(math.log10((from_scale(origin + (count + 1) * step) - number) / 4))
         numbers.add(round(number, min(decimals, 0) if span.is_whole else decimals))
