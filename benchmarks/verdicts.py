@@ -21,6 +21,9 @@ from scipy.signal import lfilter
 
 from benchmarks import judging
 from benchmarks.measure import report
+from runner.comparison.contest import contests_of
+from runner.comparison.standings import comparison
+from runner.comparison.stored import StoredHistory
 from runner.config.call import Call
 from runner.config.choices import choice
 from runner.data import Frame, Idx
@@ -124,7 +127,9 @@ def compare(settings: dict) -> Verdict:
         call = Call(["task=compare"], usual | settings, Path(folder))
         with ActiveStudy(Holding(call.root), call.plan, Observer(), Writer()) as study:
             call.start(study)
-            return task_of(study).run(study).comparison.verdict
+            task_of(study).run(study)
+            (contest,) = contests_of(study, StoredHistory(study.made))
+            return comparison(contest).verdict
 
 
 def holds(pair: Pair, name: str, truth: float) -> bool:

@@ -1,6 +1,7 @@
 """Reference values, and small trials that need no files."""
 
 import json
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -111,3 +112,8 @@ def assert_all_close(got, want, **tolerance):
     assert got.keys() == want.keys()
     for name in want:
         np.testing.assert_allclose(got[name], want[name], equal_nan=False, err_msg=name, **tolerance)
+
+
+def numbers_in(text):
+    """As they are written."""
+    return re.findall(r"(?<![\w.])-?\d[\d,]*(?<!,)(?:\.\d+)?(?:e-?\d+)?", text)

@@ -9,7 +9,7 @@ from runner.analysis.digits import digits
 from runner.analysis.prose.runs import rate_is_for
 from runner.analysis.prose.words import counted, paragraph
 from runner.analysis.report import Section
-from runner.analysis.tables import csv_blocks
+from runner.analysis.tables import Table
 from runner.schedules.rates import Rates
 from runner.training.trial import Trial
 
@@ -24,7 +24,7 @@ _PLAIN = f"import csv\nrates = [float(row['lr']) for row in csv.DictReader(open(
 
 
 def schedule_file(rates: Rates) -> bytes:
-    return b"".join(csv_blocks({"step": np.arange(len(rates)), "lr": rates.values, "momentum": rates.momenta}))
+    return Table({"step": range(len(rates)), "lr": rates.values.tolist(), "momentum": rates.momenta.tolist()}).csv()
 
 
 def handover(trial: Trial, rates: Rates, file: bytes) -> Section:

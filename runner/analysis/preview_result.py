@@ -9,7 +9,7 @@ import numpy as np
 
 from runner.analysis.report import Section
 from runner.analysis.result import Result
-from runner.analysis.tables import DataFrame, csv_blocks, frame
+from runner.analysis.tables import DataFrame, Table, frame
 from runner.overrides import brief
 from runner.schedules.rates import Rates
 from runner.settings import Array
@@ -61,7 +61,8 @@ class PreviewResult(Result):
 
     def files(self) -> dict[str, bytes]:
         """A sweep gets a CSV file for each job, and one picture of them all."""
-        return self.images("schedule") | {each.file: b"".join(csv_blocks(each.columns)) for each in self.previews}
+        tables = {each.file: {key: own.tolist() for key, own in each.columns.items()} for each in self.previews}
+        return self.images("schedule") | {file: Table(columns).csv() for file, columns in tables.items()}
 
 
 def _sentence(preview: Previewed) -> str:

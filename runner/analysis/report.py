@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import importlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -130,6 +131,13 @@ class Report(ABC):
 
     def _repr_html_(self) -> str:
         return render(self.title, self.sections, {}, page=False)
+
+
+def preload() -> None:
+    """Import what a page needs. That takes half a second, so a command does it while it waits for its workers."""
+    for module in ("runner.analysis.plots.drawing", "matplotlib.backends.backend_pdf"):
+        importlib.import_module(module)
+    _template()
 
 
 def render(title: str, sections: Sequence[Section], private_paths: Mapping[str, str], *, page: bool = True) -> str:

@@ -55,8 +55,8 @@ class Result(Report):
         answer = self.sections[0]
         opening, *evidence = [" ".join(answer.advice), *answer.sentences] if answer.advice else answer.sentences
         paragraphs = [f"**{markdown_text(opening)}**", *map(markdown_text, evidence)]
-        if answer.table is not None:
-            paragraphs.append(answer.table.markdown(DESCRIBED_ROWS))
+        if answer.table is not None:  # as code, since MLflow draws a Markdown table with no space between its cells
+            paragraphs.append(textwrap.indent(answer.table.text(DESCRIBED_ROWS), "    "))
         paragraphs += [markdown_text(f"Warning: {text}") for text in self.warnings[:5]]
         paragraphs += map(markdown_text, answer.caveats)
         for caption, code in answer.code.items():

@@ -3,14 +3,16 @@
 import contextlib
 import csv
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow.csv import write_csv
 
-from runner.analysis.tables import csv_blocks, frame
+from runner.analysis.tables import no_formula
 from runner.api.stored import load
 from runner.cli.terminal import Terminal
 from runner.data.tables.prediction import read_texts
@@ -39,7 +41,7 @@ def predict(folder: Path, file: Path, output: Path, proba: bool, keep: Sequence[
         answers = _with_probabilities(model, file) if proba else {"prediction": model.predict(file)}
     if clashes := sorted(kept.keys() & answers.keys()):
         raise InputError(f"--keep {clashes[0]}: the output has a column of that name. Rename it in {file}")
-    _write(output, csv_blocks(frame(kept | answers)))
+    _write(output, kept | answers)
     for note in dict.fromkeys(str(each.message) for each in notes or ()):
         terminal.warn(note)
     terminal.say(f"Predicted {len(answers['prediction']):,} row(s){origin}: {output}")
@@ -78,11 +80,19 @@ def _with_probabilities(model: TrainedMLP, file: Path) -> dict[str, Any]:
     """The likeliest class comes from the probabilities, so that the file is read only once."""
     probabilities, classes = model.predict_proba(file), model.classes or []
     columns = {f"probability_{label}": column for label, column in zip(classes, probabilities.T, strict=True)}
-    return {"prediction": pd.Categorical.from_codes(probabilities.argmax(axis=1), np.array(classes)), **columns}
+    return {"prediction": np.array(classes)[probabilities.argmax(axis=1)], **columns}
 
 
-def _write(output: Path, blocks: Iterable[bytes]) -> None:
+def _write(output: Path, columns: Mapping[str, Any]) -> None:
     """A file is replaced whole or not at all. A pipe or a device, such as /dev/stdout, cannot be replaced."""
+    table = pa.table(list(map(_cells, columns.values())), list(map(no_formula, columns)))
     is_device = output.exists() and not output.is_file()
     with contextlib.suppress(BrokenPipeError), output.open("wb") if is_device else replacing(output.resolve()) as file:
-        file.writelines(blocks)
+        write_csv(table, file)
+
+
+def _cells(column: Any) -> Any:
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
+        return pa.array(column, from_pandas=True)
+    codes, distinct = pd.Series(column).factorize(use_na_sentinel=False)
+    return pa.array([no_formula(str(cell)) for cell in distinct], pa.string()).take(codes)

@@ -274,7 +274,6 @@ class Findings:
     conditions: list[Condition]
     across: Across | None = None
     by_rank: bool = False  # whether the leader is that of `across`, and not of the last condition
-    search: str = ""  # the name of the method
     seed_matters: bool = True  # if not, the candidates are only ranked
     spending: Spending | None = None
     can_go_on: bool = True  # whether `resume` and `extend` take it

@@ -5,7 +5,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtrit
 
 from runner.settings import Array
 
@@ -19,6 +18,8 @@ def t_quantile(freedom: float, level: float) -> float:
     >>> round(t_quantile(9, 0.05), 3)
     2.262
     """
+    from scipy.special import stdtrit  # here, since a stored result and a single run need no SciPy
+
     return float(stdtrit(freedom, 1 - level / 2))
 
 

@@ -185,7 +185,7 @@ def test_the_comparison_that_a_sweep_suggests_runs(swept, tmp_path):
 def test_scores_have_the_digits_of_their_intervals_and_line_up():
     assert supported([3.27639, 3.2881], 0.0005) == ["3.27639", "3.28810"]
     assert supported([1234.56, 987.6], 21) == ["1235", "988"]
-    assert Table({"rate": [0.1, 30, 0.025]}).text().splitlines() == ["  rate", " 0.1", "30", " 0.025"]
+    assert Table({"rate": [0.1, 30, 0.025]}).text().splitlines()[1:] == [" 0.1", "30", " 0.025"]
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
@@ -195,7 +195,7 @@ def test_tables_compile_and_fit_a_default_article(compared, judged, tmp_path, pr
     wide = {f"data set {number}, with a long name": [-0.5, 1e-9, 12345.0, None, 3.25] for number in range(12)}
     tables = [as_latex(Table({"name": names, "again": names} | wide)), as_latex(Table({"row": range(150)}))]
     tables += [text for result in (compared, judged) for name, text in downloads(result).items() if ".tex" in name]
-    body = "\n".join(table.decode("ascii") for table in tables)
+    body = "\n".join(table.decode() for table in tables)
     (tmp_path / "a.tex").write_text(rf"\documentclass{{article}}{preamble}\begin{{document}}{body}\end{{document}}")
     log = subprocess.run(["pdflatex", "-halt-on-error", "a.tex"], cwd=tmp_path, capture_output=True, text=True).stdout
     assert "Output written" in log

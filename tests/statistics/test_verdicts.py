@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from runner.analysis.earlier_standings import Standings
-from runner.analysis.sentences import say
+from runner.analysis.comparisons.result import ComparisonResult
+from runner.findings.stored import Condition, Design, Findings, Standing
+from runner.findings.verdicts import with_scores, with_verdict
 from runner.statistics.divergence import diverges_less
 from runner.statistics.intervals import ALPHA
 from runner.statistics.looks import is_worth_going_on, look_level, stopped_after
@@ -13,6 +14,7 @@ from runner.statistics.pairs import judge_pair
 from runner.statistics.samples import RowScores, Sample
 from runner.statistics.variance import paired_variance
 from runner.statistics.verdict import Look, Verdict
+from tests.support import numbers_in
 
 
 def verdict_on(gains, margin=0.0, **options):
@@ -21,6 +23,12 @@ def verdict_on(gains, margin=0.0, **options):
         margin,
         **options,
     )
+
+
+def result_of(verdict):
+    candidates = [with_scores(Standing(name=each.name, status=""), each, maximize=True) for each in verdict.samples]
+    condition = Condition(design=Design(score="gain", maximize=True), candidates=candidates)
+    return ComparisonResult(Findings(task="compare", conditions=[with_verdict(condition, verdict)], can_go_on=False))
 
 
 def simulated(random, gap=0.0, replicates=20, rows=200, group=1, folds=5):
@@ -114,7 +122,9 @@ def test_a_gap_under_the_floor_needs_more_data_and_not_more_replicates():
     forecast = verdict.forecast(verdict.pairs[0])
     assert forecast.replicates is None
     assert forecast.data_factor == pytest.approx((2.8 / 0.05) ** 2 / 200, rel=0.35)
-    assert "that takes more data" in say("verdict.open_pairs", Standings(verdict, "gain", maximize=True))[0]
+    result = result_of(verdict)
+    assert result.pairs["data_needed"][0] == forecast.data_factor
+    assert f"{forecast.data_factor:.2g}" in numbers_in(result.sentences[-1])
 
 
 @pytest.mark.parametrize("lost", range(11))
@@ -174,8 +184,8 @@ def test_a_rare_divergence_does_not_outweigh_a_clear_lead_and_its_risk_is_stated
     for paired in (True, False):
         verdict = verdict_on(gains, margin=None, paired=paired)
         assert (verdict.leader, verdict.status("a"), verdict.cost) == ("b", "worse", 0)
-    (advice,) = say("verdict.advice", Standings(verdict, "gain", maximize=True))
-    assert "diverged in 1 of 20 replicates, so its risk of diverging may be as high as 25%" in advice
+    highest = stats.binomtest(1, 20).proportion_ci().high
+    assert numbers_in(result_of(verdict).sentences[0])[-3:] == ["1", "20", f"{100 * highest:.0f}"]
 
 
 def test_a_candidate_that_mostly_diverges_does_not_lead():
@@ -195,7 +205,7 @@ def test_a_baseline_that_always_diverges_bounds_no_cost():
     gains = [np.arange(10), np.arange(10)[::-1] - 0.1, np.full(10, np.nan)]
     verdict = verdict_on(gains, baseline="c")
     assert (verdict.named("better"), verdict.cost) == (["a", "b"], None)
-    assert "cannot say by how much" in say("verdict.advice", Standings(verdict, "gain", maximize=True))[0]
+    assert not numbers_in(result_of(verdict).sentences[0])  # neither a bound nor a confidence
 
 
 @pytest.mark.parametrize(("lost", "runs"), [((0, 4), (4, 4)), ((1, 6), (12, 9)), ((2, 3), (20, 5)), ((0, 1), (9, 9))])
@@ -221,7 +231,6 @@ def test_a_real_difference_inside_the_margin_is_told_from_none():
         ("equivalent", False),
         ("equivalent", True),
     ]
-    assert say("verdict.findings", Standings(verdict, "gain", maximize=True)) == [
-        "It is really ahead of c, but by less than the margin of 0.033.",
-        "It is equivalent to b: no difference shows, and any is less than the margin of 0.033.",
-    ]
+    result = result_of(verdict)
+    assert result.table["against the leader"].tolist() == ["leader", "equivalent", "slightly worse"]
+    assert numbers_in(result.sentences[1]).count("0.033") == 2

@@ -148,7 +148,7 @@ class ComparisonResult(Result):
         section, leader = answer.answer_section(self.findings), self.findings.main.by_name.get(self.leader or "")
         if self.findings.source:
             return section
-        section = replace(section, code=next_commands(self.findings, self.study))
+        section = replace(section, code=next_commands(self.findings, self.study) if self._study else {})
         if not (self.findings.is_finished and leader and leader.trial):
             return section
         under = f" That is under {self.findings.main.name}." if self.findings.conditions[1:] else ""
