@@ -9,7 +9,7 @@ from runner.study.study import Study
 
 
 class DryRunResult(Result):
-    opening = None
+    has_report = False
     title = "Plan"
 
     def __init__(self, study: Study, candidates: Sequence[Mapping[str, object]], sentences: Sequence[str]) -> None:
@@ -19,9 +19,6 @@ class DryRunResult(Result):
     @property
     def table(self) -> DataFrame:
         return frame(self.candidates)
-
-    def text(self) -> str:
-        return "\n".join(["", Table.of(self.candidates).text(), "", *self.sentences])
 
     def contents(self) -> list[Section]:
         return [Section("Plan", self.sentences, Table.of(self.candidates))]

@@ -26,7 +26,6 @@ class Previewed(NamedTuple):
 
 
 class PreviewResult(Result):
-    opening = "Plot", "schedule.png"
     title = "Preview"
 
     def __init__(self, study: Study, columns_of: Callable[[Trial, Path], dict[str, Array]]) -> None:

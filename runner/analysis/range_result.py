@@ -21,7 +21,6 @@ from runner.training.run import Run
 
 
 class RangeResult(Result):
-    opening = "Plot", "range_test.png"
     title = "Range test"
     outcome = "completed"  # its trials are meant to diverge
 
@@ -44,7 +43,7 @@ class RangeResult(Result):
         return frame([self._as_data()])
 
     def text(self) -> str:
-        return terminal_text([self._answer()]).lstrip()
+        return terminal_text([self._answer()])
 
     def contents(self) -> list[Section]:
         from runner.analysis.plots.runs import range_figure
@@ -69,19 +68,17 @@ class RangeResult(Result):
                 f"Rates from {low} to {high} train well, going by the {score} of {runs} in which the rate rose."
             ],
             caveats=[rate_is_for(self.runs[0].trial)],
-            code={"To train at that rate": self._command()[0]},
+            code={"To train at that rate": self._command(self.found)},
         )
 
-    def _command(self) -> list[str]:
-        if self.suggested is None:
-            return []
+    def _command(self, found: RateRange) -> str:
         overrides = [text for text in self.runs[0].trial.overrides if key_of(text) != "seed"]
-        return [self.study.command(with_values(overrides, {"optimizer.lr": float(f"{self.suggested:.2g}")}))]
+        return self.study.command(with_values(overrides, {"optimizer.lr": float(f"{found.suggested:.2g}")}))
 
     def _as_data(self) -> dict[str, Any]:
         if isinstance(self.found, str):
             return dict.fromkeys(RateRange._fields) | {"reason": self.found}
-        return self.found._asdict() | {"command": self._command()[0]}
+        return self.found._asdict() | {"command": self._command(self.found)}
 
 
 def losses_by_rate(runs: Sequence[Run]) -> tuple[Array, Array]:

@@ -1,18 +1,17 @@
-"""Results that need no study: sections of text, tables and figures, for the terminal and for one whole page."""
+"""Sections of text, tables and figures, for the terminal and for one whole page."""
 
 import base64
 import functools
 import importlib
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from runner.analysis.latex import as_latex
-from runner.analysis.tables import DataFrame, Table
+from runner.analysis.tables import Table
 from runner.masking import mask_content, mask_known
 
 if TYPE_CHECKING:
@@ -73,66 +72,7 @@ def terminal_text(sections: Sequence[Section], most_rows: int | None = None) -> 
     return "\n" + "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 
-class Report(ABC):
-    """What every result has. The terminal, the page and a notebook all show this one object."""
-
-    @property
-    @abstractmethod
-    def title(self) -> str: ...
-
-    @property
-    @abstractmethod
-    def table(self) -> DataFrame:
-        """A row for each config or candidate, best first."""
-
-    @abstractmethod
-    def text(self) -> str:
-        """What the terminal shows."""
-
-    @abstractmethod
-    def contents(self) -> list[Section]:
-        """The first section is the answer."""
-
-    @abstractmethod
-    def files(self) -> dict[str, bytes]:
-        """What is written beside the page."""
-
-    @property
-    @abstractmethod
-    def warnings(self) -> list[str]: ...
-
-    @cached_property
-    def sections(self) -> list[Section]:
-        answer, *others = self.contents()
-        return [replace(answer, warnings=self.warnings), *others]
-
-    @property
-    def private_paths(self) -> dict[str, str]:
-        """Paths of this machine, each with what the page says in its place."""
-        return {}
-
-    @property
-    def figures(self) -> dict[str, "Plot"]:
-        return {section.name: section.figure for section in self.sections if section.figure}
-
-    def images(self, *names: str) -> dict[str, bytes]:
-        return {f"{section.name}.png": section.image for section in self.sections if section.name in names}
-
-    def paper_files(self) -> dict[str, bytes]:
-        return {name: content for section in self.sections for name, content in section.files.items()}
-
-    def exports(self) -> dict[str, bytes]:
-        """The page and its files, by name."""
-        files = {name: mask_content(content) for name, content in self.files().items()}
-        return files | {PAGE: render(self.title, self.sections, self.private_paths).encode()}
-
-    def __repr__(self) -> str:
-        return mask_known(self.text().strip())
-
-    def _repr_html_(self) -> str:
-        return render(self.title, self.sections, {}, page=False)
-
-
+@functools.cache
 def preload() -> None:
     """Import what a page needs. That takes half a second, so a command does it while it waits for its workers."""
     for module in ("runner.analysis.plots.drawing", "matplotlib.backends.backend_pdf"):

@@ -3,21 +3,23 @@
 import collections
 import os
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from runner.analysis.digits import digits
+from runner.analysis.baseline import Baseline
 from runner.analysis.handover import FILE, handover, schedule_file
-from runner.analysis.prose.words import in_words, listed
-from runner.analysis.report import PAGE, Report, Section
+from runner.analysis.report import PAGE, Section, render, terminal_text
 from runner.analysis.tables import DataFrame, frame
-from runner.metrics import Metric
+from runner.masking import mask_content, mask_known
 from runner.models.trained import Trained
 from runner.overrides import flatten, markdown_text
+from runner.records.files import FINDINGS
 from runner.records.summary import Summary
 from runner.records.weights import load_weights
 from runner.schedules.rates import Rates
@@ -26,14 +28,17 @@ from runner.study.study import Study
 from runner.training.run import Run
 from runner.training.trial import Trial
 
+if TYPE_CHECKING:
+    from runner.analysis.plots.drawing import Plot
+
 DESCRIBED_ROWS = 20
 CHARTED_RUNS = 10  # as many as MLflow draws unasked
 
 
-class Result(Report):
-    """docs/python.md describes the attributes that are public."""
+class Result(ABC):
+    """The terminal, the page and a notebook all show this one object. docs/python.md has its public attributes."""
 
-    opening: tuple[str, str] | None = "Report", PAGE  # what to look at first; None if nothing is written
+    has_report = True  # in its folder
 
     def __init__(self, study: Study | None, runs: Sequence[Run]) -> None:
         self._study, self._runs = study, runs
@@ -49,6 +54,47 @@ class Result(Report):
     @property
     def runs(self) -> Sequence[Run]:
         return self._runs
+
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def table(self) -> DataFrame:
+        """A row for each config or candidate, best first."""
+
+    @abstractmethod
+    def contents(self) -> list[Section]:
+        """Of the page. The first section is the answer."""
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        answer, *others = self.contents()
+        notes = list(dict.fromkeys(text.removeprefix("Data: ") for trial in self._planned for text in trial.notes))
+        return [replace(answer, warnings=self.warnings), *others, *[Section("Data", notes)] * bool(notes)]
+
+    @property
+    def figures(self) -> dict[str, "Plot"]:
+        return {section.name: section.figure for section in self.sections if section.figure}
+
+    def text(self) -> str:
+        """What the terminal shows."""
+        return terminal_text(self.sections[:1])
+
+    def __repr__(self) -> str:
+        return mask_known(self.text().strip())
+
+    def _repr_html_(self) -> str:
+        return render(self.title, self.sections, {}, page=False)
+
+    def exports(self) -> dict[str, bytes]:
+        """The page and its files, by name."""
+        files = {name: mask_content(content) for name, content in self.files().items()}
+        return files | {PAGE: render(self.title, self.sections, self.private_paths).encode()}
+
+    def images(self, *names: str) -> dict[str, bytes]:
+        return {f"{section.name}.png": section.image for section in self.sections if section.name in names}
 
     def description(self) -> str:
         """Markdown for the study's run in MLflow, which shows only the first lines unasked."""
@@ -124,16 +170,9 @@ class Result(Report):
         """The test scores of the trivial model, on the same rows."""
         return _means([run.outcome.baseline for run in self.scored_runs])
 
-    @property
-    def baseline_lines(self) -> list[str]:
-        scores = listed(f"a {in_words(m.test)} of {digits(self.baseline[m.test], 3)}" for m in self._baseline_metrics)
-        return [f"For scale, the trivial baseline ({self._trivial}) has {scores}."] if scores else []
-
-    def with_doubt(self, advice: Sequence[str]) -> list[str]:
-        """To be the best of those compared is worth little if the trivial model is as good."""
-        if not (self._no_better and self._baseline_metrics[0].test in self._no_better):
-            return list(advice)
-        return [*advice[:-1], f"{advice[-1]} But it does no better than the trivial baseline ({self._trivial})."]
+    @cached_property
+    def trivial(self) -> Baseline:
+        return Baseline(self.scored_runs, self.scores, self.baseline)
 
     @cached_property
     def model(self) -> Trained:
@@ -164,10 +203,7 @@ class Result(Report):
             doubts = list(counts)
         else:
             doubts = [f"In {count} of {len(self.runs):,} trials, {text}" for text, count in counts.items()]
-        if no_better := self._no_better:
-            problem = f"the model does not beat the trivial baseline ({self._trivial}) in {' or '.join(no_better)}"
-            doubts.append(f"{problem}. {_remedy(self.scored_runs[0])}")
-        return doubts
+        return [*doubts, *self.trivial.warnings]
 
     @property
     def warnings(self) -> list[str]:
@@ -178,11 +214,6 @@ class Result(Report):
         states = {run.outcome.state for run in self.runs}
         worst = next((state for state in ("interrupted", "failed") if state in states), None)
         return worst or ("diverged" if states == {"diverged"} else "completed")
-
-    @cached_property
-    def sections(self) -> list[Section]:
-        notes = dict.fromkeys(text.removeprefix("Data: ") for trial in self._planned for text in trial.notes)
-        return [*super().sections, Section("Data", list(notes))] if notes else super().sections
 
     @cached_property
     def pictures(self) -> list[Section]:
@@ -216,12 +247,11 @@ class Result(Report):
         return {f"{folder}{os.sep}": short for folder, short in folders.items() if folder.is_absolute() and folder.name}
 
     def summary(self, files: Sequence[str]) -> Summary:
-        attached = [name for name in files if name not in (PAGE, FILE) or self.opening == Result.opening]
         return Summary(
             outcome=self.outcome,
             leader=self.leader or "",
             files=list(files),
-            attached=attached,
+            attached=[name for name in files if name != FINDINGS],
             run=next(map(self._folder_name, [*self.leading_runs, *self.runs]), None),
             description=self.description(),
             scores=self.scores,
@@ -240,24 +270,6 @@ class Result(Report):
     @cached_property
     def _schedule_file(self) -> bytes:
         return schedule_file(self.schedule)
-
-    @property
-    def _baseline_metrics(self) -> list[Metric]:
-        """The one that ranks, and the two most telling."""
-        if not self.baseline:
-            return []
-        trial, known = self.scored_runs[0].trial, self.baseline.keys() & self.scores
-        return [metric for metric in dict.fromkeys([trial.metrics[0], *trial.offered[:2]]) if metric.test in known]
-
-    @property
-    def _no_better(self) -> list[str]:
-        """The scores in which the leader does not beat the trivial model."""
-        return [m.test for m in self._baseline_metrics if m.sign * (self.scores[m.test] - self.baseline[m.test]) >= 0]
-
-    @property
-    def _trivial(self) -> str:
-        names = {"test/accuracy": "the commonest class", "test/rmse": "the mean"}
-        return next((words for name, words in names.items() if name in self.baseline), "independent inputs")
 
     def _leading_run(self, wanted: str) -> Run:
         if not self.leading_runs:
@@ -283,15 +295,3 @@ def _means(scores: Sequence[dict[str, float]]) -> dict[str, float]:
 
 def _number(run: Run, result: Result) -> int:
     return 0 if run.folder.path == result.folder else int(run.folder.path.name)
-
-
-def _remedy(run: Run) -> str:
-    """For a model that is no better than the trivial one: it has either learnt noise, or not learnt at all."""
-    metric = run.trial.metrics[0]
-    steps, values = run.folder.points.curve(metric.val)
-    is_ours = run.folder.weights_path.exists()  # train.keep cannot reach the weights of a user's own code
-    if is_ours and len(steps) and run.trial.config["train"].get("keep") != "best":
-        best = np.argmin(metric.sign * values)
-        if best < len(steps) / 2 - 1:
-            return f"Its {metric.val} was best at step {steps[best]:,}, and then grew worse: add train.keep=best"
-    return "Try another rate or more steps. If neither helps, the data may hold too little to learn from"

@@ -1,12 +1,12 @@
 """The result of a single run."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
 
-from runner.analysis.digits import shown, supported
+from runner.analysis.digits import shown
 from runner.analysis.next_steps import comparison_of_schedules
 from runner.analysis.prose.words import counted, in_words
-from runner.analysis.report import Section
+from runner.analysis.report import Section, terminal_text
 from runner.analysis.result import Result
 from runner.analysis.tables import DataFrame, Table
 from runner.machine import usable_cores
@@ -18,8 +18,6 @@ _ONE_SEED = "This is one seed on one split of the data, so it cannot say whether
 
 
 class RunResult(Result):
-    opening = "Run folder", ""
-
     @property
     def title(self) -> str:
         return f"Run with {self.leader}"
@@ -37,38 +35,16 @@ class RunResult(Result):
         return self.trials.drop(columns=["trial", "folder"])
 
     def text(self) -> str:
-        (run,) = self.runs
-        lines = [
-            f"{run.outcome.error or ''}{self._ending()}",
-            *(f"  {line}" for line in self._score_lines()),
-            *self.baseline_lines,
-        ]
+        (run,), answer = self.runs, self._answer()
         has_one_thread = trainer_of(run.trial).stacks and run.trial.config["backend"].get("threads") == 1
-        if run.outcome.seconds > LONG_SECONDS and has_one_thread and usable_cores() > 1:
-            lines.append("A long run may be faster with more backend.threads, which change its last bits.")
-        return "\n".join([*lines, *(f"{caption}: {command}" for caption, command in self._next_step().items())])
+        is_long = run.outcome.seconds > LONG_SECONDS and has_one_thread and usable_cores() > 1
+        sentences = ["A long run may be faster with more backend.threads, which change its last bits."] * is_long
+        return run.outcome.error + terminal_text([replace(answer, sentences=sentences, code=self._next_step())])
 
     def contents(self) -> list[Section]:
         from runner.analysis.plots.runs import run_figure
 
-        (run,) = self.runs
-        notes = self._notes()
-        values = [self.scores[name] for name in notes]
-        names = [in_words(name) + note for name, note in notes.items()]
-        table = Table({"score": list(notes), "value": values}, {"score": names, "value": supported(values, math.nan)})
-        error = {"The error": run.outcome.error} if run.outcome.error else {}
-        origin = [f"The score was read from {run.outcome.origin}"] if run.outcome.origin else []
-        found = [
-            Section(
-                "Outcome",
-                advice=[self._ending()],
-                sentences=[*origin, *self.baseline_lines],
-                table=table if notes else None,
-                caveats=[_ONE_SEED] if run.completed else (),
-                code=error | self._next_step() | {"To rerun it": self.study.command(run.trial.overrides)},
-                name="scores",
-            )
-        ]
+        (run,), found = self.runs, [self._answer()]
         if len(run.folder.points):
             figure = run_figure(run.folder.points, run.trial.name, run.trial.running_metric.val)
             found.append(Section("Curves", figure=figure, name="curves"))
@@ -76,6 +52,19 @@ class RunResult(Result):
 
     def files(self) -> dict[str, bytes]:
         return self.images(*self.figures) | super().files()
+
+    def _answer(self) -> Section:
+        (run,) = self.runs
+        error = {"The error": run.outcome.error} if run.outcome.error else {}
+        return Section(
+            "Outcome",
+            advice=[self._ending()],
+            sentences=[f"The score was read from {run.outcome.origin}"] if run.outcome.origin else [],
+            table=self._table() if self.scores else None,
+            caveats=[*self.trivial.scale, _ONE_SEED] if run.completed else (),
+            code=error | self._next_step() | {"To rerun it": self.study.command(run.trial.overrides)},
+            name="scores",
+        )
 
     def _ending(self) -> str:
         outcome = self.runs[0].outcome
@@ -98,12 +87,10 @@ class RunResult(Result):
         arguments = comparison_of_schedules(self.runs[0].trial.overrides)
         return {"To find the best schedule and rate": self.study.command(arguments)}
 
-    def _notes(self) -> dict[str, str]:
-        """The name of each score in order, with what must be said of it."""
-        metrics = self.runs[0].trial.offered if self.scores else ()
+    def _table(self) -> Table:
+        """Each score, with what must be said of it."""
+        metrics = self.runs[0].trial.offered
         notes = dict.fromkeys([*(m.val for m in metrics), *(m.test for m in metrics), *self.scores], "")
         notes |= {name: f" ({m.note})" for m in metrics for name in (m.val, m.test) if m.note}
-        return {name: note for name, note in notes.items() if name in self.scores}
-
-    def _score_lines(self) -> list[str]:
-        return [f"{name:<24}{self.scores[name]:10.4f}{note}" for name, note in self._notes().items()]
+        data = Table.of({"score": name, "value": self.scores[name]} for name in notes if name in self.scores).data
+        return Table(data, {"score": [name + notes[name] for name in data["score"]], "value": data["value"]})

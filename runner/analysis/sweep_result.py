@@ -124,13 +124,12 @@ class SweepResult(Result):
         if best.completed:
             commands["To rerun the leader"] = self.study.command(best.completed[0].trial.overrides)
         score = supported([row.mean for row in ranking.rows], _precision(ranking))[0]
-        baseline = self.baseline_lines if ranking is self.rankings[0] else []
-        advice = [sweep_advice(ranking, score)]
+        doubt, scale = (self.trivial.doubt, self.trivial.scale) if ranking is self.rankings[0] else ("", [])
         return Section(
             ranking.title,
-            advice=self.with_doubt(advice) if ranking is self.rankings[0] else advice,
+            advice=[sweep_advice(ranking, score) + doubt],
             table=_ranking_table(ranking),
-            caveats=[*sweep_caveats(ranking), *baseline],
+            caveats=[*sweep_caveats(ranking), *scale],
             code=commands,
             name="ranking",
         )

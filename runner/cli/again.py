@@ -39,7 +39,7 @@ def extend(
 
 def report(folder: Path) -> int:
     terminal = Terminal()
-    if (result := read_result(folder, so_far=True)).opening is None:
+    if not (result := read_result(folder, so_far=True)).has_report:
         terminal.show(result)  # which needs no lock, and writes nothing
         return 0
     with Holding.of_study(folder) as holding:

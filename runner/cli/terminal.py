@@ -73,8 +73,8 @@ class Terminal(Observer):
         self._write(result.text(), sys.stdout, bold=result.sections[0].advice)
         for doubt in result.doubts:
             self.warn(doubt)
-        if result.opening:
-            self.say(f"{result.opening[0]}: {result.study.shown / result.opening[1]}")
+        if result.has_report:
+            self.say(f"Report: {result.study.shown / 'report.html'}")
 
     def _write(self, text: str, file: Any, bold: Sequence[str] = ()) -> None:
         with contextlib.nullcontext() if self._bar is None else self._bar.external_write_mode(file):

@@ -1,6 +1,6 @@
 """The curves of several runs, on common steps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -25,14 +25,15 @@ def extremes(values: Array, buckets: int = BUCKETS) -> Array:
     return np.unique(np.concatenate([[0, len(values) - 1], lowest, highest]))
 
 
-def all_curves(runs: Sequence[Run], metric: str) -> tuple[Array, Array]:
-    """The first run's steps, and each run's values there. Splits by group give runs of different lengths."""
-    curves = [curve for run in runs if len((curve := run.folder.points.curve(metric))[0])]
+def aligned(curves: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """The first curve's steps, as far as all of them go, and a row of each curve's values there."""
+    curves = [(steps, values) for steps, values in curves if len(steps)]
     if not curves:
         return np.zeros(0), np.zeros((1, 0))
-    return curves[0][0], np.array([np.interp(curves[0][0], steps, values) for steps, values in curves])
+    steps = curves[0][0]
+    steps = steps[(steps >= max(own[0] for own, _ in curves)) & (steps <= min(own[-1] for own, _ in curves))]
+    return steps, np.array([np.interp(steps, *curve) for curve in curves])
 
 
-def mean_curve(runs: Sequence[Run], metric: str) -> tuple[Array, Array]:
-    steps, values = all_curves(runs, metric)
-    return steps, values.mean(axis=0)
+def curves_of(runs: Iterable[Run], metric: str) -> tuple[Array, Array]:
+    return aligned(run.folder.points.curve(metric) for run in runs)

@@ -4,11 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from runner.external.columns import Columns
 from runner.external.grouping import DataSet
-from runner.findings.curves import extremes
+from runner.findings.curves import aligned, extremes
 from runner.findings.stored import Band, Condition, Design, Findings, Source, Standing, Tried
 from runner.findings.verdicts import across_of, with_outlier, with_scores, with_verdict
 from runner.settings import Array
@@ -39,6 +37,8 @@ def findings_of_runs(
         verdicts.append(Verdict(samples, margin, baseline, paired=data_set.paired, looks=[look], next_level=level))
         design = Design(score=columns.score, maximize=maximize, paired=data_set.paired)
         conditions.append(_condition(data_set, design, verdicts[-1]))
+    if lost_pairing:
+        notes = [*notes, "The candidates do not all have the same seeds, so their runs are taken as unpaired."]
     findings = Findings(
         task="judge",
         conditions=conditions,
@@ -46,13 +46,7 @@ def findings_of_runs(
         by_rank=True,
         notes=list(notes),
         warnings=list(warnings),
-        source=Source(
-            candidate=list(columns.candidate),
-            seed=columns.seed,
-            tuned=list(columns.tuned),
-            lost_pairing=lost_pairing,
-            has_usual_margin=margin is None,
-        ),
+        source=Source(candidate=list(columns.candidate), seed=columns.seed, tuned=list(columns.tuned)),
     )
     return replace(findings, curves=_bands(findings, data_sets, curves_of)) if curves_of else findings
 
@@ -70,23 +64,12 @@ def _bands(findings: Findings, data_sets: Sequence[DataSet], curves_of: CurvesOf
     curves = curves_of([row for rows in wanted.values() for row in rows])
     bands: dict[str, dict[str, Band]] = {}
     for (place, name), rows in wanted.items():
-        if band := _band([curves[row] for row in rows if row in curves and len(curves[row][0]) > 1]):
+        steps, values = aligned(curves[row] for row in rows if row in curves and len(curves[row][0]) > 1)
+        if len(steps) > 1:
+            kept = extremes(mean := values.mean(axis=0))
+            band = Band(steps[kept].tolist(), mean[kept].tolist(), half_widths(values)[kept].tolist())
             bands.setdefault(place, {})[name] = band
     return bands
-
-
-def _band(curves: Sequence[tuple[Array, Array]]) -> Band | None:
-    """At the first curve's steps, over the stretch that all of them cover. None if that holds fewer than two."""
-    if not curves:
-        return None
-    steps = curves[0][0]
-    steps = steps[(steps >= max(own[0] for own, _ in curves)) & (steps <= min(own[-1] for own, _ in curves))]
-    if len(steps) < 2:
-        return None
-    values = np.array([np.interp(steps, *curve) for curve in curves])
-    mean = values.mean(axis=0)
-    kept = extremes(mean)
-    return Band(steps[kept].tolist(), mean[kept].tolist(), half_widths(values)[kept].tolist())
 
 
 def _condition(data_set: DataSet, design: Design, verdict: Verdict) -> Condition:

@@ -169,7 +169,6 @@ class Condition:
 
     worst_score: float = math.nan  # of any run or the trivial model, which verdict.json puts for a divergence
     target: float | None = None  # the best validation score that every candidate's mean curve reaches
-    has_fine_curves: bool = False  # whether they have points enough to say who reached it first
     outlier: Outlier | None = None
     leader_run: str | None = None  # the folder of the leader at its best settings, on the plain split
     has_leader_run_diverged: bool = False
@@ -263,8 +262,6 @@ class Source:
     candidate: list[str]
     seed: str | None
     tuned: list[str]
-    lost_pairing: bool  # whether there are seeds, but not the same for all
-    has_usual_margin: bool
 
 
 @dataclass(frozen=True, kw_only=True)

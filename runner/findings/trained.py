@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from runner.findings.candidate import Candidate, Comparison
-from runner.findings.curves import FEWEST_POINTS, mean_curve
+from runner.findings.curves import curves_of
 from runner.findings.stored import Condition, Design, Findings, Spending, Standing
 from runner.findings.verdicts import across_of, with_scores, with_verdict
 from runner.overrides import flatten
@@ -162,17 +162,14 @@ def _worst_score(candidates: Sequence[Candidate]) -> float:
 def _with_race(condition: Condition, candidates: Sequence[Candidate]) -> Condition:
     """Adds the best validation score that every mean curve reaches, and the steps that each takes to that."""
     metric = candidates[0].trial.running_metric
-    curves = {each.name: mean_curve(each.completed, metric.val) for each in candidates if each.completed}
+    runs = {each.name: curves_of(each.completed, metric.val) for each in candidates if each.completed}
+    curves = {name: (steps, metric.sign * values.mean(axis=0)) for name, (steps, values) in runs.items()}
     if not curves or any(len(steps) < 2 for steps, _ in curves.values()):
         return condition
-    loss = max(float((metric.sign * values).min()) for _, values in curves.values())
-    taken = {name: int(steps[(metric.sign * values <= loss).argmax()]) + 1 for name, (steps, values) in curves.items()}
-    return replace(
-        condition,
-        candidates=[replace(each, steps_to_target=taken.get(each.name)) for each in condition.candidates],
-        target=metric.sign * loss,
-        has_fine_curves=all(len(steps) >= FEWEST_POINTS for steps, _ in curves.values()),
-    )
+    loss = max(float(losses.min()) for _, losses in curves.values())
+    taken = {name: int(steps[(losses <= loss).argmax()]) + 1 for name, (steps, losses) in curves.items()}
+    standings = [replace(each, steps_to_target=taken.get(each.name)) for each in condition.candidates]
+    return replace(condition, candidates=standings, target=metric.sign * loss)
 
 
 def source_of(comparison: Comparison, condition: Condition) -> Hashable:

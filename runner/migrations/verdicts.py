@@ -40,7 +40,7 @@ def judged(root: Path, stored: dict[str, Any]) -> Findings:
         by_rank=True,
         warnings=stored["warnings"],
         can_go_on=False,
-        source=Source(candidate=["candidate"], seed="seed", tuned=tuned, lost_pairing=False, has_usual_margin=False),
+        source=Source(candidate=["candidate"], seed="seed", tuned=tuned),
     )
 
 

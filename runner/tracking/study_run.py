@@ -103,8 +103,6 @@ class StudyRun:
         links = {}
         if "report.html" in summary.attached:
             links["The report"] = views.run_link(experiment_id, self.run_id, "report.html")
-        elif plots := [name for name in summary.attached if name.endswith(".png")]:
-            links["The plot"] = views.run_link(experiment_id, self.run_id, plots[0])
         links |= curves
         links["Completed runs"] = views.ranking_link(experiment_id, self.outline)
         for outcome in ("diverged", "failed"):

@@ -141,7 +141,7 @@ def test_the_page_names_no_path_and_says_how_to_install_and_for_which_optimizer(
     assert data["path"] in repr(compared)
     assert "data.path=sales.csv" in words
     assert str(compared.folder.parent) not in words
-    assert "pip install" in words
+    assert "install ." in words
     assert "for the optimizer sgd (momentum=0.9" in words
 
 

@@ -224,7 +224,8 @@ def test_a_frame_made_from_an_array_takes_one_and_a_range_test_has_no_model(proj
     loaded = mlflow.pyfunc.load_model(sweep.data.tags["model_uri"])
     np.testing.assert_array_equal(loaded.predict(rows), result.model.predict(rows))
     assert "model_uri" not in ramp.data.tags
-    assert "range_test.png" in links_in(ramp.data.tags[DESCRIPTION])["The plot"]
+    assert "report.html" in links_in(ramp.data.tags[DESCRIPTION])["The report"]
+    assert "report.html" in project.artifacts(ramp)
 
 
 def test_links_lead_to_the_ui_that_shows_this_store(tmp_path, monkeypatch):

@@ -23,12 +23,8 @@ def answer_section(findings: Findings) -> Section:
         section = verdict_section(findings, findings.main)
     sentences = [*section.sentences, *verdicts.failures(findings), *findings.notes]
     caveats = [*section.caveats, *method.coverage(findings)]
-    if findings.source and findings.source.lost_pairing:
-        sentences.append("The candidates do not all have the same seeds, so their runs are taken as unpaired.")
-    if findings.spending and findings.is_finished and findings.has_budget:
-        sentences.append(progress.spent(findings.spending))
-    elif findings.spending and findings.is_finished and findings.spending.launches:
-        caveats.append(progress.spent(findings.spending))
+    if findings.spending and findings.is_finished:
+        (sentences if findings.has_budget else caveats).append(progress.spent(findings.spending))
     return replace(section, sentences=sentences, caveats=caveats)
 
 
@@ -41,7 +37,7 @@ def verdict_section(findings: Findings, condition: Condition) -> Section:
         advice=[advice.advice(findings, condition)],
         sentences=verdicts.evidence(findings, condition),
         table=table,
-        caveats=verdicts.caveats(findings, condition),
+        caveats=verdicts.caveats(condition),
         name="candidates",
     )
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from runner.analysis.comparisons import answer, tables
 from runner.analysis.comparisons.setup import setup_section
-from runner.analysis.digits import digits
 from runner.analysis.plots import curves, tuning, verdicts
 from runner.analysis.prose import across
 from runner.analysis.prose.words import in_words, paragraph
@@ -41,7 +40,7 @@ def across_sections(findings: Findings, styles: Mapping[str, Style]) -> list[Sec
 
 
 def pair_sections(findings: Findings, condition: Condition, styles: Mapping[str, Style]) -> list[Section]:
-    if not condition.pairs:
+    if not condition.pairs or findings.task == "tune":  # whose advice has its one interval
         return []
     design, reference, is_whole = condition.design, condition.reference, len(condition.pairs) <= MOST_PAIRS
     differences = (
@@ -77,13 +76,6 @@ def training_sections(
     peaks = {each.name: rate_of(condition, each) for each in condition.candidates}
     if trained:
         found += curves.runs_section(trained, styles, trials[condition.leader.name].running_metric.val, peaks)
-    steps = {each.name: each.steps_to_target for each in condition.candidates if each.steps_to_target}
-    if condition.target is not None and condition.has_fine_curves and len(set(steps.values())) > 1:
-        caption = (
-            f"When the mean validation score first reaches {digits(condition.target, 3)}, the best that all reach."
-        )
-        table = Table.of({"candidate": name, "steps": steps[name]} for name in sorted(steps, key=steps.__getitem__))
-        found.append(Section("Steps to a common target", [caption], table, name="steps"))
     return [*found, setup_section(trials, condition.design)]
 
 

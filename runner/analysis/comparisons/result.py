@@ -42,7 +42,7 @@ class ComparisonResult(Result):
     ) -> None:
         super().__init__(study, runs)
         self.findings, self.folder = findings, study.root if study else folder
-        self.opening = Result.opening if findings.is_finished else None
+        self.has_report = findings.is_finished
         self._read = {run.folder.path.name: run for run in runs}
 
     @property
@@ -152,8 +152,9 @@ class ComparisonResult(Result):
         if not (self.findings.is_finished and leader and leader.trial):
             return section
         under = f" That is under {self.findings.main.name}." if self.findings.conditions[1:] else ""
-        caveats = [*(text + under for text in self.baseline_lines), rate_is_for(Trial.from_data(leader.trial))]
-        return replace(section, advice=self.with_doubt(section.advice), caveats=[*section.caveats, *caveats])
+        caveats = [*(text + under for text in self.trivial.scale), rate_is_for(Trial.from_data(leader.trial))]
+        advice = [*section.advice[:-1], section.advice[-1] + self.trivial.doubt]
+        return replace(section, advice=advice, caveats=[*section.caveats, *caveats])
 
     def line(self) -> str:
         """The standings, for the progress bar."""
@@ -161,8 +162,10 @@ class ComparisonResult(Result):
 
     def text(self) -> str:
         findings, sections = self.findings, [self.answer]
-        if not findings.is_finished or 1 < len(findings.conditions) <= TERMINAL_CONDITIONS:
-            sections += [replace(self._verdict(each), heading=each.name, advice=[]) for each in findings.conditions]
+        if not findings.is_finished:
+            sections += [replace(self._verdict(each), heading=each.name) for each in findings.conditions]
+        elif 1 < len(findings.conditions) <= TERMINAL_CONDITIONS:
+            sections += [Section(each.name, table=self._verdict(each).table) for each in findings.conditions]
         warnings = [f"Warning: {text}" for text in findings.warnings] if findings.source else []
         return "\n".join([terminal_text(sections, TERMINAL_ROWS), *warnings])
 
@@ -198,12 +201,11 @@ class ComparisonResult(Result):
         data |= {"sentences": self.sentences, "caveats": self.answer.caveats, "warnings": self.warnings}
         data |= {} if self.findings.source else {"baseline_scores": self.baseline}
         records = {stored.NAME: self.findings.as_json(), verdict_file.NAME: as_json(data)}
-        return records | super().files() | self.paper_files() | self._whole_tables
+        for_papers = {name: content for section in self.sections for name, content in section.files.items()}
+        return records | super().files() | for_papers | self._whole_tables
 
     def summary(self, files: Sequence[str]) -> Summary:
-        summary = super().summary(files)
-        attached = [name for name in summary.attached if name != stored.NAME]
-        return replace(summary, attached=attached, tuning=tuning_runs(self.findings, self.styles))
+        return replace(super().summary(files), tuning=tuning_runs(self.findings, self.styles))
 
     def _verdict(self, condition: Condition) -> Section:
         return answer.verdict_section(self.findings, condition)

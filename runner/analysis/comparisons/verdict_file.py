@@ -26,7 +26,7 @@ def verdict_data(findings: Findings, words: Callable[[Condition], dict[str, Any]
     if spending := findings.spending:
         data |= {"recipe": findings.recipe, "spent": spending.spent, "launches": spending.launches}
         if findings.has_budget:
-            data |= {"budget": spending.budget, "spent_on": spending.spent_on, "prospects": []}
+            data |= {"budget": spending.budget, "spent_on": spending.spent_on}
     return data
 
 

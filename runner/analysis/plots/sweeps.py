@@ -5,12 +5,7 @@ import numpy as np
 
 from runner.analysis.plots.axes import focus, lay_out, outlier_limit, slant, tick_label
 from runner.analysis.plots.curves import LEADERS, runs_section
-from runner.analysis.plots.drawing import (
-    Plot,
-    axis_label,
-    panels,
-    plain,
-)
+from runner.analysis.plots.drawing import Plot, axis_label, panels, plain
 from runner.analysis.ranking import Ranking, Row
 from runner.analysis.report import Section
 from runner.overrides import PEAK_KEYS

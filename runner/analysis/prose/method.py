@@ -20,10 +20,9 @@ def method(findings: Findings) -> list[str]:
     pairs = counted(sum(len(each.pairs) for each in judged), "pair")
     counts = naming(findings.main.looks, f" (here at {{}} {findings.main.design.unit}s)")
     looks = "" if findings.source else f" and over every look{counts}, those of a later extension too"
-    intervals = paragraph(
-        "" if findings.source else _variance(findings.main.design),
-        f"By Bonferroni's correction, the t intervals hold together at 95% over {pairs}{looks}.",
-        "The ± beside a mean is the 95% interval of that candidate's runs alone, and plays no part in the verdict.",
+    intervals = (
+        f"By Bonferroni's correction, the t intervals of the gaps hold together at 95% over {pairs}{looks}. The ± "
+        "beside a mean is the 95% interval of that candidate's runs alone: two may overlap where a gap is real."
     )
     return paragraphs(making, intervals, _rule(judged), across.METHOD if findings.across else "")
 
@@ -93,16 +92,6 @@ def _making(findings: Findings, condition: Condition) -> str:
     )
 
 
-def _variance(design: Design) -> str:
-    if not design.has_row_scores:
-        return "The variance of a mean difference is that of the replicates' differences."
-    return paragraph(
-        "The variance of a mean difference is the sum of two terms: one for the sampling of rows, from each row's mean "
-        "difference, and one for the spread of the replicates beyond what their rows explain.",
-        "Rows that follow each other in time are taken in a few long blocks." if design.is_in_time_order else "",
-    )
-
-
 def _pairing(findings: Findings, source: Source) -> str:
     paired = [each.design.paired for each in findings.conditions]
     where = "" if all(paired) else " where all the candidates have the same seeds"
@@ -128,7 +117,7 @@ def _rule(conditions: list[Condition]) -> str:
     has_divergences = any(each.diverged for condition in conditions for each in condition.candidates)
     return paragraph(
         f"A pair is equivalent if its interval lies within the margin: {margin}. Otherwise one candidate is better if "
-        "the interval excludes zero.",
+        "the interval excludes zero. The margin is 1% of the best score, unless it is set.",
         "A run that diverged counts as a loss by the widest gap seen in its pair, or by the margin if that is wider. "
         "The candidate ahead is also better if Fisher's exact test shows that it diverges less."
         if has_divergences

@@ -14,16 +14,15 @@ _PURPOSES = {"testing": "fresh seeds", "checks": "checking your code", "failures
 
 def spent(spending: Spending) -> str:
     count = trainings(spending.spent)
+    if not spending.budget:
+        return f"This took {count} trainings."
     if spending.most_seconds:
         text = f"This took {duration(spending.seconds)} of the {spending.budget} allowed, for {count} full trainings"
-    elif spending.budget:
-        text = f"This spent {count} of the {spending.budget} trainings allowed"
     else:
-        text = f"This took {count} trainings"
-    if spending.launches:
-        text += f", in {spending.launches:,} launch{'' if spending.launches == 1 else 'es'}"
+        text = f"This spent {count} of the {spending.budget} trainings allowed"
     parts = [f"{trainings(cost)} on {_PURPOSES.get(key, key)}" for key, cost in spending.spent_on.items() if cost]
-    return f"{text}{naming(parts, ': {}')}."
+    launches = f" That was {spending.launches:,} launches." if (spending.launches or 0) > spending.spent + 0.5 else ""
+    return f"{text}{naming(parts, ': {}')}.{launches}"
 
 
 def left(spending: Spending | None) -> str:

@@ -5,7 +5,7 @@ import math
 from runner.analysis.digits import digits
 from runner.analysis.prose.words import counted, direction, in_words, naming, paragraph, paragraphs
 from runner.analysis.standings import means_of, open_pairs, rounded_up, status_of
-from runner.findings.stored import Condition, Contrast, Findings, Standing
+from runner.findings.stored import Condition, Contrast, Findings
 
 MOST_OPEN_PAIRS = 3  # that get sentences of their own
 
@@ -92,34 +92,11 @@ def failures(findings: Findings) -> list[str]:
     return found
 
 
-def caveats(findings: Findings, condition: Condition) -> list[str]:
+def caveats(condition: Condition) -> list[str]:
     most, unit = max(len(each.scores) for each in condition.candidates), condition.design.unit
-    stopped = [each for each in condition.candidates if each.was_stopped and len(each.scores) < most]
-    is_slight = any(status_of(condition, each).startswith("slightly") for each in condition.candidates)
-    margin = "The margin is 1% of the best score. If smaller differences matter, set a smaller one with --margin."
-    reason = (
-        f"it rests on the gap within each {unit}, where shared luck cancels"
-        if condition.design.paired
-        else "the interval of a gap is narrower than the two ± added up"
-    )
-    return paragraphs(
-        margin if is_slight and findings.source and findings.source.has_usual_margin else "",
-        naming(
-            (f"{each.name} after {counted(len(each.scores), unit)}" for each in stopped),
-            "A candidate is stopped once it is shown worse: {}.",
-        ),
-        naming(
-            (each.name for each in condition.candidates if _overlaps(condition, each)),
-            f"The ± of {condition.reference} overlaps that of {{}}. The verdict holds all the same: {reason}.",
-        ),
-    )
-
-
-def _overlaps(condition: Condition, standing: Standing) -> bool:
-    """Whether it is shown to differ from the reference, though the intervals of their means overlap."""
-    reference = condition.by_name[condition.reference]
-    is_near = abs(standing.mean - reference.mean) < standing.half_width + reference.half_width
-    return is_near and standing.status in ("worse", "better")
+    stopped = (each for each in condition.candidates if each.was_stopped and len(each.scores) < most)
+    ends = (f"{each.name} after {counted(len(each.scores), unit)}" for each in stopped)
+    return paragraphs(naming(ends, "A candidate is stopped once it is shown worse: {}."))
 
 
 def _open_pairs(findings: Findings, condition: Condition) -> str:
