@@ -45,7 +45,7 @@ def _varied(text: str) -> tuple[str, object]:
     (('wd', '0.001..1'), ('batch', [32, 64]), ('flag', ['--nesterov', '']))
     """
     key, _, values = (part.strip() for part in text.partition("="))
-    choices = [part.strip() for part in values.strip("[]").split(",")]
+    choices = [part.strip().strip("'\"") for part in values.strip("[]").split(",")]
     if re.fullmatch(r"[-+\d.,e ]*\.\.[-+\d.,e ]*", values):
         return key, values
     if len(choices) < 2 or not key:
