@@ -2,6 +2,9 @@ r"""A tiny transformer that learns Python's own help, a byte at a time. It knows
 
 python -m runner task=compare 'task.schedules=[wsd,cosine,linear]' task.budget=25 train.steps=360 \
     -- python examples/scripts/char_gpt.py --lr {lr} --schedule {schedule} --seed {seed} --steps {steps}
+
+python -m runner tune --budget 25 --vary wd=0.001..1 --vary batch=8,16,32 -- python examples/scripts/char_gpt.py \
+    --lr {lr=1e-3} --weight-decay {wd=0.01} --batch {batch=16} --steps {steps=360} --seed {seed}
 """
 
 import argparse
@@ -11,7 +14,7 @@ from pydoc_data.topics import topics
 import torch
 from torch import nn
 
-CONTEXT, WIDTH, BATCH = 32, 32, 16
+CONTEXT, WIDTH = 32, 32
 DECAYS = {
     "linear": lambda done: 1 - done,
     "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
@@ -20,6 +23,8 @@ DECAYS = {
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--lr", type=float, required=True)
+parser.add_argument("--weight-decay", type=float, default=0.01)
+parser.add_argument("--batch", type=int, default=16)
 parser.add_argument("--schedule", choices=DECAYS, default="cosine")
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--steps", type=int, default=360)
@@ -41,13 +46,15 @@ def loss_of(batch):
     return nn.functional.cross_entropy(head(hidden).flatten(0, 1), batch[:, 1:].flatten())
 
 
-optimizer = torch.optim.AdamW(nn.ModuleList([tokens, places, layer, head]).parameters())
+optimizer = torch.optim.AdamW(nn.ModuleList([tokens, places, layer, head]).parameters(), weight_decay=args.weight_decay)
 for step in range(args.steps):
-    done = step / args.steps
-    optimizer.param_groups[0]["lr"] = args.lr * min(1, 20 * (step + 1) / args.steps) * DECAYS[args.schedule](done)
+    rate = args.lr * min(1, 20 * (step + 1) / args.steps) * DECAYS[args.schedule](step / args.steps)
+    optimizer.param_groups[0]["lr"] = rate
     optimizer.zero_grad()
-    loss_of(train[torch.randint(len(train), (BATCH,))]).backward()
+    loss = loss_of(train[torch.randint(len(train), (args.batch,))])
+    loss.backward()
     optimizer.step()
-
-with torch.no_grad():
-    print(f"val/loss: {loss_of(val):.5f}")
+    print(f"step={step} lr={rate:.3g} train/loss={loss.item():.4f}")
+    if step % 60 == 59 or step == args.steps - 1:
+        with torch.no_grad():
+            print(f"step={step} val/loss={loss_of(val):.5f}")

@@ -262,7 +262,7 @@ class Result(ABC):
 
     @property
     def _has_rates(self) -> bool:
-        return bool(self.leading_runs) and "lr" in self.leading_runs[0].folder.points.names()
+        return any(run.has_all_rates for run in self.leading_runs[:1])
 
     def _folder_name(self, run: Run) -> str:
         return str(run.folder.path.relative_to(self.study.root))

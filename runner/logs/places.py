@@ -1,7 +1,8 @@
 """The places where a script gives one name, and which of them holds its score.
 
 A place is a file, or a kind of line. Lines are of one kind if they have the same words before the name, apart from
-the labels of other numbers: `[train] loss=1` and `[eval] loss=2` are two places.
+the labels of other numbers: `[train] loss=1` and `[eval] loss=2` are two places. So are the lines of two ranks or
+folds, and those under two headings such as `--- test ---`.
 """
 
 import functools
@@ -22,12 +23,14 @@ NEARBY = 300  # characters on either side of a pair that can bear on it
 SAME = 1e-5  # a file may hold a value as a float32
 FINAL = frozenset(["final", "last"])
 
+_SPLITS = frozenset(SPLITS)
 _IGNORED = frozenset([*LEVELS, *STEP_NAMES, "epoch"])
 _AT_THE_START = frozenset(["initial", "before", "sanity", "untrained"])
 _ANOTHER_SCORE = re.compile(  # a word that makes it one, where it is in the label
     "best|(min|max)(imum)?|lowest|highest|prev(ious)?|old|ema|smoothed|baseline|target|train(ing)?", re.IGNORECASE
 )
 _WORD = re.compile(r"(?<![\w\0?/])[^\W\d][\w/]*+(?P<label>['\"]?\s*[:=]\s*['\"]?(?:[\w.]+\(\[?)?[\0?])?")
+_FOLD = re.compile(r"\W*(fold\W*\d+)", re.IGNORECASE)
 _BESIDE = re.compile(  # but no spread, time, progress bar or count of something, as in "3 epochs"
     r"%?(?:/|(?!\s*(?:±|\+/?-))[^\w\0'\"{}]*(?:(?:to|vs\.?|of) )?(?!\0(?:\w|%\s*\||\s[^\W\d]\w*\b(?!\s*[:=]))))\0"
 )
@@ -96,6 +99,18 @@ class Places:
         self.names_split = names_split(name)
         self._places: dict[Hashable, Place] = {}
         self._in_line: tuple[Line | None, int] = None, 0
+        self._fold = self._split = ""  # of the latest headings
+
+    @property
+    def hints(self) -> list[str]:
+        """A line that bears on this name holds one of these."""
+        return [self.name.lower(), "fold", *(() if self.names_split else SPLITS)]
+
+    def note_heading(self, line: Line) -> None:
+        if fold := _FOLD.match(line.text):
+            self._fold = fold[1]
+        elif not (self.names_split or line.numbers):
+            self._split = next((word for word in re.findall(r"\w+", line.text.lower()) if word in SPLITS), self._split)
 
     def takes(self, label: str) -> bool:
         """Whether it may be this name, perhaps with words before it. `Best NAME` is another."""
@@ -109,8 +124,10 @@ class Places:
         self._in_line = line, self._in_line[1] + 1 if self._in_line[0] is line else 0
         prefix = () if label == self.name else tuple(label.removesuffix(self.name).lower().split())
         others = () if self.names_split else context.labels  # `loss=1 lr=0.1` and `loss=2 acc=0.9` are two things
-        key = prefix, others, self._in_line[1]
-        place = self._place(file, (*context.before, *prefix), context.after, moment, key)
+        words = (*context.before, *prefix)
+        heading = self._fold, self._split if _SPLITS.isdisjoint(words) else ""
+        key = prefix, others, self._in_line[1], heading, *map(line.numbers.__getitem__, line.form.parts)
+        place = self._place(file, words, context.after, moment, key)
         place.is_whole = FINAL.issuperset(prefix)
         place.printed = line, pair
         return place, context.is_bar

@@ -17,6 +17,7 @@ LONGEST_FORM = 2000  # that is kept for the next line
 GAP = "\0"  # in a form, where a number was
 NUMBER = r"[-+]?(?:\.?\d+(?:[.,:]\d+)*(?:\.?[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?)(?!\w))"  # or a time, or a version
 LEVELS = ("debug", "info", "warning")  # of a logger, which are no part of a label
+PARTS = ("rank", "worker", "fold", "seed", "class", "task")  # whose numbers set values apart that are no curve
 
 _NUMBERS = re.compile(rf"(?<!\w)({NUMBER})")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
@@ -29,7 +30,7 @@ _TOKEN = re.compile(
     )
     (?: [ \t]*+ (?P<group> :[ ]?\{{ )
       | (?: [ \t]*+ (?P<sign> [:=] ) [ \t]*+ ['"]? (?: [A-Za-z][\w.]{{0,20}}+ \(\[? )?    # as in tensor(0.5)
-          | [ \t]*+ [:=]? [ \t]*+ \[ [ ]*+ | [ \t]*+ [|│┃] [ \t]*+ | [ \t]++
+          | [ \t]*+ [:=]? [ \t]*+ \[ [ ]*+ | [ \t]*+ [|│┃] [ \t]*+ | [ \t]++ (?: (?:tf\.)?[Tt]ensor \(\[? )?
         )
         (?P<number>\0) (?! \w | -\0 | [-./\\][^\W\d] )  # which would make it a size, a date or part of a path
     )
@@ -57,6 +58,7 @@ class Form(NamedTuple):
     pairs: Sequence[Pair]
     step: int | None  # its place among the line's numbers
     epoch: int | None
+    parts: Sequence[int]
 
 
 class Line(NamedTuple):
@@ -104,7 +106,7 @@ def lines_in(text: str, hints: Iterable[str] = ()) -> Iterator[Line]:
     """
     lowered = text.lower()
     present = [hint for hint in hints if hint in lowered]
-    if not (present or _SIGNED_NUMBER.search(text)):
+    if not (present or ((":" in text or "=" in text) and _SIGNED_NUMBER.search(text))):
         return
     has_hint = re.compile("|".join(map(re.escape, present)) if present else r"\A(?!)").search
     # A progress bar ends each of its states with a carriage return, and each dict in a list has a step of its own.
@@ -148,11 +150,12 @@ def last_lines(file: IO[bytes], count: int = 20) -> str:
 
 
 def _as_text(content: bytes) -> str:
-    return _ESCAPE.sub("", content.decode(errors="replace")).replace(GAP, " ")
+    text = content.decode(errors="replace").replace(GAP, " ")
+    return _ESCAPE.sub("", text) if "\x1b" in text else text
 
 
 def _form(text: str) -> Form:
-    pairs, groups, step, epoch = [], list[str](), None, None
+    pairs, groups, step, epoch, parts = [], list[str](), None, None, []
     number = counted = 0
     for token in _TOKEN.finditer(text):
         label = token["quoted"] or token["bare"]
@@ -165,6 +168,8 @@ def _form(text: str) -> Form:
                 continue
             if is_count and word == "epoch":
                 epoch = number
+            if word in PARTS:
+                parts.append(number)
             if before and before[0] in LEVELS:
                 label = label.partition(" ")[2]
             pairs.append(Pair("".join(groups) + label, number, token.start(), token.end(), bool(token["sign"])))
@@ -172,7 +177,7 @@ def _form(text: str) -> Form:
             del groups[-1:]
         else:
             groups.append(f"{label}/" if token["quoted"] else "")
-    return Form(text, pairs, step, epoch)
+    return Form(text, pairs, step, epoch, parts)
 
 
 _known_form = functools.lru_cache(maxsize=1000)(_form)

@@ -37,7 +37,7 @@ class Reader:
         self.clocks = {"": Clocks(Clock(), Clock())}  # by file
         self._patterns = {ours: Pattern(theirs) for ours, theirs in names.items() if is_pattern(theirs)}
         self._hints = ["step", "iter", "epoch", *(pattern.hint for pattern in self._patterns.values())]
-        self._hints += [theirs.lower() for ours, theirs in names.items() if ours not in self._patterns]
+        self._hints += [hint for ours in names.keys() - self._patterns for hint in self.places[ours].hints]
         self._last_bar: int | None = None
 
     def read_text(self, text: str, file: str = "") -> None:
@@ -106,6 +106,9 @@ class Reader:
             clocks.step.tick(step, form.text[:200])
         if form.epoch is not None and (epoch := _as_count(numbers[form.epoch])) is not None:
             clocks.epoch.tick(epoch, form.text[:200])
+        if len(form.pairs) <= len(form.parts):
+            for places in self.places.values():
+                places.note_heading(line)
         for pair in form.pairs:
             label, text = line.label(pair), numbers[pair.number]
             if (value := as_number(text)) is None:
@@ -114,9 +117,8 @@ class Reader:
             if wanted is None:
                 wanted = self._ours(label)
             for ours in wanted:
-                if (
-                    pair.has_sign or label == self.places[ours].name or not text.isdecimal()
-                ):  # "a val_loss 3 epochs ago"
+                is_prose = not pair.has_sign and text.isdecimal()  # as in "no better val_loss 3 epochs in a row"
+                if not is_prose or label == self.places[ours].name:
                     moment = Moment(step, epoch, clocks, clocks.step.highest, clocks.epoch.highest)
                     place, is_bar = self.places[ours].of_pair(file, line, pair, label, moment)
                     self._add(ours, place, value, rounding(text), moment, step, is_bar)

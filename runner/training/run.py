@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from runner.records.folder import Folder, Outcome
+from runner.records.folder import RATES, Folder, Outcome
 from runner.settings import Array
 from runner.training.trial import Trial
 
@@ -41,6 +41,12 @@ class Run:
     @property
     def completed(self) -> bool:
         return self.outcome.state == "completed"
+
+    @property
+    def has_all_rates(self) -> bool:
+        """Whether its curve `lr` is the whole schedule. That of a script with its own has only what was printed."""
+        is_told = "command" not in self.trial.config["model"] or (self.folder.path / RATES).exists()
+        return is_told and "lr" in self.folder.points.names()
 
     @property
     def objective(self) -> float:

@@ -97,7 +97,9 @@ class _Attempt:
         self.command, self.metric = command_of(run.trial), run.trial.metrics[0]
         self.judged = self.metric.val, self.metric.test
         names = {name: name for name in self.judged} | dict(self.command.scores or {})
-        self.curves = ScriptCurves(CurveWriter(self.folder.points), names)
+        self.curves = ScriptCurves(
+            CurveWriter(self.folder.points), names, has_our_rates="rates" in self.command.placeholders
+        )
         self.reader = Reader(names, _length(self.trial), self.curves.add)
         self.logs = Logs(self.folder.out, placeholders.logs(self.trial, self.folder.path))
 

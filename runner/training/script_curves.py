@@ -24,8 +24,9 @@ class Series:
 
 
 class ScriptCurves:
-    def __init__(self, writer: CurveWriter, ours: Mapping[str, str]) -> None:
-        """The names in `ours` always have room."""
+    def __init__(self, writer: CurveWriter, ours: Mapping[str, str], *, has_our_rates: bool) -> None:
+        """The names in `ours` always have room. The script's rate is the curve `lr`, unless it follows our rates."""
+        self._prefix = "script/" * has_our_rates
         self.writer = writer
         self._ours = ours
         self._series: dict[str, Series] = {}
@@ -33,10 +34,12 @@ class ScriptCurves:
 
     def add(self, name: str, value: float, step: float | None, source: object) -> None:
         """A name's curve comes from the first source that has one."""
+        if name == "learning_rate":
+            name = "lr"
         if (series := self._series.get(name)) is None:
             if name not in self._ours and len(self._series) >= MOST_NAMES - len(self._ours):
                 return
-            series = self._series[name] = Series(name if name in self._ours else _stored_name(name), source)
+            series = self._series[name] = Series(name if name in self._ours else self._stored_name(name), source)
         series.value = value
         if series.source != source:
             if series.written is not None:
@@ -77,12 +80,11 @@ class ScriptCurves:
             self.writer.add(series.name, step, value, self._now)
         series.waiting, series.written = None, value
 
-
-def _stored_name(label: str) -> str:
-    """Empty, if it cannot be stored."""
-    if label in ("lr", "momentum"):  # those are the curves of our own schedules
-        return f"script/{label}"
-    return name if is_name(name := re.sub(r"[^\w\-. :/]", "_", label)) else ""
+    def _stored_name(self, label: str) -> str:
+        """Empty, if it cannot be stored."""
+        if label in ("lr", "momentum"):
+            return self._prefix + label
+        return name if is_name(name := re.sub(r"[^\w\-. :/]", "_", label)) else ""
 
 
 def _is_kept(index: int) -> bool:

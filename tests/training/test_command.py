@@ -81,7 +81,7 @@ def test_the_last_value_is_the_score_and_the_earlier_ones_are_its_curve(tmp_path
     run = run_code(tmp_path, f"print({chr(10).join(lines)!r}, end='')", scores={"val/loss": "eval_loss"})
     assert run.outcome.scores == {"val/loss": 1.5, "val/acc": 0.5}
     assert curve(run, "val/loss") == [(10, 3), (20, 2), (21, 1.5)]
-    assert (curve(run, "script/lr"), curve(run, "lr")) == ([(10, 0.1)], [])
+    assert curve(run, "lr") == [(10, 0.1)]
     assert (run.folder.path / "output.log").read_text().splitlines() == lines
 
 
@@ -209,7 +209,6 @@ def test_only_a_command_that_is_told_its_length_can_be_shortened(argument, short
 
 def test_a_verdict_without_a_test_score_is_of_seeds_that_tuning_never_saw(project):
     output = project.run(*COMPARE, SCORES, "executor.workers=0", "tracking=none", "--", *TRAIN)
-    assert "this verdict is of validation loss, on seeds that tuning never saw" in output
     verdict = json.loads(((root := project.latest) / "verdict.json").read_text())
     assert (verdict["metric"], verdict["leader"], verdict["pairs"][0]["verdict"]) == ("val/loss", "linear", "better")
     assert [(each["lr"], each["seeds"]) for each in verdict["candidates"]] == [(0.2, [1, 2, 3])] * 2

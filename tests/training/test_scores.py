@@ -93,6 +93,9 @@ BAR = "Epoch {}: 100%|██| 5/5 [00:01<00:00, 4.1it/s, v_num=0, val_loss={}]\r
         "│         val_loss          │    0.25     │",
         "epoch 9 train_loss 0.1 val_loss 0.25\nno better val_loss 3 epochs in a row",
         "val_loss: 0.25 ± 0.01",
+        "val_loss tensor(0.25, device='cuda:0')",
+        "Fold 3\nrank 0 seed=1 val_loss=0.3\nTraining goes on\nrank 0 seed=1 val_loss=0.25",
+        "Epoch 2/2\n9/9 ━━━━ 1s 2ms/step - loss: 0.8 - val_loss: 0.25\nEpoch 2: val_loss improved from 0.4 to 0.25",
         "val_loss: 0.25 (3.2s), val_acc: 0.9",
         "val_loss: 0.25 (best: 0.10)",
         "val_loss: 0.25 - 120 samples/s",
@@ -123,6 +126,9 @@ def test_output_that_needs_no_question(train, text):
         ("n_layer = 4\nout_dir = a/b=1\nstep 200: train loss 0.4000, val loss 0.2500", "val_loss", [0.25, 0.4]),
         ("│ eval_loss │ 0.25 │", "val/loss", [0.25]),
         ("Best val_loss: 0.10", "val_loss", [0.1]),
+        ("epoch=1 rank=0 val_loss=0.25\nepoch=1 rank=1 val_loss=0.3", "val_loss", [0.3]),
+        ("Fold 1/2\nval_loss=0.25\nFold 2/2\nval_loss=0.3", "val_loss", [0.3]),
+        ("--- val ---\nloss=0.25\n--- test ---\nloss=0.7", "loss", [0.7]),
         ("lr=0.1 val_acc=0.9", "val_loss", [0.9]),
         ("coût d'essai: 0.25 ${x}", "val_loss", [0.25]),
         ("nothing", "val_loss", []),
@@ -296,6 +302,35 @@ def test_trials_at_once_may_not_share_their_logs(project):
 def test_lightning_is_told_to_start_its_own_ranks_in_a_slurm_task(project):
     project.environment |= {"SLURM_NTASKS": "1", "SLURM_JOB_NAME": "runner-1"}
     project.run(*QUICK, "--", "sh", "-c", 'test "$SLURM_JOB_NAME" = bash && echo val/loss=1')
+
+
+def test_a_script_finds_the_models_in_its_users_registry(train, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///theirs.db")
+    code = 'test "$MLFLOW_REGISTRY_URI" = sqlite:///theirs.db -a "$MLFLOW_TRACKING_URI" != sqlite:///theirs.db'
+    run = Run(
+        check(make_trial(runner.Command(["sh", "-c", f"{code} && echo val/loss=1"]), data=NoData())), Folder(Path())
+    )
+    FolderJob([run]).train(Stop())
+    assert run.completed
+
+
+def test_cards_are_given_by_their_indices_in_pci_order(project):
+    project.write("nvidia-smi", "#!/bin/sh\ncase $1 in *=index) seq 0 3;; *) echo GPU-5f3c;; esac")
+    (project.path / "nvidia-smi").chmod(0o755)
+    project.environment["PATH"] = f"{project.path}:{project.environment['PATH']}"
+    project.environment.pop("CUDA_VISIBLE_DEVICES", None)
+    code = 'test "$CUDA_DEVICE_ORDER $CUDA_VISIBLE_DEVICES" = "PCI_BUS_ID 0,1" && echo val/loss=1'
+    project.run("tracking=none", "executor.gpus=2", "--", "sh", "-c", code)
+
+
+def test_the_first_score_is_shown_with_its_line_and_a_rate_that_is_printed_is_no_schedule(project):
+    code = "for n in 0 30 60 90; do echo step=$n learning_rate=0.$n val/loss=0.$0; done"
+    output = project.run("-m", "seed=25,50", *QUICK, "--", "sh", "-c", code, "{seed}")
+    assert [line for line in output.splitlines() if "learning_rate=0.90" in line and "$" not in line] == [
+        "val/loss is 0.25, from the line: step=90 learning_rate=0.90 val/loss=0.25"
+    ]
+    assert runner.results(project.latest).curves("lr")["value"].tolist() == [0, 0.3, 0.6, 0.9] * 2
+    assert not (project.latest / "schedule.csv").exists()
 
 
 @pytest.mark.slow
