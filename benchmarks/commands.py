@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -113,7 +114,7 @@ def comparison() -> Iterator[bool]:
         size = sum(path.stat().st_size for path in (bench.folder / "outputs").rglob("*")) / 1e6
         (root,) = bench.folder.glob("outputs/*/*/plan.json")
         candidates = runner.results(root.parent).comparison.candidates
-    tried = [t.trial.but(trusted=True) for candidate in candidates for t in candidate.tried]
+    tried = [replace(t.trial, trusted=True) for candidate in candidates for t in candidate.tried]
     trials = [trial.replicated(number) for number in range(40) for trial in tried]
     cohorts = [[run.trial for run in runs] for runs in Local().cohorts([Run(trial, None) for trial in trials])]
     with ProcessPoolExecutor(usable_cores()) as pool:

@@ -1,6 +1,8 @@
 """Names for classes and functions, also for those of a notebook, a script or a function, which no worker can import."""
 
 import contextlib
+import copy
+import dataclasses
 import functools
 import importlib
 import io
@@ -78,6 +80,9 @@ def dumps(content: object) -> bytes:
             """cloudpickle sends a function under `functools.cache` by its name alone, even a script's."""
             if isinstance(item, functools._lru_cache_wrapper) and _is_unimportable(item):
                 return _cached, (item.__wrapped__, item.cache_parameters())
+            if type(item).__module__.startswith("runner.") and dataclasses.is_dataclass(item):
+                make, arguments, state, *rest = item.__reduce_ex__(self.proto)
+                return make, arguments, copy.copy(state), *rest  # another thread may fill a cached property meanwhile
             return super().reducer_override(item)
 
     file = io.BytesIO()

@@ -11,7 +11,6 @@ from runner.analysis.result import Result
 from runner.analysis.tables import DataFrame, Table
 from runner.machine import usable_cores
 from runner.training.run import Run
-from runner.training.trainers import trainer_of
 
 LONG_SECONDS = 10
 _ONE_SEED = "This is one seed on one split of the data, so it cannot say whether another schedule or rate is better."
@@ -36,7 +35,7 @@ class RunResult(Result):
 
     def text(self) -> str:
         (run,), answer = self.runs, self._answer()
-        has_one_thread = trainer_of(run.trial).stacks and run.trial.config["backend"].get("threads") == 1
+        has_one_thread = run.trial.stacks and run.trial.config["backend"].get("threads") == 1
         is_long = run.outcome.seconds > LONG_SECONDS and has_one_thread and usable_cores() > 1
         sentences = ["A long run may be faster with more backend.threads, which change its last bits."] * is_long
         return run.outcome.error + terminal_text([replace(answer, sentences=sentences, code=self._next_step())])

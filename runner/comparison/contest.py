@@ -20,7 +20,7 @@ from runner.records.folder import Folder
 from runner.statistics.samples import Sample
 from runner.study.study import Study
 from runner.training.run import Run
-from runner.training.trainers import trainer_of
+from runner.training.trainers import check
 from runner.training.trial import Trial
 
 ATTEMPTS = 2
@@ -36,13 +36,14 @@ class Contest:
     ) -> None:
         self.study, self.stored, self.number, self.planned, self.share = study, stored, number, planned, share
         self.spaces = list(map(Space.of, planned))
-        self.trainer = trainer_of(planned[0])
+        self.stacks = planned[0].stacks
         task = study.plan.shared["task"]
         self.margin: float | None = task.get("margin")
         self.has_budget = task.get("budget") is not None
         self.baseline = baseline_among(planned)
         self._metric = shared_metric(planned)
         self._trials: dict[Hashable, Trial] = {}
+        self._checked: set[tuple[object, ...]] = set()
         self._runs: dict[int, Run] = {}
 
     @property
@@ -107,11 +108,11 @@ class Contest:
 
     def is_timed(self, *, short: bool) -> bool:
         """The user's code trains in full first, to show whether short runs would be cheap. Ours always are."""
-        return self.trainer.stacks or self._first_completed(short=short) is not None
+        return self.stacks or self._first_completed(short=short) is not None
 
     def why_no_short_runs(self) -> str:
         """Empty, while they help."""
-        if self.trainer.stacks:
+        if self.stacks:
             return ""
         if any(record.is_unscored and record.order.share < 1 for record in self.records):
             return "they end before your script gives a score"
@@ -132,6 +133,12 @@ class Contest:
             self._trials[key] = self.spaces[order.setting].trial(self.planned[order.setting], order.numbers)
         return self._trials[key]
 
+    def check(self, order: Order) -> None:
+        """Raises `InputError` if its numbers do not go together, though each is in its range."""
+        if (key := (order.setting, *order.numbers.items())) not in self._checked:
+            check(self.at(order))
+            self._checked.add(key)
+
     def keeps_folder(self, order: Order) -> bool:
         """Within a budget every full training is worth a look. Without one, six of seven leave only their scores."""
         return order.purpose == "testing" or (self.has_budget and order.share == 1)
@@ -143,8 +150,8 @@ class Contest:
             trial, tags = shortened(trial, order.share), {"phase": "short"}
         if request.retry:  # which gives it a folder of its own, so the failure's output stays
             tags["retry"] = str(request.retry)
-        if self.trainer.stacks and not self.keeps_folder(order):
-            trial = trial.but(tuning=True)
+        if self.stacks and not self.keeps_folder(order):
+            trial = replace(trial, tuning=True)
         return trial.replicated(order.replicate, **tags)
 
     def run(self, record: Record) -> Run:

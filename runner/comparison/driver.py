@@ -27,7 +27,6 @@ from runner.records.folder import Outcome
 from runner.settings import InputError, TrialFailed
 from runner.study.active import ActiveStudy
 from runner.study.progress import Ended, duration
-from runner.training.checks import check
 from runner.training.trial import Trial
 
 STANDINGS_PAUSE, STANDINGS_SHARE = 5.0, 0.02  # the least seconds between two, and the most of the time that they take
@@ -40,7 +39,7 @@ class Driver:
         self.study, self.method, self.budget, self.outlook = study, method, budget, outlook
         self.stored = StoredHistory(study.made, study.began)
         self.contests = contests_of(study, self.stored)
-        self.trainer = self.contests[0].trainer
+        self.stacks = self.contests[0].stacks
         self.slots = study.executor.slots(study.plan.trials[0])
         self.overhead = 0.0  # the seconds that the latest batch took beyond its trainings
         self._standings_due = time.monotonic() + STANDINGS_PAUSE
@@ -60,7 +59,7 @@ class Driver:
             self._train(requests)
             busy = sum(self.stored.records[each.number].seconds for each in requests) / min(self.slots, len(requests))
             self.overhead = max(time.monotonic() - began - busy, 0)
-            if batch == (1 if self.trainer.stacks else 0):  # our kernels may have compiled in the first
+            if batch == (1 if self.stacks else 0):  # our kernels may have compiled in the first
                 self._say_time_left()
         comparisons = list(map(self._conclude, self.contests))
         if not self.budget.is_limited:
@@ -72,7 +71,7 @@ class Driver:
         """Go on from what earlier commands left: train what is damaged again, and forgive what was set aside."""
         records = [(contest, record) for contest in self.contests for record in contest.records]
         scored = [(contest, record) for contest, record in records if record.state != "failed"]
-        for contest, record in scored if not self.trainer.stacks else ():
+        for contest, record in scored if not self.stacks else ():
             self.study.probes.note(contest.trial(record), record.scores)
         self.study.start(spared={record.folder for _, record in records if record.state == "failed" and record.folder})
         self.study.train([contest.run(record) for contest, record in scored if record.folder])
@@ -106,7 +105,7 @@ class Driver:
         left = self._left(contest)
         if retries := _within(left, [record.order for record in contest.retries()]):
             return retries
-        workers = 1 if self.trainer.stacks else math.ceil(self.slots * contest.share)
+        workers = 1 if self.stacks else math.ceil(self.slots * contest.share)
         while isinstance(asked := self.method.next(history := contest.history(), left, workers), Judge):
             look = take_look(history, asked, contest.samples(history), contest.margin, contest.share)
             self.study.reopen()
@@ -140,8 +139,8 @@ class Driver:
         for request in requests:
             contest = self.contests[request.condition]
             try:
-                check(contest.at(request.order))
-            except InputError as error:  # each range is valid, but these numbers do not go together
+                contest.check(request.order)
+            except InputError as error:
                 self.stored.add_records([Record(**vars(request), key="", state="failed", error=f"{error}\n")])
                 continue
             trial = contest.trial(request)
@@ -178,13 +177,13 @@ class Driver:
             error=masking.mask(outcome.error) if outcome.error else "",
             is_unscored=outcome.cause == "unscored",
             folder=str(folder.path.relative_to(self.study.root)) if folder and is_kept else None,
-            is_reused=not self.trainer.stacks and any(each.key == trial.key for each in self.stored.records.values()),
+            is_reused=not self.stacks and any(each.key == trial.key for each in self.stored.records.values()),
         )
 
     def _still_wanted(self) -> set[str]:
         """The keys of tuning runs that keep their scratch folder: failures, and those that may yet be chosen."""
         keys = set()
-        for contest in self.contests if not self.trainer.stacks else ():
+        for contest in self.contests if not self.stacks else ():
             orders = [record.order for record in contest.records]
             tested = {contest.candidate(order): order.replicate for order in orders if order.purpose == "testing"}
             for record in contest.records:

@@ -12,7 +12,6 @@ from runner.methods.budget import Budgeted
 from runner.methods.grid import Grid
 from runner.methods.history import RATE, History
 from runner.statistics.looks import PLANNED
-from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
 
 
@@ -35,7 +34,7 @@ def of_grid(grid: Grid, planned: Sequence[Trial]) -> Outlook:
 
 def of_budget(method: Budgeted, planned: Sequence[Trial], given: float | str) -> Outlook:
     conditions, budget = by_condition(planned), Budget.of(given)
-    count, checks = len(conditions), 0 if trainer_of(planned[0]).stacks else 1
+    count, checks = len(conditions), 0 if planned[0].stacks else 1
     history = History([Space.of(trial).setting for trial in conditions[0]], baseline_among(conditions[0]))
     plan = method.outlook(history, 0 if budget.is_in_time else max(budget.trainings - checks, 0) / count)
     least, least_to_test = (count * each + checks for each in (plan.least, plan.least_to_test or plan.least))

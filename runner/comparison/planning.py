@@ -14,8 +14,8 @@ from runner.comparison.space import Space, Span
 from runner.methods.history import RATE, Range, Setting
 from runner.overrides import PEAK_KEYS, as_text, describe, flatten
 from runner.settings import InputError, SettingError, suggest
-from runner.training.checks import check
-from runner.training.trainers import trainer_of
+from runner.training.placeholders import require_carried
+from runner.training.trainers import check
 from runner.training.trial import PARTS, Trial
 
 Compose: TypeAlias = Callable[[Mapping[str, Any]], Trial]  # the command's own config, with other values and choices
@@ -126,7 +126,8 @@ class Planner:
         tags = {"candidate": name, "condition": name_of(self.condition.labels)}
         tags["tuned"] = " ".join(key for key in [*chosen, *setting.ranges] if key != RATE or key in chosen)
         sample = check(Trial(own.replicated(0).config))  # its notes and warnings are those of a replicate's split
-        return own.knowing(notes=sample.notes, warnings=sample.warnings).but(
+        return replace(
+            own.knowing(notes=sample.notes, warnings=sample.warnings),
             settings={"candidate": name, **self.condition.labels, **_texts(chosen)},
             tags={tag: text for tag, text in tags.items() if text},
             space=space.as_data(),
@@ -197,7 +198,7 @@ def _require_tunable(space: Space, own: Trial, key: str) -> None:
         raise InputError(f"{key} cannot take a range: all candidates are tested on the same data")
     numbers = space.setting.ranges[key]
     low, high = (check(_at(space, own, key, end)) for end in (numbers.low, numbers.high))
-    trainer_of(own).check_together([low, high])
+    require_carried([low, high])
     if key == RATE and numbers.low < numbers.high and _has_same_rates(low, high):
         raise InputError(
             "its rates do not follow optimizer.lr, so it cannot be tuned. "

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from runner import definitions
 from runner.schedules.shortened import Shortened
-from runner.training.trainers import trainer_of
 from runner.training.trial import SHORTENED, Trial
 
 FEWEST_STEPS = 10  # in a short run
@@ -18,7 +18,7 @@ def short_steps(trial: Trial, share: float) -> int:
     full, epochs = trial.horizon.total_steps, trial.train.epochs or 0
     unit = trial.horizon.steps_per_epoch if trial.train.steps is None and epochs >= FEWEST_EPOCHS else 1
     short = unit * max(round(full * share / unit), math.ceil(FEWEST_STEPS / unit))
-    return short if 2 * short <= full and trainer_of(trial).shortens(trial) else full
+    return short if 2 * short <= full and trial.shortens else full
 
 
 def shortened(trial: Trial, share: float) -> Trial:
@@ -39,7 +39,7 @@ def shortened(trial: Trial, share: float) -> Trial:
         },
     }
     settings = {f"train.{key}": str(value) for key, value in length.items()}
-    return trial.but(config=config | changes, settings=trial.settings | settings)
+    return replace(trial, config=config | changes, settings=trial.settings | settings)
 
 
 def share_of(trial: Trial) -> float:

@@ -88,7 +88,9 @@ class Space:
             text = "".join(str(values[piece]) if place % 2 else piece for place, piece in enumerate(pieces))
             config = replaced(config, path, text)
         settings = planned.settings | {key: f"{value:.12g}" for key, value in values.items()}
-        return planned.but(config=config, overrides=with_values(planned.overrides, values), settings=settings, space={})
+        return replace(
+            planned, config=config, overrides=with_values(planned.overrides, values), settings=settings, space={}
+        )
 
 
 def _marker(place: int, numbers: Range) -> float:

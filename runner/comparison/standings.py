@@ -59,7 +59,7 @@ def comparison(contest: Contest, best: Mapping[str, Order] | None = None) -> Com
         candidate = Candidate(
             name=name,
             metric=contest.metric,
-            trial=planned.but(space={}),
+            trial=replace(planned, space={}),
             runs=tests.get(name, []),
             is_tuned=any(setting.ranges for setting in history.settings if setting.candidate == name),
             failed=len(errors),

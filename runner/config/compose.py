@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
@@ -95,7 +96,7 @@ class Composer:
                 config = self.config(spelled, number)
                 trial = make_trial(config, config.hydra, spelled)
         choices = trial.choices | {group: text.partition("=")[2] for group, text in chosen.items()}
-        return trial.but(choices=choices, settings=_settings(overrides, fixed))
+        return replace(trial, choices=choices, settings=_settings(overrides, fixed))
 
     def implied(self, overrides: Sequence[str]) -> list[str]:
         """What the `{NAME=VALUE}`s in a user's command set. An override of the same key wins."""
@@ -148,7 +149,7 @@ class Composer:
         config = base.with_numbers({key_of(text): value for text, value in numbers.items()}) if base else None
         if base is None or config is None:
             return None
-        return base.trial.but(config=config, overrides=list(overrides))
+        return replace(base.trial, config=config, overrides=list(overrides))
 
     def _resolve(self, overrides: Sequence[str]) -> Resolved | None:
         try:

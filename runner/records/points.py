@@ -1,6 +1,7 @@
 """A trial's curves: an append-only file of fixed-size points, and the list of their names."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -72,3 +73,8 @@ class Points:
         """Keep the points of the first `steps` steps alone."""
         if (kept := int(np.searchsorted(self.read()["step"], steps))) < len(self):
             os.truncate(self.path, kept * POINT.itemsize)
+
+
+def is_name(name: object) -> bool:
+    """Whether MLflow takes it for a metric's."""
+    return isinstance(name, str) and len(name) <= 250 and bool(re.fullmatch(r"\w[\w\-. :]*(/\w[\w\-. :]*)*", name))

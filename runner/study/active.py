@@ -32,12 +32,12 @@ from runner.tracking.address import Tracking, settle
 from runner.tracking.directions import directions
 from runner.tracking.mirror import NOTE
 from runner.tracking.writer import Delivery, Writer
-from runner.training.checks import check
 from runner.training.executors import Executor
 from runner.training.jobs import FolderJob, Job
+from runner.training.placeholders import require_carried
 from runner.training.provenance import provenance
 from runner.training.run import Run
-from runner.training.trainers import trainer_of
+from runner.training.trainers import check, trainer_of
 from runner.training.trial import Trial
 
 # A new study cannot do without these names, and so finds out before it trains whether they are free.
@@ -103,14 +103,13 @@ class ActiveStudy(Study):
             except InputError as error:
                 raise InputError(f"{error}\nin the job {trial.name}" if len(trials) > 1 else error) from None
             self._announce([trial])
-        for trainer in {trainer_of(trial) for trial in trials}:
-            trainer.check_together([trial for trial in [*self.plan.trials, *trials] if trainer_of(trial) is trainer])
+        require_carried([*self.plan.trials, *trials])
         self.plan.trials += trials
 
     def follow_code(self, *, keep_scores: bool) -> None:
         """Take the user's code as it is now. Unless `keep_scores`, it must give the old scores before it adds any."""
         self.probes.follow_code(self.plan.trials)
-        self.probes.is_vouched_for = keep_scores
+        self.probes.accepts_scores = keep_scores
 
     def check_stored_scores(self) -> None:
         """Check scores that were only read, if they are to stand for code that may not be what gave them."""
@@ -176,10 +175,10 @@ class ActiveStudy(Study):
                 listen(ended)
 
         for run in runs:
-            if not trainer_of(run.trial).stacks and not run.folder.is_finished:
+            if not run.trial.stacks and not run.folder.is_finished:
                 self.scratch.promote(run)
-        runs = [*runs, *(self.scratch.run(trial) for trial in tuning if not trainer_of(trial).stacks)]
-        stacked, earlier = [trial for trial in tuning if trainer_of(trial).stacks], self.scratch.earlier_outcomes()
+        runs = [*runs, *(self.scratch.run(trial) for trial in tuning if not trial.stacks)]
+        stacked, earlier = [trial for trial in tuning if trial.stacks], self.scratch.earlier_outcomes()
         hear([Ended(trial, earlier[trial.key]) for trial in stacked if trial.key in earlier])
         hear([Ended(run.trial, run.folder.outcome(), run.folder) for run in runs if run.folder.is_finished])
 

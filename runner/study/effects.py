@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from runner.settings import InputError
-from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
 
 TIES = 3  # a coarse score, such as an accuracy, may tie by chance, but hardly so often
@@ -45,11 +44,10 @@ class Scored(NamedTuple):
 def require_effects(completed: Sequence[Scored], full_steps: Mapping[str, int]) -> None:
     """`full_steps` is each candidate's least length in the plan. A shorter run may end before two of them part."""
     trial = completed[0].trial
-    subject, trainer = f"your {trial.kind}'s {trial.metrics[0].val}", trainer_of(trial)
     if _never_differ(_distinct(completed), lambda each: (each.candidate, each.setting, each.trial.seed), TIES):
         raise InputError(
-            f"{subject} does not change with the rate. {trainer.remedy('rate')}. If it is so already, start the search "
-            "at an optimizer.lr at which the model learns"
+            f"your {trial.kind}'s {trial.metrics[0].val} does not change with the rate. {_remedy(trial, 'rate')}. If "
+            "it is so already, start the search at an optimizer.lr at which the model learns"
         )
     for ties in _twins(completed):
         one, other = ties[0]
@@ -82,8 +80,12 @@ def no_difference(one: Trial, other: Trial, setting: str) -> InputError:
     return InputError(
         f"the candidates {one.tags['candidate']} and {other.tags['candidate']} do not differ: at the same rate and "
         f"seed, your {one.kind} gives them the very same {one.metrics[0].val}, time after time. "
-        f"{trainer_of(one).remedy(setting)}"
+        f"{_remedy(one, setting)}"
     )
+
+
+def _remedy(trial: Trial, setting: str) -> str:
+    return trial.program.remedies[setting] if trial.program else ""
 
 
 def _distinct(scored: Sequence[Scored]) -> list[Scored]:

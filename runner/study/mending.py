@@ -8,8 +8,7 @@ from typing import NamedTuple
 from runner.records.files import Damaged, read_arrays, read_json
 from runner.records.folder import About, Folder
 from runner.records.made import Made
-from runner.training.trainer import Trainer
-from runner.training.trainers import trainer_of_kind
+from runner.training import program
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Repair:
 
 
 class _Reached(NamedTuple):
-    """How far the result, or else the checkpoint, vouches for the curves."""
+    """How far the result, or else the checkpoint, accounts for the curves."""
 
     steps: int = 0
     points: int = 0  # format 1 has no such count
@@ -48,10 +47,10 @@ def diagnose(folder: Folder) -> Repair | None:
     if about is None:
         return None
 
-    trainer = trainer_of_kind(about.trial["facts"].get("kind", ""))
+    stacks = about.trial["facts"].get("kind") not in program.KINDS  # and so has checkpoints and weights
     damage, reached = "", _Reached()
     try:
-        reached = _reached(folder, trainer)
+        reached = _reached(folder, has_weights=stacks)
     except Damaged as error:
         damage = str(error)
     try:
@@ -60,10 +59,10 @@ def diagnose(folder: Folder) -> Repair | None:
         return Repair(folder, damage or str(error), [*results, *curves], restart=about)
     if damage:
         # Our steps give the same values again, so their curves and MLflow's run stand.
-        return Repair(folder, damage, results, restart=None if trainer.checkpoints else about)
+        return Repair(folder, damage, results, restart=None if stacks else about)
 
     was_cut_off = len(folder.points) > 0 and not folder.is_finished
-    if folder.outcome().state == "failed" or (was_cut_off and not trainer.checkpoints):
+    if folder.outcome().state == "failed" or (was_cut_off and not stacks):
         # The user's code may give other values this time.
         return Repair(folder, "", [folder.result_path], restart=about, steps_kept=reached.steps)
     return None
@@ -76,10 +75,10 @@ def _about(folder: Folder) -> About | None:
     return about
 
 
-def _reached(folder: Folder, trainer: Trainer) -> _Reached:
+def _reached(folder: Folder, *, has_weights: bool) -> _Reached:
     result = read_json(folder.result_path)
     if result and result["outcome"] != "failed":
-        if result["outcome"] == "completed" and trainer.saves_weights:
+        if result["outcome"] == "completed" and has_weights:
             read_arrays(folder.weights_path)
         folder.rows()
         return _Reached(result["step"] + 1, result.get("points", 0))

@@ -128,7 +128,7 @@ class Plan:
             raise Damaged(f"{root / NAME} is damaged, or not one of runner's files ({error!r})") from None
         if trusted:
             secrets.load(root)
-        plan._saved, plan._saved_trials = plan._head(), [(trial, vars(trial).get("code", "")) for trial in trials]
+        plan._saved, plan._saved_trials = plan._head(), [(trial, trial.facts.get("code", "")) for trial in trials]
         return plan
 
     def _head(self) -> str:

@@ -6,6 +6,7 @@ Each check trains a *probe*, which is the shortest finished trial once more, as 
 import contextlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from runner.records.folder import Outcome
@@ -15,7 +16,6 @@ from runner.study.observer import Observer
 from runner.study.plan import Plan
 from runner.training import source
 from runner.training.placeholders import command_of
-from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
 
 TOLERANCE = 1e-4  # the share by which the score of one training may move, as on another CPU
@@ -39,7 +39,7 @@ class Probes:
         self.pay: Callable[[Trial], bool] = lambda trial: True  # a budget says here whether it has room for a probe
         self._remedy = f"add --keep-scores to `resume` or `extend` on {folder}"
         self.has_changed = False  # whether the text of the code has, since the stored trials were trained
-        self.is_vouched_for = False  # whether new scores may join the stored ones
+        self.accepts_scores = False  # whether new scores may join the stored ones
         self._finished: dict[str, Scored] = {}
 
     def follow_code(self, stored: Sequence[Trial]) -> None:
@@ -60,12 +60,12 @@ class Probes:
 
     def note(self, trial: Trial, scores: Mapping[str, float]) -> None:
         """A trial that has completed, or with no scores one that has diverged."""
-        if trainer_of(trial).runs_users_code and trial.tags.get("phase") != "leader":
+        if not trial.stacks and trial.tags.get("phase") != "leader":
             known = self._finished.get(trial.key, Scored(trial, {}))
             self._finished[trial.key] = Scored(trial, {**known.scores, **scores})
 
     def note_outcome(self, trial: Trial, outcome: Outcome) -> None:
-        if trainer_of(trial).stacks:
+        if trial.stacks:
             return
         if outcome.state in ("completed", "diverged"):
             self.note(trial, outcome.scores)
@@ -74,7 +74,7 @@ class Probes:
 
     def require_same_scores(self) -> None:
         """Refuse code that no longer gives the scores noted so far. Only the first call of a command looks."""
-        if self.is_vouched_for:
+        if self.accepts_scores:
             return
         try:
             self._repeat_stored()
@@ -83,7 +83,7 @@ class Probes:
             if self.has_changed:
                 raise InputError(f"{problem}, and it has been edited. Raise task.budget, or {self._remedy}") from None
             self.observer.warn(problem)
-        self.is_vouched_for = True
+        self.accepts_scores = True
 
     def check_comparison(self, *, reuses_processes: bool) -> bool:
         """Refuse code on which a verdict would be false. Returns whether there was any to check."""
@@ -91,7 +91,7 @@ class Probes:
             return False
         if _STATE not in self.plan.passed:
             with contextlib.suppress(_Unaffordable):
-                if not trainer_of(completed[0].trial).keeps_state:
+                if not _is_imported(completed[0].trial):
                     self._require_no_state_in_files(_shortest(completed[::-1]))
                 elif reuses_processes:
                     self._require_no_state(_shortest(completed))
@@ -116,8 +116,7 @@ class Probes:
         for each in self._finished.values():  # an edit may touch one candidate alone
             groups.setdefault(each.candidate if self.has_changed else "", []).append(each)
         for stored in map(_shortest, groups.values()):
-            trainer = trainer_of(stored.trial)
-            if not (self.has_changed or trainer.keeps_state or trainer.shortens(stored.trial)):
+            if not (self.has_changed or _is_imported(stored.trial) or stored.trial.shortens):
                 continue  # its files are all that it has, and it would cost a full training
             self.observer.say(f"Training {stored.trial.name} again, to see that your code still gives its score")
             if again := self._contradiction(stored, 1 if self.has_changed else REPEATS):
@@ -213,6 +212,10 @@ class Probes:
         return self.train(trial, is_new)
 
 
+def _is_imported(trial: Trial) -> bool:
+    return bool(trial.program and trial.program.is_imported)
+
+
 def _shortest(scored: Sequence[Scored]) -> Scored:
     """Best, one that completed and has a test score too. Of equals the latest, which had the most trials before it."""
     return min(reversed(scored), key=lambda each: (not each.scores, each.steps, -len(each.scores)))
@@ -272,4 +275,4 @@ def _with_optimizer(trial: Trial, rival: Trial) -> Trial:
     optimizer = rival.config["optimizer"] | {"lr": trial.optimizer.lr}
     config = trial.config | {"optimizer": optimizer, "model": rival.config["model"]}
     choices = trial.choices | {"optimizer": rival.choices.get("optimizer", "")}
-    return trial.but(config=config, choices=choices).knowing(code=rival.code)
+    return replace(trial, config=config, choices=choices).knowing(code=rival.code)

@@ -14,7 +14,6 @@ from runner.overrides import PEAK_KEYS, as_text, flatten
 from runner.settings import Count, InputError, Positive, SettingError, imported, suggest
 from runner.statistics.looks import PLANNED
 from runner.tasks.comparing import MOST_SETTINGS, Comparing
-from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
 
 DEFAULT_SCHEDULES = ("constant", "linear", "cosine")
@@ -120,7 +119,7 @@ class Compare(Comparing):
         return "." in (self.search or "")
 
     def _grid(self, planned: Sequence[Trial]) -> Grid:
-        stacks = trainer_of(planned[0]).stacks
+        stacks = planned[0].stacks
         most = (MOST_STACKED if stacks else MOST_IN_FOLDERS) // len(planning.by_condition(planned))
         climbs = self.search == "climb" if self.search else not stacks
         return Grid(

@@ -7,7 +7,7 @@ from runner.comparison.planning import Compose
 from runner.settings import Count, InputError, Positive, SettingError
 from runner.study.active import ActiveStudy
 from runner.tasks.base import Task
-from runner.training.checks import check
+from runner.training.trainers import check
 from runner.training.trial import Trial
 
 EVALUATIONS = 60

@@ -12,8 +12,8 @@ from runner.methods.history import RATE
 from runner.overrides import PEAK_KEYS, USERS_KEYS, flatten
 from runner.settings import InputError, SettingError, suggest
 from runner.tasks.comparing import MOST_KEYS, MOST_SETTINGS, Comparing
-from runner.training.checks import check
 from runner.training.command import KEYS, Command
+from runner.training.trainers import check
 from runner.training.trial import PARTS, Trial
 
 

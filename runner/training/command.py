@@ -11,13 +11,14 @@ from typing import Any, ClassVar
 from runner.logs.patterns import has_one_slot, is_pattern
 from runner.logs.places import KEPT_VALUES
 from runner.overrides import PEAK_KEYS, USERS_KEYS, key_of
+from runner.records.points import is_name
 from runner.settings import InputError, SettingError
 from runner.training import source
-from runner.training.curves import is_name
 from runner.training.program import Program
 
 # Of a schedule that is only named, and so never worked out for the script.
 NOMINAL_STEPS, NOMINAL_EPOCH = 1000, 1000
+FEWEST_EPOCHS = 5  # of a script that is to be shortened
 GROUPS = ("optimizer", "schedule", "momentum", "train")  # whose settings a placeholder may name, as {train.batch_size}
 PATHS = ("rates", "out")
 KEYS = {  # that the built-in placeholders stand for
@@ -48,6 +49,13 @@ class Command(Program):
     logs: str | None = field(default=None, kw_only=True)
 
     kind: ClassVar[str] = "command"
+    is_imported: ClassVar[bool] = False
+    remedies: ClassVar[Mapping[str, str]] = {
+        "rate": "Check that the script uses what it gets for {lr} or {rates}, and starts from no earlier checkpoint",
+        "schedule": "Check that the script uses what it gets for {schedule} or {rates}, and knows both names",
+        "optimizer": "Check that the script uses what it gets for {optimizer}, and knows both names",
+        "other": "Check that the script uses the arguments that set them apart",
+    }
 
     def __post_init__(self) -> None:
         if isinstance(self.command, list | tuple):
@@ -120,6 +128,10 @@ class Command(Program):
     def default_metric(self) -> str:
         named = [name for name in self.scores or {} if name.startswith("val/")]
         return named[0] if named and "val/loss" not in named else "val/loss"
+
+    def shortens(self, epochs: int | None) -> bool:
+        """With {rates} alone, a script may well have a length of its own."""
+        return "steps" in self.placeholders or (self.takes_epochs and (epochs or 0) >= FEWEST_EPOCHS)
 
     def fill(self, values: Mapping[str, Any]) -> list[str | None]:
         """Each argument. None for one that is left out, since a placeholder in it is empty or null."""

@@ -1,11 +1,10 @@
 """Writes the points that a user's code logs, one at a time and in any order."""
 
-import re
 import time
 
 import numpy as np
 
-from runner.records.points import POINT, Points
+from runner.records.points import POINT, Points, is_name
 
 FLUSH_SECONDS = 0.5
 MOST_NAMES = 1000
@@ -38,8 +37,3 @@ class CurveWriter:
             self.points.append(np.array(self._pending, POINT), list(self._codes), replays=False)
         self._pending = []
         self._flushed = time.time()
-
-
-def is_name(name: object) -> bool:
-    """Whether MLflow takes it for a metric's."""
-    return isinstance(name, str) and len(name) <= 250 and bool(re.fullmatch(r"\w[\w\-. :]*(/\w[\w\-. :]*)*", name))

@@ -15,8 +15,8 @@ from typing import Annotated, ClassVar, Protocol, TypeAlias
 
 from runner.machine import cards, share, usable_cores
 from runner.settings import InputError, Limit, SettingError, Settings, Whole, seconds_of, up_to
-from runner.training.command import Command
 from runner.training.jobs import Job
+from runner.training.memory import total_bytes
 from runner.training.stop import Stop
 from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
@@ -111,9 +111,9 @@ class Local(Executor):
         if self.workers == 0:
             return 1
         most = max(usable_cores() // trial.backend.threads, 1)
-        if not trainer_of(trial).runs_users_code:
+        if not trial.program:
             return 1 if trial.backend.exclusive else self.workers or most
-        if trial.kind == Command.kind:  # two may write to one file, and nothing would show that
+        if not trial.program.is_imported:  # two scripts may write to one file, and nothing would show that
             most = 1
         elif cards() and self.gpus != 0:
             most = min(most, len(cards()) // (self.gpus or 1))
@@ -123,7 +123,7 @@ class Local(Executor):
         if self.gpus and self.gpus * (self.workers or 1) > len(cards()):
             each = f" for each of {self.workers} workers" if self.workers else ""
             raise InputError(f"executor.gpus asks for {self.gpus}{each}, and this machine shows {len(cards())} in all")
-        return trainer_of(trial).capacity(trial, trial.backend.memory(), self.slots(trial))
+        return trainer_of(trial).capacity(trial.backend.memory(), trial, self.slots(trial))
 
     def start_worker(self) -> Worker | None:
         count = usable_cores() if self.workers is None else self.workers
@@ -153,7 +153,7 @@ class Local(Executor):
             workers.close()
 
     def _train(self, job: Job, workers: Workers, is_alone: bool) -> None:
-        if job.trainer.runs_users_code:
+        if not job.trial.stacks:
             try:
                 self._train_users_code(job, workers)
             except InputError:
@@ -176,8 +176,8 @@ class Local(Executor):
         return job.train(workers.stop)
 
     def _at_once(self, job: Job) -> int:
-        slots = self.slots(job.trial)
-        return min(slots, job.trainer.most_at_once(job.trial, job.trial.backend.memory()) or slots)
+        trial, slots = job.trial, self.slots(job.trial)
+        return min(slots, max(trial.backend.memory() // total_bytes(trial), 1)) if trial.stacks else slots
 
 
 class _Call:

@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -14,50 +14,37 @@ from runner import definitions
 from runner.models import MLP
 from runner.records.files import StorageError
 from runner.records.folder import Outcome
+from runner.records.points import is_name
 from runner.schedules.rates import Rates
 from runner.settings import Array, InputError
 from runner.training import outcomes, source
-from runner.training.curves import CurveWriter, is_name
+from runner.training.curves import CurveWriter
 from runner.training.function import Function
 from runner.training.function_trial import FunctionTrial
 from runner.training.run import Run
 from runner.training.stop import Interrupted, Stop
-from runner.training.trainer import Trainer
 from runner.training.trial import Trial
 
 LENGTH_TOLERANCE = 0.1  # the share of its schedule by which a loop may be off, as by dropping each epoch's last batch
 
 
-class FunctionTrainer(Trainer):
-    keeps_state: ClassVar[bool] = True
-
-    def check(self, trial: Trial) -> None:
-        if trial.schedule.reads_scores:
-            raise InputError(
-                "this schedule, like plateau, follows validation scores, but a function gets all its rates before it "
-                "starts: choose another, or use your framework's own scheduler within the function"
-            )
-        if trial.train.keep != "last":
-            raise InputError("train.keep cannot reach a function's weights: keep the best ones within the function")
-
-    def train(self, runs: Sequence[Run], stop: Stop) -> None:
-        """A function has no checkpoint, so a signal ends it at once, and it starts anew."""
-        with contextlib.suppress(Interrupted):
-            for run in runs:
-                if not run.folder.is_finished:
-                    with outcomes.failing_on_mistakes(run):
-                        run.folder.finish(_fit(run, stop))
-
-    def remedy(self, setting: str) -> str:
-        return _REMEDIES[setting]
+def check(trial: Trial) -> None:
+    if trial.schedule.reads_scores:
+        raise InputError(
+            "this schedule, like plateau, follows validation scores, but a function gets all its rates before it "
+            "starts: choose another, or use your framework's own scheduler within the function"
+        )
+    if trial.train.keep != "last":
+        raise InputError("train.keep cannot reach a function's weights: keep the best ones within the function")
 
 
-_REMEDIES = {
-    "rate": "Give your optimizer the rates of trial.schedule",
-    "schedule": "Step trial.schedule.torch(optimizer) after each update, or give optax trial.schedule.optax()",
-    "optimizer": "Build it with trial.optimizer.torch(parameters) or trial.optimizer.optax()",
-    "other": "Read what sets them apart from trial.config",
-}
+def train(runs: Sequence[Run], stop: Stop) -> None:
+    """A function has no checkpoint, so a signal ends it at once, and it starts anew."""
+    with contextlib.suppress(Interrupted):
+        for run in runs:
+            if not run.folder.is_finished:
+                with outcomes.failing_on_mistakes(run):
+                    run.folder.finish(_fit(run, stop))
 
 
 def _fit(run: Run, stop: Stop) -> Outcome:

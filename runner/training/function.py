@@ -1,7 +1,7 @@
 """The settings of a model that is a user's function."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,6 +18,13 @@ class Function(Program):
     fn: str | None = None
 
     kind: ClassVar[str] = "function"
+    is_imported: ClassVar[bool] = True
+    remedies: ClassVar[Mapping[str, str]] = {
+        "rate": "Give your optimizer the rates of trial.schedule",
+        "schedule": "Step trial.schedule.torch(optimizer) after each update, or give optax trial.schedule.optax()",
+        "optimizer": "Build it with trial.optimizer.torch(parameters) or trial.optimizer.optax()",
+        "other": "Read what sets them apart from trial.config",
+    }
 
     def check(self) -> None:
         if self.fn is None:

@@ -20,7 +20,6 @@ from runner.training.keepers import RecordKeeper
 from runner.training.outcomes import last_words
 from runner.training.run import Run
 from runner.training.stop import Stop
-from runner.training.trainer import Trainer
 from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
 
@@ -45,10 +44,6 @@ class Job(ABC):
     def trial(self) -> Trial:
         """Speaks for all in what they share."""
         return self.trials[0]
-
-    @property
-    def trainer(self) -> Trainer:
-        return trainer_of(self.trial)
 
     def train(self, stop: Stop, most: int | None = None) -> None:
         """Train until each trial has ended or `stop` is set, `most` at a time."""
@@ -102,14 +97,14 @@ class FolderJob(Job):
             run.begin()
         with self.runs[0].folder.lock():
             for run in self.runs:
-                if self.trainer.runs_users_code and not run.folder.is_finished:
+                if not (self.trial.stacks or run.folder.is_finished):
                     run.folder.empty_out()
             for places in cohorts:
-                self.trainer.train([self.runs[place] for place in places], stop)
+                trainer_of(self.trial).train([self.runs[place] for place in places], stop)
 
     def names(self) -> Names:
         folders = [run.folder for run in self.runs]
-        return Names(trials=folders, trees=[folder.out for folder in folders if self.trainer.runs_users_code])
+        return Names(trials=folders, trees=[] if self.trial.stacks else [folder.out for folder in folders])
 
     @property
     def has_begun(self) -> bool:
@@ -130,7 +125,7 @@ class FolderJob(Job):
 
     def take_blame(self, error: ChildProcessError) -> bool:
         unfinished = [run.folder for run in self.runs if not run.folder.is_finished]
-        if not (self.trainer.runs_users_code and self.has_begun and unfinished):
+        if self.trial.stacks or not (self.has_begun and unfinished):
             return False
         folder = unfinished[0]
         folder.finish(Outcome("failed", folder.outcome().step, error=f"{last_words(folder)}{error}\n"))

@@ -64,7 +64,8 @@ def require_carried(trials: Sequence[Trial]) -> None:
     """Refuse trials that differ in something which their script would never learn of."""
     by_command = collections.defaultdict[tuple[str, ...], list[Trial]](list)
     for trial in trials:
-        by_command[command_of(trial).command].append(trial)
+        if trial.kind == Command.kind:
+            by_command[command_of(trial).command].append(trial)
     for own in by_command.values():
         command = command_of(own[0])
         for key in _varied(own):

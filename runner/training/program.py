@@ -11,6 +11,8 @@ from runner.metrics import Metric
 from runner.overrides import as_text
 from runner.settings import InputError, SettingError, Settings
 
+KINDS = ("command", "function")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Program(Settings, ABC):
@@ -21,6 +23,8 @@ class Program(Settings, ABC):
     stops_early: bool = False
 
     kind: ClassVar[str]  # names its trainer, in `runner.training.trainers`
+    is_imported: ClassVar[bool]  # into a worker, where one trial may meet what another left in memory
+    remedies: ClassVar[Mapping[str, str]]  # for code that ignores the rate, schedule, optimizer or some other setting
 
     @abstractmethod
     def digest(self) -> str:
@@ -39,6 +43,10 @@ class Program(Settings, ABC):
     def default_epoch(self) -> int:
         """The steps in an epoch, where those play no part in a run."""
         return 0
+
+    def shortens(self, epochs: int | None) -> bool:
+        """Whether it can be given a shorter run that finishes its own schedule."""
+        return True
 
     def metrics(self, wanted: object) -> tuple[Metric, ...]:
         """The one that ranks, given the config's `metric`, and then those whose direction is known."""

@@ -30,65 +30,42 @@ from runner.training.questions import Question, origin
 from runner.training.run import Run
 from runner.training.script_curves import ScriptCurves
 from runner.training.stop import Stop
-from runner.training.trainer import Trainer
 from runner.training.trial import SHORTENED, Trial
 
 POLL_SECONDS = 0.02
 GRACE_SECONDS = 2.0  # between SIGTERM and SIGKILL
-FEWEST_EPOCHS = 5  # of a script that is to be shortened
 _SCORED = ("val/", "test/", "train/")  # other names, such as epoch, have only their curves
 
 
-class CommandTrainer(Trainer):
-    def check(self, trial: Trial) -> None:
-        command = command_of(trial)
-        if not isinstance(trial.data, NoData):
-            raise InputError("a command loads its own data: set data=none, and pass any path in its arguments")
-        if trial.schedule.reads_scores and "rates" in command.placeholders:
-            raise InputError("this schedule, like plateau, follows validation scores, so it has no {rates} beforehand")
-        if trial.tuning and "rates" not in command.placeholders:
-            raise InputError("a range test raises the rate as it goes, so the command must follow {rates}")
-        if command.takes_epochs and trial.train.steps:
-            raise InputError("the command counts {epochs}, so set train.epochs and not train.steps, or add {steps}")
-        if command.logs and _may_share_logs(trial):
-            raise InputError(
-                "trials that run at once would read each other's model.logs. Have the script log under {out}, or run "
-                "one at a time, with executor.workers=1"
-            )
-        program = next(iter(placeholders.arguments(trial, Path())), "")
-        if shutil.which(program) is None:
-            raise InputError(
-                f"the command starts with {program!r}, and there is no such program, or it may not be run. No shell "
-                "reads the command: give each argument on its own, as in python train.py, and set variables with env"
-            )
-
-    def check_together(self, trials: Sequence[Trial]) -> None:
-        placeholders.require_carried(trials)
-
-    def shortens(self, trial: Trial) -> bool:
-        """With {rates} alone, a script may well have a length of its own."""
-        command = command_of(trial)
-        return "steps" in command.placeholders or (
-            command.takes_epochs and trial.config["train"]["epochs"] >= FEWEST_EPOCHS
+def check(trial: Trial) -> None:
+    command = command_of(trial)
+    if not isinstance(trial.data, NoData):
+        raise InputError("a command loads its own data: set data=none, and pass any path in its arguments")
+    if trial.schedule.reads_scores and "rates" in command.placeholders:
+        raise InputError("this schedule, like plateau, follows validation scores, so it has no {rates} beforehand")
+    if trial.tuning and "rates" not in command.placeholders:
+        raise InputError("a range test raises the rate as it goes, so the command must follow {rates}")
+    if command.takes_epochs and trial.train.steps:
+        raise InputError("the command counts {epochs}, so set train.epochs and not train.steps, or add {steps}")
+    if command.logs and _may_share_logs(trial):
+        raise InputError(
+            "trials that run at once would read each other's model.logs. Have the script log under {out}, or run "
+            "one at a time, with executor.workers=1"
+        )
+    program = next(iter(placeholders.arguments(trial, Path())), "")
+    if shutil.which(program) is None:
+        raise InputError(
+            f"the command starts with {program!r}, and there is no such program, or it may not be run. No shell "
+            "reads the command: give each argument on its own, as in python train.py, and set variables with env"
         )
 
-    def train(self, runs: Sequence[Run], stop: Stop) -> None:
-        """A script's checkpoints are its own affair, so after a signal it starts anew."""
-        for run in runs:
-            with outcomes.failing_on_mistakes(run):
-                if not run.folder.is_finished and (outcome := _Attempt(run).train(stop)):
-                    run.folder.finish(outcome)
 
-    def remedy(self, setting: str) -> str:
-        return _REMEDIES[setting]
-
-
-_REMEDIES = {
-    "rate": "Check that the script uses what it gets for {lr} or {rates}, and starts from no earlier checkpoint",
-    "schedule": "Check that the script uses what it gets for {schedule} or {rates}, and knows both names",
-    "optimizer": "Check that the script uses what it gets for {optimizer}, and knows both names",
-    "other": "Check that the script uses the arguments that set them apart",
-}
+def train(runs: Sequence[Run], stop: Stop) -> None:
+    """A script's checkpoints are its own affair, so after a signal it starts anew."""
+    for run in runs:
+        with outcomes.failing_on_mistakes(run):
+            if not run.folder.is_finished and (outcome := _Attempt(run).train(stop)):
+                run.folder.finish(outcome)
 
 
 class _Attempt:

@@ -5,7 +5,8 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from runner.training.curves import LAST_STEP, MOST_NAMES, CurveWriter, is_name
+from runner.records.points import is_name
+from runner.training.curves import LAST_STEP, MOST_NAMES, CurveWriter
 
 DENSE_POINTS = 10_000  # a curve keeps this many, then as many of every second one, then of every fourth, and so on
 

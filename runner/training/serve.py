@@ -36,10 +36,11 @@ def serve(descriptor: int) -> None:
             try:
                 job = _unpack(message)
                 del message  # which may hold a copy of the data
-                has_run_users_code |= job.trainer.keeps_state
+                is_imported = bool(job.trial.program and job.trial.program.is_imported)
+                has_run_users_code |= is_imported
                 connection.send(Reply(has_begun=True))
                 job.train(stop)
-                reply = Reply(is_spent=job.trainer.keeps_state and (_has_failed(job) or memory.has_grown()))
+                reply = Reply(is_spent=is_imported and (_has_failed(job) or memory.has_grown()))
             except Exception as error:
                 reply = Reply(error=error, is_spent=True)
             sys.stdout.flush()

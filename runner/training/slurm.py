@@ -22,6 +22,7 @@ from runner.machine import threads
 from runner.settings import Count, InputError, Limit, SettingError, Whole
 from runner.training.executors import Executor, Say, Submit
 from runner.training.jobs import Job
+from runner.training.memory import most_in
 from runner.training.stop import Stop
 from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
@@ -168,7 +169,7 @@ class Slurm(Executor):
             raise SettingError("executor.cpus", self.cpus, f"at least backend.threads, {trial.backend.threads}")
         self._check_installed()
         try:
-            return trainer_of(trial).capacity(trial, int((self.memory_gb - PYTHON_GB) * 2**30))
+            return trainer_of(trial).capacity(int((self.memory_gb - PYTHON_GB) * 2**30), trial, 1)
         except InputError as error:
             raise InputError(f"{error}, or raise executor.memory_gb") from None
 
@@ -198,7 +199,7 @@ class Slurm(Executor):
             "gres": f"gpu:{gpus}" if gpus else None,
             "mem": None if has_own_memory else f"{int(self.memory_gb * 1024)}M",
             "array_parallelism": self.workers or ARRAY_TASKS,
-            "signal_delay_s": WARNING_SECONDS if cohorts[0].trainer.checkpoints else BRIEF_WARNING_SECONDS,
+            "signal_delay_s": WARNING_SECONDS if cohorts[0].trial.stacks else BRIEF_WARNING_SECONDS,
         }
         given = {"requeue": True, "ntasks": 1, **self._sbatch, "job_name": None}
         unset = {key for key, value in given.items() if value is None or value is False}
@@ -227,10 +228,10 @@ class Work:
     def __call__(self, packed: bytes) -> None:
         job: Job = pickle.loads(packed)
         with deferred_signals() as stop:
-            if job.trainer.runs_users_code or self.timeout:
+            if self.timeout or not job.trial.stacks:
                 self._train_in_worker(job, stop)
             else:
-                most = job.trainer.capacity(job.trial, job.trial.backend.memory())  # only here is the card known
+                most = most_in(job.trial.backend.memory(), job.trial)  # only here is the card known
                 job.train(stop, most)
 
     def checkpoint(self, packed: bytes) -> "submitit.helpers.DelayedSubmission":
@@ -248,7 +249,7 @@ class Work:
         except ChildProcessError as raised:
             time.sleep(1)  # Slurm signals every process of a task, and the worker may have had its signal first
             error = None if stop else raised
-        if stop.signal == _requeue_signal() and not job.trainer.checkpoints and _is_out_of_time():
+        if stop.signal == _requeue_signal() and not job.trial.stacks and _is_out_of_time():
             error = ChildProcessError(f"{TOO_LONG} executor.minutes allows, {self.minutes}: raise that")
             stop.signal = None
         if error and not (job.is_finished or job.take_blame(error)):

@@ -1,41 +1,28 @@
 """The trainer of our own models, which stacks many trials into one cohort."""
 
 from collections.abc import Hashable, Sequence
-from typing import ClassVar
 
 from runner.schedules import Momentum
 from runner.settings import InputError
 from runner.training import loop
 from runner.training.keepers import FolderKeeper
-from runner.training.memory import most_in, total_bytes
 from runner.training.run import Run
 from runner.training.stop import Stop
-from runner.training.trainer import Trainer
 from runner.training.trial import Trial
 
 
-class StackedTrainer(Trainer):
-    stacks: ClassVar[bool] = True
-    checkpoints: ClassVar[bool] = True
-    saves_weights: ClassVar[bool] = True
-    runs_users_code: ClassVar[bool] = False
+def check(trial: Trial) -> None:
+    if not trial.data.load().encoding.features:
+        raise InputError("data=rows and data=none hold no data, and so serve only model=function")
+    trial.model.shapes(trial.data.load())  # which refuses data that does not suit the model
 
-    def check(self, trial: Trial) -> None:
-        if not trial.data.load().encoding.features:
-            raise InputError("data=rows and data=none hold no data, and so serve only model=function")
-        trial.model.shapes(trial.data.load())  # which refuses data that does not suit the model
 
-    def train(self, runs: Sequence[Run], stop: Stop) -> None:
-        loop.train(FolderKeeper(runs), range(len(runs)), stop)
+def train(runs: Sequence[Run], stop: Stop) -> None:
+    loop.train(FolderKeeper(runs), range(len(runs)), stop)
 
-    def cohort_key(self, trial: Trial) -> Hashable:
-        source = trial.data.reading(), trial.train_rows  # their splits of it may differ
-        scoring = trial.metrics[0], trial.tuning
-        updates = trial.optimizer.stack_key, type(trial.momentum) is Momentum
-        return trial.model, trial.backend, trial.train, source, scoring, updates
 
-    def capacity(self, trial: Trial, memory: int, cohorts: int = 1) -> int:
-        return most_in(memory, trial, cohorts)
-
-    def most_at_once(self, trial: Trial, memory: int) -> int:
-        return max(memory // total_bytes(trial), 1)
+def cohort_key(trial: Trial) -> Hashable:
+    source = trial.data.reading(), trial.train_rows  # their splits of it may differ
+    scoring = trial.metrics[0], trial.tuning
+    updates = trial.optimizer.stack_key, type(trial.momentum) is Momentum
+    return trial.model, trial.backend, trial.train, source, scoring, updates

@@ -1,14 +1,14 @@
-"""A trial: one model, trained once. It is plain data, from which its parts are built when they are needed."""
+"""A trial: one model, trained once. It is a frozen record, from which its parts are built when they are needed."""
 
 import contextlib
 import hashlib
 import json
 import math
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
-from typing import Any, Literal, Self, TypeVar
+from functools import cached_property, lru_cache
+from typing import Any, Literal, Self, TypeVar, cast
 
 import numpy as np
 
@@ -25,13 +25,15 @@ from runner.schedules import Horizon, Momentum, Schedule
 from runner.schedules.rates import MAX_STEPS, checked_rates
 from runner.schedules.review import review
 from runner.settings import Array, Count, InputError, Positive, SettingError, Settings, Whole, build, checked, imported
-from runner.training.program import Program
+from runner.training.program import KINDS, Program
 
 SHARED = ("task", "executor", "tracking")  # config nodes that belong to the command, not to a trial
 PARTS = ("model", "data", "optimizer", "schedule", "momentum", "backend", "train")
 SHORTENED = "shortened"  # in the config of a short run: its full run's schedule, squeezed, which it follows
 BYTES_PER_STEP = 500  # in the run folder and MLflow together
+MOST_PARTS = 4096  # that are kept for other trials to share
 Part = TypeVar("Part", bound=Settings)
+Fact = TypeVar("Fact")
 
 # What takes the data or the user's code to find out. It is stored, so that a result opens without either.
 _FACTS = ("fingerprint", "kind", "offered", "notes", "warnings", "code")
@@ -59,9 +61,17 @@ class Train(Settings):
             raise SettingError("epochs", None, "a whole number, 1 or more, unless train.steps is given")
 
 
+def _fact(find: Callable[["Trial"], Fact]) -> cached_property[Fact]:
+    """A property that is found out only if `facts` lacks it."""
+    return cached_property(lambda trial: trial.facts[find.__name__] if find.__name__ in trial.facts else find(trial))
+
+
 @dataclass(frozen=True)
 class Trial:
-    """`config` and `tuning` decide its numbers. The other fields say what users call it."""
+    """`config` and `tuning` decide its numbers. The other fields say what users call it.
+
+    A copy by `dataclasses.replace` keeps the `facts`, and shares each part whose node of the config is the same object.
+    """
 
     config: dict[str, Any]
     choices: dict[str, str] = field(default_factory=dict)  # the file chosen in each config group
@@ -70,6 +80,7 @@ class Trial:
     tags: dict[str, str] = field(default_factory=dict)
     tuning: bool = False  # a tuning trial never sees the test data
     space: dict[str, Any] = field(default_factory=dict)  # what a comparison may vary of a trial in its plan
+    facts: Mapping[str, Any] = field(default_factory=dict, compare=False)  # those of `_FACTS` that are known already
     trusted: bool = field(default=True, compare=False)  # whether the code that its config names may be imported
 
     @property
@@ -96,6 +107,15 @@ class Trial:
         parts = [self.config.get(part) for part in PARTS if part != "model" or not self.code]
         return bool(re.search(r'"(_target_|fn|scale_fn)": "(?!runner\.)', json.dumps(parts)))
 
+    @property
+    def stacks(self) -> bool:
+        """Whether its model is one of ours, which train many at once and have checkpoints, and no program."""
+        return self.kind not in KINDS
+
+    @property
+    def shortens(self) -> bool:
+        return self.program is None or self.program.shortens(self.train.epochs)
+
     def as_data(self) -> dict[str, Any]:
         facts = {name: getattr(self, name) for name in _FACTS} | {"offered": list(map(vars, self.offered))}
         stored = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "trusted"}
@@ -104,41 +124,23 @@ class Trial:
     @classmethod
     def from_data(cls, data: Mapping[str, Any], *, trusted: bool = False) -> Self:
         """A stored trial. Unless it is `trusted`, it answers from its config and its facts, and builds no part."""
-        stored = {key: value for key, value in data.items() if key != "facts"}
-        trial, facts = cls(**stored, trusted=trusted), dict(data["facts"])
+        facts = dict(data["facts"])
         if "offered" in facts:
             facts["offered"] = tuple(Metric(**metric) for metric in facts["offered"])
-        vars(trial).update(facts)  # as if its cached properties had worked them out
-        return trial
-
-    def but(self, **changes: Any) -> Self:
-        """A copy with other fields, for changes that leave the facts as they are."""
-        trial = replace(self, **changes)
-        unchanged = [part for part in PARTS if trial.config.get(part) is self.config.get(part)]
-        if "model" in unchanged:
-            unchanged.append("program")
-        if "data" in unchanged and "train" in unchanged:
-            unchanged += ["train_rows", "horizon"]
-        if trial.config is self.config:
-            unchanged += ["seed", "metrics", "is_checked"]
-        for name in vars(self).keys() & {*_FACTS, *unchanged}:
-            vars(trial)[name] = vars(self)[name]  # so that its cached properties need not work them out again
-        return trial
+        return cls(**{**data, "facts": facts}, trusted=trusted)
 
     def knowing(self, **facts: Any) -> Self:
-        """A copy with other facts."""
-        trial = self.but()
-        vars(trial).update(facts)
-        return trial
+        return replace(self, facts={**self.facts, **facts})
 
     def with_data_of(self, other: "Trial") -> Self:
         """The same trial, looking for its data where `other` does."""
         places = {key: value for key, value in other.config["data"].items() if key in _INCIDENTAL["data"]}
-        return self.but(config=self.config | {"data": self.config["data"] | places})
+        return replace(self, config=self.config | {"data": self.config["data"] | places})
 
     def seeded(self, seed: int, **tags: str) -> Self:
         """The same trial with another seed, and further tags."""
-        return self.but(
+        return replace(
+            self,
             config=self.config | {"seed": seed},
             overrides=with_values(self.overrides, {"seed": seed}),
             settings=self.settings | {"seed": as_text(seed)},
@@ -152,7 +154,8 @@ class Trial:
             split = {"replicate": number, "split_seed": data.get("split_seed", 0) + self.seed}
             tags["replicate"] = str(number)
         values = {"seed": self.seed + (number or 0)}
-        return self.but(
+        return replace(
+            self,
             config=self.config | values | {"data": data | split},
             overrides=with_values(self.overrides, values | {f"++data.{key}": x for key, x in split.items()}),
             settings=self.settings | {"seed": as_text(values["seed"])},
@@ -165,11 +168,6 @@ class Trial:
     def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
         vars(self).update(state[0])
         definitions.adopt(state[1])
-
-    @cached_property
-    def is_checked(self) -> bool:
-        """`check` sets this, so that a plan's trials are not checked twice."""
-        return False
 
     @cached_property
     def seed(self) -> int:
@@ -192,7 +190,7 @@ class Trial:
 
     @cached_property
     def data(self) -> Source:
-        return replace(self, config=self.config | {"data": without_rules(self.config["data"])})._part("data", Source)
+        return self._part("data", Source)
 
     @cached_property
     def optimizer(self) -> Optimizer:
@@ -219,30 +217,30 @@ class Trial:
         _ = self.program or self.model
         _ = self.data, self.backend, self.train, self.momentum, self.optimizer, self.schedule, self.seed
 
-    @cached_property
+    @_fact
     def fingerprint(self) -> str:
         return self.data.load().fingerprint
 
-    @cached_property
+    @_fact
     def kind(self) -> str:
         return (self.program or self.model).kind
 
-    @cached_property
+    @_fact
     def code(self) -> str:
         return self.program.digest() if self.program else ""
 
-    @cached_property
+    @_fact
     def offered(self) -> tuple[Metric, ...]:
         """All that the model is scored by, most telling first."""
         if self.program:
             return self.program.metrics(self.config.get("metric"))
         return tuple(self.model.metrics(self.data.load()))
 
-    @cached_property
+    @_fact
     def notes(self) -> list[str]:
         return [f"Data: {self.data.load().describe()}"]
 
-    @cached_property
+    @_fact
     def warnings(self) -> list[str]:
         found = [*self.data.load().warnings, *review(self.schedule, self.horizon)]
         if self.program:
@@ -309,11 +307,30 @@ class Trial:
         return self.kind, self.fingerprint, repr(split), self.config.get("metric")
 
     def _part(self, key: str, base: type[Part]) -> Part:
-        """The user's own code is given its secrets only as it starts, so that a job holds none."""
-        return build(key, self._node(key) if base is Program else masking.reveal(self._node(key)), base)
+        return cast(Part, _built(key, _Node(self._node(key)), cast(Any, base)))
 
     def _node(self, key: str) -> object:
         """A part's settings, in order to build it. That imports whatever they name."""
         if not self.trusted:
             raise InputError(f"the stored trial {self.name} lacks facts about its {key}, and reading runs no code")
         return self.config.get(key)
+
+
+@dataclass(frozen=True, eq=False)
+class _Node:
+    """Equal only to itself. An equal node of a later command may name a class that has been defined anew."""
+
+    settings: Any
+
+    def __hash__(self) -> int:
+        return id(self.settings)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Node) and self.settings is other.settings
+
+
+@lru_cache(MOST_PARTS)
+def _built(key: str, node: _Node, base: type[Settings]) -> Settings:
+    """The user's own code is given its secrets only as it starts, so that a job holds none."""
+    settings = without_rules(node.settings) if key == "data" and isinstance(node.settings, dict) else node.settings
+    return build(key, settings if base is Program else masking.reveal(settings), base)

@@ -113,7 +113,7 @@ class Worker:
     def _end(self, job: Job) -> None:
         self.process.terminate()
         self.connection.close()
-        self.process.close(None if job.trainer.checkpoints else GRACE_SECONDS)
+        self.process.close(None if job.trial.stacks else GRACE_SECONDS)
 
 
 class Workers:

@@ -15,7 +15,7 @@ from omegaconf import OmegaConf
 from runner.config.compose import Composer, make_trial, resolved
 from runner.config.environment import CONF, borrowed
 from runner.settings import imported
-from runner.training.checks import check
+from runner.training.trainers import check
 
 
 @pytest.fixture

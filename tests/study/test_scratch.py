@@ -1,6 +1,7 @@
 """Tuning trials of the built-in models have no folders."""
 
 import collections
+from dataclasses import replace
 
 import pytest
 
@@ -45,7 +46,7 @@ class StopAfter(Stop):
 
 
 def tuning_job(root, name, trials, earlier=()):
-    return TuningJob([trial.but(tuning=True) for trial in trials], CohortRecord(root, name), earlier)
+    return TuningJob([replace(trial, tuning=True) for trial in trials], CohortRecord(root, name), earlier)
 
 
 @pytest.mark.parametrize("interruption", [None, "requeued", "resumed"])

@@ -12,7 +12,7 @@ from runner.models import MLP, RBM
 from runner.optimizers import SGD
 from runner.schedules import Cyclical, InverseMomentum, OneCycle, Plateau, RampMomentum
 from runner.training.cohort import Cohort
-from runner.training.stacked import StackedTrainer
+from runner.training.stacked import cohort_key
 from runner.training.trial import Train
 from tests.support import Blobs, assert_all_close, every_optimizer, from_stack, make_cohort, make_trial, scaled
 
@@ -74,7 +74,7 @@ def three_trials(backend, model, optimizer):
             strict=True,
         )
     ]
-    assert len({StackedTrainer().cohort_key(trial) for trial in trials}) == 1
+    assert len({cohort_key(trial) for trial in trials}) == 1
     return trials
 
 
@@ -212,7 +212,7 @@ def test_a_tuning_trial_never_sees_the_test_data(model, tuning, want):
     ids=lambda change: next(iter(change)),
 )
 def test_trials_that_cannot_be_stacked_have_different_keys(change):
-    assert StackedTrainer().cohort_key(make_trial(**change)) != StackedTrainer().cohort_key(make_trial())
+    assert cohort_key(make_trial(**change)) != cohort_key(make_trial())
 
 
 @pytest.mark.parametrize(("batch_size", "share"), [(131, 2 / 131), (100, 0.64), (88, 1), (500, 1)])

@@ -14,11 +14,10 @@ from runner.data import NoData
 from runner.records.folder import Folder
 from runner.schedules import Decay
 from runner.training import script_curves
-from runner.training.checks import check
 from runner.training.jobs import FolderJob
 from runner.training.run import Run
 from runner.training.stop import Stop
-from runner.training.trainers import trainer_of
+from runner.training.trainers import check
 from tests.commands import assert_mirrored, read_csv, trial_folders
 from tests.support import make_trial
 
@@ -204,7 +203,7 @@ def test_a_setting_that_cannot_matter_gets_a_warning():
 @pytest.mark.parametrize(("argument", "shortens"), [("{steps}", True), ("{rates}", False), ("{lr}", False)])
 def test_only_a_command_that_is_told_its_length_can_be_shortened(argument, shortens):
     trial = make_trial(runner.Command([sys.executable, argument]), data=NoData())
-    assert trainer_of(trial).shortens(trial) == shortens
+    assert trial.shortens == shortens
 
 
 def test_a_verdict_without_a_test_score_is_of_seeds_that_tuning_never_saw(project):

@@ -21,11 +21,11 @@ from runner.backends.base import Purpose
 from runner.backends.noise import permutation
 from runner.models import MLP
 from runner.records.folder import Folder
-from runner.training.checks import check
 from runner.training.function import Function
 from runner.training.jobs import FolderJob
 from runner.training.run import Run
 from runner.training.stop import Stop
+from runner.training.trainers import check
 from tests.commands import assert_mirrored, trial_folders, wait_for
 from tests.support import make_trial
 

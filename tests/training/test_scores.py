@@ -12,10 +12,10 @@ import runner
 from runner.config.arguments import parse
 from runner.data import NoData
 from runner.records.folder import Folder
-from runner.training.checks import check
 from runner.training.jobs import FolderJob
 from runner.training.run import Run
 from runner.training.stop import Stop
+from runner.training.trainers import check
 from tests.commands import trial_folders
 from tests.support import make_trial
 
