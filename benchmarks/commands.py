@@ -22,9 +22,9 @@ import runner
 from benchmarks.measure import at_least, at_most, report, seconds
 from runner.machine import usable_cores
 from runner.tracking.address import mlflow_environment
-from runner.training.cohort import Cohort
 from runner.training.executors import Local
 from runner.training.run import Run
+from runner.training.stacked.cohort import Cohort
 from runner.training.trial import Trial
 
 STEPS = 4000

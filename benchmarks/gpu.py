@@ -26,7 +26,7 @@ from runner.optimizers.fusing import updater
 from runner.records.files import write_json
 from runner.records.folder import Folder
 from runner.settings import InputError
-from runner.training.jobs import FolderJob
+from runner.training.executors.jobs import FolderJob
 from runner.training.run import Run
 from runner.training.stop import Stop
 

@@ -8,7 +8,7 @@ from benchmarks.contenders import floor, jax_scan, ours, scikit_learn, torch_eag
 from benchmarks.measure import Learner, at_least, at_most, report, seconds
 from benchmarks.workloads import CHUNK, WORKLOADS
 from runner.backends import NumPyBackend
-from runner.training.memory import most_in
+from runner.training.stacked.memory import most_in
 
 SWEEP = 16
 CPU = NumPyBackend()

@@ -12,7 +12,7 @@ from runner.models import MLP, RBM
 from runner.optimizers import SGD
 from runner.schedules import Constant, Momentum
 from runner.settings import Array, as_plain
-from runner.training.cohort import Cohort
+from runner.training.stacked.cohort import Cohort
 from runner.training.trial import Train, Trial
 
 CHUNK = 100  # steps between two reads of the losses

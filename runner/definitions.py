@@ -11,7 +11,7 @@ import pickle
 import pkgutil
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 _unimportable: dict[str, Any] = {}
 _find_ours = functools.cache(pkgutil.resolve_name)  # a user may reload their modules, but ours stay as they are
@@ -81,7 +81,7 @@ def dumps(content: object) -> bytes:
             if isinstance(item, functools._lru_cache_wrapper) and _is_unimportable(item):
                 return _cached, (item.__wrapped__, item.cache_parameters())
             if type(item).__module__.startswith("runner.") and dataclasses.is_dataclass(item):
-                make, arguments, state, *rest = item.__reduce_ex__(self.proto)
+                make, arguments, state, *rest = cast(tuple[Any, ...], object.__reduce_ex__(item, self.proto))
                 return make, arguments, copy.copy(state), *rest  # another thread may fill a cached property meanwhile
             return super().reducer_override(item)
 

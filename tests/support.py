@@ -18,7 +18,7 @@ from runner.models import MLP, RBM
 from runner.optimizers import SGD, Adagrad, Adam, AdamW, HeavyBall, Muon, RMSprop, ScheduleFreeAdamW, ScheduleFreeSGD
 from runner.schedules import Constant, Momentum
 from runner.settings import as_plain
-from runner.training.cohort import Cohort
+from runner.training.stacked.cohort import Cohort
 from runner.training.trial import Train, Trial
 
 OPTIMIZERS = [  # with each option that has state or a branch of its own

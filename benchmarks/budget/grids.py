@@ -19,7 +19,7 @@ from runner.data.base import Raw, Source
 from runner.data.encoding import Encoding
 from runner.optimizers import SGD, AdamW
 from runner.settings import as_plain
-from runner.training.cohort import Cohort
+from runner.training.stacked.cohort import Cohort
 from runner.training.trial import Trial
 
 OPTIMIZERS = {"sgd": SGD(lr=0.1, momentum=0.9), "adamw": AdamW(lr=0.01)}  # at the middle rate

@@ -19,7 +19,7 @@ from runner.study.plan import Plan
 from runner.tracking import writer
 from runner.tracking.address import Tracking, settle, sqlite_path, using_mlflow
 from runner.tracking.making import upgrade_default_store
-from runner.training.slurm import Queue
+from runner.training.executors.slurm import Queue
 
 
 @dataclass(frozen=True)

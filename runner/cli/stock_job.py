@@ -11,10 +11,10 @@ from runner.config.user_files import patch_hydra
 from runner.machine import environment
 from runner.records.folder import Folder
 from runner.study.plan import NAME, Plan
-from runner.training.jobs import FolderJob
+from runner.training.executors.jobs import FolderJob
+from runner.training.executors.slurm import deferred_signals
 from runner.training.provenance import provenance
 from runner.training.run import Run
-from runner.training.slurm import deferred_signals
 
 patch_hydra()  # a launcher's worker composes the config again, after it has loaded this module
 

@@ -14,7 +14,7 @@ from runner.comparison.space import Space, Span
 from runner.methods.history import RATE, Range, Setting
 from runner.overrides import PEAK_KEYS, as_text, describe, flatten
 from runner.settings import InputError, SettingError, suggest
-from runner.training.placeholders import require_carried
+from runner.training.own.placeholders import require_carried
 from runner.training.trainers import check
 from runner.training.trial import PARTS, Trial
 

@@ -20,7 +20,7 @@ Keep = Callable[[str, float, float | None, object], None]  # takes a name, a val
 
 
 class Length(NamedTuple):
-    count: float
+    total: float
     unit: Unit
 
 
@@ -45,7 +45,7 @@ class Reader:
         clocks = self.clocks.setdefault(file, Clocks(Clock(), Clock()))
         for line in printed.lines_in(text, self._hints):
             self._read_line(line, clocks, file)
-        if self.length and (total := f"/{self.length.count} [") in text:  # a progress bar that was left on the screen
+        if self.length and (total := f"/{self.length.total} [") in text:  # a progress bar that was left on the screen
             counts = re.findall(rf"\| (\d+){re.escape(total)}[^\r\n]*\]\n", text)
             self._last_bar = int(counts[-1]) if counts else self._last_bar
 
@@ -86,7 +86,7 @@ class Reader:
         clocks = [getattr(each, self.length.unit) for each in self.clocks.values()]
         ends = [end for end in (self._last_bar, *(clock.at_most(clock.highest) for clock in clocks)) if end is not None]
         highest = max(self._last_bar or 0, *(clock.highest for clock in clocks))
-        return highest if ends and not has_finished(max(*ends, highest), self.length.count) else None
+        return highest if ends and not has_finished(max(*ends, highest), self.length.total) else None
 
     def scored_early(self, rivals: Sequence[Place]) -> tuple[float, Length] | None:
         """When the last score was given, and the run's length, if that was well before the end."""
@@ -97,7 +97,7 @@ class Reader:
                 highest = max(getattr(self.clocks[place.file], unit).highest for place in rivals)
                 is_told = self.length and self.length.unit == unit
                 length = self.length if self.length and is_told else Length(highest, unit)
-                return None if has_finished(max(counts), length.count) else (max(counts), length)
+                return None if has_finished(max(counts), length.total) else (max(counts), length)
         return None
 
     def _read_line(self, line: Line, clocks: Clocks, file: str) -> None:

@@ -33,8 +33,8 @@ from runner.tracking.directions import directions
 from runner.tracking.mirror import NOTE
 from runner.tracking.writer import Delivery, Writer
 from runner.training.executors import Executor
-from runner.training.jobs import FolderJob, Job
-from runner.training.placeholders import require_carried
+from runner.training.executors.jobs import FolderJob, Job
+from runner.training.own.placeholders import require_carried
 from runner.training.provenance import provenance
 from runner.training.run import Run
 from runner.training.trainers import check, trainer_of

@@ -11,8 +11,8 @@ from runner.study.holding import Holding
 from runner.study.observer import Observer
 from runner.study.progress import Ended, watch
 from runner.training.executors import Executor, Submit
-from runner.training.jobs import Job
-from runner.training.workers import Worker
+from runner.training.executors.jobs import Job
+from runner.training.executors.workers import Worker
 
 
 class Dispatcher:

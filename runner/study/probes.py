@@ -15,7 +15,7 @@ from runner.study.effects import TIES, Scored, ignores_seed, no_difference, opti
 from runner.study.observer import Observer
 from runner.study.plan import Plan
 from runner.training import source
-from runner.training.placeholders import command_of
+from runner.training.own.placeholders import command_of
 from runner.training.trial import Trial
 
 TOLERANCE = 1e-4  # the share by which the score of one training may move, as on another CPU

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from runner.records.folder import Folder, Outcome
 from runner.study.observer import Observer, Progress
 from runner.training.executors import Handle
-from runner.training.jobs import Job
+from runner.training.executors.jobs import Job
 from runner.training.trial import Trial
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.002, 0.02  # seconds between looks, which grow as a batch goes on

@@ -11,7 +11,7 @@ from runner.records.files import SCRATCH
 from runner.records.folder import Folder, Outcome
 from runner.records.made import Made
 from runner.records.tuning import CohortRecord
-from runner.training.jobs import TuningJob
+from runner.training.executors.jobs import TuningJob
 from runner.training.run import Run
 from runner.training.trial import Trial
 

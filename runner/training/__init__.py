@@ -1,1 +1,5 @@
-"""From trials to run folders: cohorts, the loop, and where they run."""
+"""From trials to run folders.
+
+Here is what a config names, and the seam, `trainers`. `stacked` trains our models, `own` runs the user's code, and
+`executors` says where either happens.
+"""

@@ -8,9 +8,10 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from runner.settings import InputError, suggest
-from runner.training import fit, script, stacked
-from runner.training.memory import most_in
+from runner.training.own import fit, script
 from runner.training.run import Run
+from runner.training.stacked import trainer as stacked
+from runner.training.stacked.memory import most_in
 from runner.training.stop import Stop
 from runner.training.trial import PARTS, SHARED, Trial
 

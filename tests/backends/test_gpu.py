@@ -13,7 +13,7 @@ from runner.models import MLP, RBM
 from runner.optimizers import SGD
 from runner.records.folder import Folder
 from runner.settings import InputError
-from runner.training.jobs import FolderJob
+from runner.training.executors.jobs import FolderJob
 from runner.training.run import Run
 from runner.training.stop import Stop
 from runner.training.trial import Train
@@ -131,7 +131,7 @@ def test_final_scores_make_two_copies_whatever_the_splits(shim):
 
 
 def test_a_divergence_costs_the_whole_loop_no_copy(shim, tmp_path, monkeypatch):
-    monkeypatch.setattr("runner.training.loop._next_chunk", lambda *_: 100)  # not by the clock
+    monkeypatch.setattr("runner.training.stacked.loop._next_chunk", lambda *_: 100)  # not by the clock
 
     def copies(name, last_rate):
         train = Train(steps=20, eval_every=5)

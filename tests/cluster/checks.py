@@ -5,7 +5,7 @@ from pathlib import Path
 
 from runner.records.folder import Folder
 from runner.study.plan import Plan
-from runner.training.jobs import FolderJob
+from runner.training.executors.jobs import FolderJob
 from runner.training.run import Run
 from runner.training.stop import Stop
 from tests.commands import assert_mirrored, numbers, trial_folders, wait_for

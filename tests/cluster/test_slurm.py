@@ -178,7 +178,7 @@ def test_a_comparison_reaches_the_local_verdict(project):
     compare = ["task=compare", "task.schedules=[constant,linear]", "task.seeds=3", "task.rates=5", "train.steps=100"]
     project.run(*compare)
     here = project.latest
-    project.write("small.py", "from runner.training import slurm\nslurm.ARRAY_TASKS = 2\n")
+    project.write("small.py", "from runner.training.executors import slurm\nslurm.ARRAY_TASKS = 2\n")
     output = project.run(*compare, "executor=slurm", "executor._target_=small.slurm.Slurm", "executor.workers=3")
     assert re.findall(r"Submitted Slurm job \d+; tasks: (\d+)", output)[:2] == ["2", "1"]
     assert all_numbers(project.latest) == all_numbers(here)

@@ -17,7 +17,7 @@ from runner.models.rbm.stack import OFFSET_RATE
 from runner.optimizers import SGD, HeavyBall, Parameter, ScheduleFreeSGD, Step
 from runner.schedules import Decay
 from runner.settings import InputError, SettingError
-from runner.training.scorer import Scorer
+from runner.training.stacked.scorer import Scorer
 from tests.support import (
     Blobs,
     assert_all_close,

@@ -11,9 +11,9 @@ from runner.optimizers import SGD, ScheduleFreeAdamW
 from runner.records.folder import Folder
 from runner.records.tuning import CohortRecord
 from runner.schedules import Plateau
-from runner.training.cohort import Cohort
-from runner.training.jobs import FolderJob, TuningJob
+from runner.training.executors.jobs import FolderJob, TuningJob
 from runner.training.run import Run
+from runner.training.stacked.cohort import Cohort
 from runner.training.stop import Stop
 from runner.training.trial import Train
 from tests.commands import Project

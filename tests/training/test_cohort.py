@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from runner.models import MLP, RBM
 from runner.optimizers import SGD
 from runner.schedules import Cyclical, InverseMomentum, OneCycle, Plateau, RampMomentum
-from runner.training.cohort import Cohort
-from runner.training.stacked import cohort_key
+from runner.training.stacked.cohort import Cohort
+from runner.training.stacked.trainer import cohort_key
 from runner.training.trial import Train
 from tests.support import Blobs, assert_all_close, every_optimizer, from_stack, make_cohort, make_trial, scaled
 

@@ -13,8 +13,8 @@ from runner.config.arguments import parse, tidy
 from runner.data import NoData
 from runner.records.folder import Folder
 from runner.schedules import Decay
-from runner.training import script_curves
-from runner.training.jobs import FolderJob
+from runner.training.executors.jobs import FolderJob
+from runner.training.own import script_curves
 from runner.training.run import Run
 from runner.training.stop import Stop
 from runner.training.trainers import check

@@ -169,7 +169,7 @@ print(runner.compare(model=fit, schedules=["linear", "constant"], **settings))
 @pytest.fixture
 def cards(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7,8")
-    monkeypatch.setattr("runner.training.executors.usable_cores", lambda: 16)
+    monkeypatch.setattr("runner.training.executors.local.usable_cores", lambda: 16)
     monkeypatch.setattr(machine, "usable_cores", lambda: 16)
     machine.cards.cache_clear()
     yield

@@ -21,8 +21,8 @@ from runner.backends.base import Purpose
 from runner.backends.noise import permutation
 from runner.models import MLP
 from runner.records.folder import Folder
+from runner.training.executors.jobs import FolderJob
 from runner.training.function import Function
-from runner.training.jobs import FolderJob
 from runner.training.run import Run
 from runner.training.stop import Stop
 from runner.training.trainers import check

@@ -3,7 +3,7 @@ import signal
 from runner.models import RBM
 from runner.models.rbm import likelihood
 from runner.records.folder import Folder
-from runner.training.jobs import FolderJob
+from runner.training.executors.jobs import FolderJob
 from runner.training.run import Run
 from runner.training.stop import Stop
 from tests.commands import numbers

@@ -11,11 +11,11 @@ from runner.backends import NumPyBackend
 from runner.models import MLP, RBM
 from runner.optimizers import SGD, Adam, Muon, RMSprop
 from runner.records.folder import Folder
-from runner.training import loop
-from runner.training.cohort import Cohort
-from runner.training.jobs import FolderJob
-from runner.training.memory import shared_bytes, total_bytes
+from runner.training.executors.jobs import FolderJob
 from runner.training.run import Run
+from runner.training.stacked import loop
+from runner.training.stacked.cohort import Cohort
+from runner.training.stacked.memory import shared_bytes, total_bytes
 from runner.training.stop import Stop
 from runner.training.trial import Train
 from tests.support import Blobs, make_trial

@@ -7,7 +7,7 @@ import pytest
 
 import runner
 from runner.study.plan import Plan
-from runner.training.placeholders import pasted
+from runner.training.own.placeholders import pasted
 
 ECHO = """
 import json, sys

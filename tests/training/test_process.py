@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from runner.training.process import Process
+from runner.training.own.process import Process
 from tests.commands import wait_for
 
 # As torchrun does, it starts a child in a session of its own. That child ignores SIGTERM.
@@ -56,7 +56,7 @@ def test_closing_kills_it_and_its_descendants(pids):
 
 @pytest.mark.slow
 def test_nothing_outlives_a_caller_that_is_killed(pids):
-    code = "import os, sys; from runner.training.process import Process; Process(sys.argv[1:], os.environ).wait()"
+    code = "import os, sys; from runner.training.own.process import Process; Process(sys.argv[1:], os.environ).wait()"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen(
         [sys.executable, "-c", code, sys.executable, "-c", PARENT, "stay"], env=environment

@@ -12,7 +12,7 @@ import runner
 from runner.config.arguments import parse
 from runner.data import NoData
 from runner.records.folder import Folder
-from runner.training.jobs import FolderJob
+from runner.training.executors.jobs import FolderJob
 from runner.training.run import Run
 from runner.training.stop import Stop
 from runner.training.trainers import check
@@ -308,7 +308,7 @@ def test_a_script_finds_the_models_in_its_users_registry(train, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///theirs.db")
     code = 'test "$MLFLOW_REGISTRY_URI" = sqlite:///theirs.db -a "$MLFLOW_TRACKING_URI" != sqlite:///theirs.db'
     run = Run(
-        check(make_trial(runner.Command(["sh", "-c", f"{code} && echo val/loss=1"]), data=NoData())), Folder(Path())
+        check(make_trial(runner.Command(["sh", "-c", f"{code} && echo val/loss=1"]), data=NoData())), Folder(Path.cwd())
     )
     FolderJob([run]).train(Stop())
     assert run.completed

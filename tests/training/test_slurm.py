@@ -16,9 +16,9 @@ from runner.records.folder import Folder
 from runner.settings import InputError
 from runner.study.observer import Observer
 from runner.study.progress import watch
-from runner.training.jobs import FolderJob
+from runner.training.executors.jobs import FolderJob
+from runner.training.executors.slurm import Queue, Slurm
 from runner.training.run import Run
-from runner.training.slurm import Queue, Slurm
 from runner.training.stop import Interrupted, Stop
 from tests.cluster.checks import hold, release, wait_for_held
 from tests.cluster.mine import Held

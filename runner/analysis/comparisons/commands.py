@@ -9,7 +9,7 @@ from runner.findings.stored import TODAY, TUNED, Condition, Findings
 from runner.overrides import command
 from runner.records.folder import RATES
 from runner.study.study import Study
-from runner.training.placeholders import command_of, values_of
+from runner.training.own.placeholders import command_of, values_of
 from runner.training.trial import Trial
 
 

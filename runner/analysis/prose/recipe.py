@@ -10,7 +10,7 @@ from runner.analysis.standings import settings_of
 from runner.findings.stored import TODAY, TUNED, Condition, Contrast, Findings, Standing
 from runner.overrides import USERS_KEYS, describe
 from runner.training.command import placeholders_in
-from runner.training.placeholders import command_of, pasted
+from runner.training.own.placeholders import command_of, pasted
 from runner.training.trial import Trial
 
 

@@ -15,12 +15,12 @@ from typing import Annotated, ClassVar, Protocol, TypeAlias
 
 from runner.machine import cards, share, usable_cores
 from runner.settings import InputError, Limit, SettingError, Settings, Whole, seconds_of, up_to
-from runner.training.jobs import Job
-from runner.training.memory import total_bytes
+from runner.training.executors.jobs import Job
+from runner.training.executors.workers import Unsendable, Worker, Workers
+from runner.training.stacked.memory import total_bytes
 from runner.training.stop import Stop
 from runner.training.trainers import trainer_of
 from runner.training.trial import Trial
-from runner.training.workers import Unsendable, Worker, Workers
 
 # BLAS has one number of threads for the whole process, so only one cohort at a time may train in the caller's.
 _TRAINING_HERE = threading.Lock()

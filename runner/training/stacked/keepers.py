@@ -11,9 +11,9 @@ from runner.models.base import Model
 from runner.records.folder import Outcome
 from runner.records.tuning import CohortRecord
 from runner.records.weights import save_weights
-from runner.training.cohort import Cohort, State
 from runner.training.recorder import Curves
 from runner.training.run import Run
+from runner.training.stacked.cohort import Cohort, State
 from runner.training.trial import Trial
 
 

@@ -14,7 +14,7 @@ from runner.data.base import Dataset
 from runner.optimizers import Optimizer
 from runner.schedules.rates import Rates, Recipe, traceable
 from runner.settings import Array, InputError
-from runner.training.curves import LAST_STEP, CurveWriter
+from runner.training.own.curves import LAST_STEP, CurveWriter
 from runner.training.run import Run
 from runner.training.stop import Interrupted, Stop
 

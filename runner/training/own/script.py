@@ -20,15 +20,16 @@ from runner.records.files import storing, write_bytes
 from runner.records.folder import OUTPUT, RATES, Outcome
 from runner.schedules.rates import Rates
 from runner.settings import InputError
-from runner.training import outcomes, placeholders, source
+from runner.training import source
 from runner.training.command import placeholders_in
-from runner.training.curves import CurveWriter
-from runner.training.logged import Logs
-from runner.training.placeholders import command_of
-from runner.training.process import Process, ending
-from runner.training.questions import Question, origin
+from runner.training.own import outcomes, placeholders
+from runner.training.own.curves import CurveWriter
+from runner.training.own.logged import Logs
+from runner.training.own.placeholders import command_of
+from runner.training.own.process import Process, ending
+from runner.training.own.questions import Question, origin
+from runner.training.own.script_curves import ScriptCurves
 from runner.training.run import Run
-from runner.training.script_curves import ScriptCurves
 from runner.training.stop import Stop
 from runner.training.trial import SHORTENED, Trial
 
@@ -151,7 +152,7 @@ class _Attempt:
             return Outcome("diverged", self._last_step if stopped_at is None else self.folder.outcome().step)
         if length and stopped_at is not None:
             return self._failure(
-                f"your command stopped at {length.unit} {stopped_at:,.9g} of {length.count:,}. {_EARLY}"
+                f"your command stopped at {length.unit} {stopped_at:,.9g} of {length.total:,}. {_EARLY}"
             )
         for ours in [self.metric.val, *(self.command.scores or ())]:
             if ours not in scores:

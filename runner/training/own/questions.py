@@ -16,7 +16,7 @@ from runner.logs.scores import is_higher_better
 from runner.logs.text import SPLITS
 from runner.overrides import as_text, literal
 from runner.training.command import Command
-from runner.training.logged import Logs
+from runner.training.own.logged import Logs
 
 LINE_WIDTH = 200
 

@@ -4,9 +4,9 @@ from collections.abc import Hashable, Sequence
 
 from runner.schedules import Momentum
 from runner.settings import InputError
-from runner.training import loop
-from runner.training.keepers import FolderKeeper
 from runner.training.run import Run
+from runner.training.stacked import loop
+from runner.training.stacked.keepers import FolderKeeper
 from runner.training.stop import Stop
 from runner.training.trial import Trial
 

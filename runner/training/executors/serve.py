@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from runner.backends.noise import uniforms
 from runner.settings import InputError
-from runner.training.jobs import Job
+from runner.training.executors.jobs import Job
 from runner.training.stop import Stop
 
 SPARE_BYTES = 200 * 2**20  # a worker may grow by this and by a quarter, from its size after its first trial

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from runner.records.points import is_name
-from runner.training.curves import LAST_STEP, MOST_NAMES, CurveWriter
+from runner.training.own.curves import LAST_STEP, MOST_NAMES, CurveWriter
 
 DENSE_POINTS = 10_000  # a curve keeps this many, then as many of every second one, then of every fourth, and so on
 

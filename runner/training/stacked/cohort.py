@@ -14,8 +14,8 @@ from runner.optimizers.fusing import updater
 from runner.schedules import Momentum
 from runner.schedules.base import History
 from runner.settings import Array
-from runner.training.batches import Batches
-from runner.training.scorer import Scorer
+from runner.training.stacked.batches import Batches
+from runner.training.stacked.scorer import Scorer
 from runner.training.trial import Trial
 
 State: TypeAlias = dict[str, Array]  # all that a trial needs to go on, on the host

@@ -12,9 +12,9 @@ from runner.models.base import Scores
 from runner.records.files import StorageError
 from runner.records.folder import Outcome
 from runner.settings import Array
-from runner.training.cohort import Cohort, State
-from runner.training.keepers import Completion, Keeper
 from runner.training.recorder import Recorder
+from runner.training.stacked.cohort import Cohort, State
+from runner.training.stacked.keepers import Completion, Keeper
 from runner.training.stop import Interrupted, Stop
 
 # An untrained model's loss is near 1. A squared error gets more room, since one outlying target can make it large.

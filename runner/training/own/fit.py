@@ -17,10 +17,11 @@ from runner.records.folder import Outcome
 from runner.records.points import is_name
 from runner.schedules.rates import Rates
 from runner.settings import Array, InputError
-from runner.training import outcomes, source
-from runner.training.curves import CurveWriter
+from runner.training import source
 from runner.training.function import Function
-from runner.training.function_trial import FunctionTrial
+from runner.training.own import outcomes
+from runner.training.own.curves import CurveWriter
+from runner.training.own.function_trial import FunctionTrial
 from runner.training.run import Run
 from runner.training.stop import Interrupted, Stop
 from runner.training.trial import Trial

@@ -17,9 +17,9 @@ from collections.abc import Callable, Hashable, Mapping
 
 from runner import definitions
 from runner.settings import InputError
-from runner.training.jobs import Job
-from runner.training.process import Process, ending
-from runner.training.serve import Reply
+from runner.training.executors.jobs import Job
+from runner.training.executors.serve import Reply
+from runner.training.own.process import Process, ending
 from runner.training.stop import Stop
 
 POLL_SECONDS = 0.05
@@ -28,7 +28,9 @@ GRACE_SECONDS = 3.0  # between SIGTERM and SIGKILL, for code that has no checkpo
 EXIT_SECONDS = 5.0  # for a worker to run its exit handlers, and to wait for its threads
 TOO_LONG = "the trial took longer than"
 
-_PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from runner.training.serve import serve; serve(int(sys.argv[1]))"
+_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[2:]; from runner.training.executors.serve import serve; serve(int(sys.argv[1]))"
+)
 
 
 class Unsendable(InputError):

@@ -15,10 +15,10 @@ from runner.records import secrets
 from runner.records.folder import Folder, Outcome
 from runner.records.tuning import CohortRecord
 from runner.settings import InputError
-from runner.training import loop
-from runner.training.keepers import RecordKeeper
-from runner.training.outcomes import last_words
+from runner.training.own.outcomes import last_words
 from runner.training.run import Run
+from runner.training.stacked import loop
+from runner.training.stacked.keepers import RecordKeeper
 from runner.training.stop import Stop
 from runner.training.trainers import trainer_of
 from runner.training.trial import Trial

@@ -1,0 +1,1 @@
+"""Runs the user's own code: a script, in `script`, or a function, in `fit`."""

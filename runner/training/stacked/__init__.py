@@ -1,0 +1,1 @@
+"""Trains our own models, many trials at once in a cohort."""
