@@ -65,12 +65,14 @@ class Ours:
         return verdict_at(looks, self._samples(), self.margin, self.history.baseline) if looks else None
 
     def spend(self, budget: float) -> Choice:
-        """What the user is told to use. After a test against today's, that is today's unless the other is better."""
+        """What the user is told to use: today's, unless the other is shown better or today's alone keeps diverging."""
         list(self.verdicts(budget))
-        verdict = self.verdict
-        if verdict and verdict.baseline and not verdict.named("better"):
-            return self.choice(self.method.best(self.history)[verdict.baseline])
-        return self.found
+        best, verdict = self.method.best(self.history), self.verdict
+        if not (verdict and verdict.baseline):
+            return self.found
+        today, tuned = verdict.by_name["today"], verdict.by_name[self.history.candidates[0]]
+        is_advised = verdict.named("better") or (not tuned.diverged and len(today.gains) <= 2 * today.diverged)
+        return self.choice(best[tuned.name if is_advised else today.name])
 
     @property
     def found(self) -> Choice:

@@ -5,6 +5,7 @@
 The offset is large, so only differences between runs of one seed and length count.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -60,30 +61,31 @@ class Runs(NamedTuple):
         return np.asarray(-np.log(self.shares) / math.log(9))
 
 
-class Pairs(NamedTuple):
-    """How each of n runs stands to each of m."""
+class Pairs:
+    """How each of n runs stands to each of m, which lie at these coordinates."""
 
-    distances: Array  # squared, by key: (keys, n, m)
-    lengths_apart: Array
-    same_setting: Array
-    same_point: Array
-    same_seed: Array
+    def __init__(self, first: Runs, second: Runs, ones: Sequence[Array], others: Sequence[Array]) -> None:
+        self.distances = np.array([cdist(*both, "sqeuclidean") for both in zip(ones, others, strict=True)])  # by key
+        self.lengths_apart = np.abs(np.subtract.outer(first.shortness, second.shortness))
+        self.same_length = self.lengths_apart == 0
+        self.same_setting = np.equal.outer(first.points[:, 0], second.points[:, 0])
+        self.same_seed = np.equal.outer(first.replicates, second.replicates) & (second.replicates >= 0)
+        self.same_point = self.same_setting & ~self.distances.any(axis=0)
+        distances = self.distances
+        self.along = functools.cache(lambda key, weight: matern(weight * distances[key]))  # one key's correlation
 
 
 def covariance(pairs: Pairs, factors: Array) -> Array:
     """Of the warped losses, before any is known. `factors` scale the luck, each key, the length and the own effect."""
     noise, *weights, by_length, own = factors
-    distances = pairs.distances * np.array(weights)[:, None, None]
-    alone, joint = matern(distances), matern(distances.sum(axis=0))
-    shared = JOINT**2 * joint + RATE_ALONE**2 * alone[0] + ALONE**2 * alone[1:].sum(axis=0)
-    if TREND:
-        shared += TREND**2 * matern(pairs.distances[0] / 16)
-    same_length = pairs.lengths_apart == 0
+    joint = matern(np.einsum("k,knm->nm", weights, pairs.distances))
+    rate, *others = (pairs.along(key, weight) for key, weight in enumerate(weights))
+    shared = JOINT**2 * joint + RATE_ALONE**2 * rate + ALONE**2 * sum(others) + TREND**2 * pairs.along(0, 1 / 16)
     total = shared * np.exp(-BY_LENGTH * by_length * pairs.lengths_apart)
-    total += (OWN * own) ** 2 * (pairs.same_setting & same_length)
+    total += (OWN * own) ** 2 * (pairs.same_setting & pairs.same_length)
     if pairs.same_seed.any():
-        luck = LUCK**2 * joint * 0.5**pairs.lengths_apart + WHITE**2 * (pairs.same_point & same_length)
-        total += pairs.same_seed * (noise**2 * luck + OFFSET**2 * same_length)
+        luck = LUCK**2 * joint * np.exp2(-pairs.lengths_apart) + WHITE**2 * (pairs.same_point & pairs.same_length)
+        total += pairs.same_seed * (noise**2 * luck + OFFSET**2 * pairs.same_length)
     return np.asarray(total)
 
 
@@ -116,12 +118,12 @@ class LossModel:
         shares, replicates = np.array([(order.share, order.replicate) for order in orders]).T
         self.runs = Runs(space.points(orders), shares, replicates)
         losses = np.array([each.loss for each in trainings])
-        self._doubts = np.where(np.isfinite(losses), 1e-8, 1.0)  # a divergence says little of how bad
+        doubts = np.diag(np.where(np.isfinite(losses), 1e-8, 1.0))  # a divergence says little of how bad
         pairs = self._pairs(self.runs, self.runs)
-        values, jacobians = warped(losses, (pairs.same_seed & (pairs.lengths_apart == 0)).argmax(axis=0))
+        values, jacobians = warped(losses, (pairs.same_seed & pairs.same_length).argmax(axis=0))
 
         def evidence(factors: Array) -> Array:
-            observed = Observed(covariance(pairs, factors) + np.diag(self._doubts))
+            observed = Observed(covariance(pairs, factors) + doubts)
             return np.asarray(observed.log_density(values) + jacobians - DOUBT * (np.log(factors) ** 2).sum())
 
         choices = [NOISES, *[WEIGHTS] * len(space.keys), BY_LENGTHS, OWNS]
@@ -133,7 +135,7 @@ class LossModel:
                 factors[place] = factor
                 if (found := evidence(factors)).max() > best.max():
                     self.factors, best = factors, found
-        self._observed = Observed(covariance(pairs, self.factors) + np.diag(self._doubts))
+        self._observed = Observed(covariance(pairs, self.factors) + doubts)
         self._white = self._observed.whiten(values[:, best.argmax()])
 
     def means(self, points: Array) -> Array:
@@ -142,9 +144,8 @@ class LossModel:
 
     def means_at(self, coordinates: Sequence[Array]) -> Array:
         """Likewise for any coordinates, even of no setting. So it leaves out the settings' own effects."""
-        distances = _distances(self.space.coordinates(self.runs.points, self.runs.shortness), coordinates)
-        never = np.zeros(distances.shape[1:], bool)
-        pairs = Pairs(distances, self.runs.shortness[:, None] + never, never, never, never)
+        nowhere = Runs.of(np.full((len(coordinates[0]), 1), -1))
+        pairs = Pairs(self.runs, nowhere, self._coordinates(self.runs), coordinates)
         return np.asarray(self._white @ self._observed.whiten(covariance(pairs, self.factors)))
 
     def covariance(self, runs: Runs) -> Array:
@@ -160,6 +161,7 @@ class LossModel:
         return np.asarray(np.sqrt(np.maximum(variances - ((white - white[:, leaders]) ** 2).sum(axis=0), 0)))
 
     def closeness(self, first: Array, second: Array) -> Array:
+        """Of each point to each other: from 1 if they are the same, down to 0 within a few steps."""
         return matern(4 * self._pairs(Runs.of(first), Runs.of(second)).distances.sum(axis=0))
 
     def _whitened(self, runs: Runs) -> Array:
@@ -169,15 +171,7 @@ class LossModel:
         return covariance(self._pairs(first, second), self.factors)
 
     def _pairs(self, first: Runs, second: Runs) -> Pairs:
-        ones, others = (self.space.coordinates(each.points, each.shortness) for each in (first, second))
-        return Pairs(
-            _distances(ones, others),
-            np.abs(np.subtract.outer(first.shortness, second.shortness)),
-            np.equal.outer(first.points[:, 0], second.points[:, 0]),
-            cdist(first.points, second.points) == 0,
-            np.equal.outer(first.replicates, second.replicates) & (second.replicates >= 0),
-        )
+        return Pairs(first, second, self._coordinates(first), self._coordinates(second))
 
-
-def _distances(ones: Sequence[Array], others: Sequence[Array]) -> Array:
-    return np.array([cdist(one, other, "sqeuclidean") for one, other in zip(ones, others, strict=True)])
+    def _coordinates(self, runs: Runs) -> list[Array]:
+        return self.space.coordinates(runs.points, runs.shortness)

@@ -83,6 +83,14 @@ def test_the_answer_has_the_arguments_that_were_tested(tuned):
     assert " ".join(best[:6]) in output
 
 
+def test_settings_that_diverge_are_not_kept_for_want_of_a_verdict(project):
+    command = script(project, "3")
+    project.write("train.py", SCRIPT.replace("print(f", "loss *= math.nan if given.lr > 1 else 1\nprint(f"))
+    output = project.run(*TUNE, "--budget", "11", *command)
+    assert "Keep today" not in output
+    assert f"--lr {verdict_of(project)['recipe']['optimizer.lr']:g}" in output
+
+
 @pytest.mark.slow
 def test_where_today_is_the_best_it_says_to_keep_it_and_more_budget_retrains_nothing(project):
     output = project.run(*TUNE, "--budget", "12", "--vary", "wd=0.001..1", *script(project, "0.03", "0.2", "128"))

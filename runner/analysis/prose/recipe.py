@@ -15,9 +15,9 @@ from runner.training.trial import Trial
 
 
 def is_tuned_advised(condition: Condition) -> bool:
-    """Where there is a verdict, only if that shows the tuned settings to be better."""
+    """Where there is a verdict, only if that shows the tuned settings to be better, or today's keep diverging."""
     if pair := _pair(condition):
-        return pair.ahead == TUNED and pair.verdict == "better"
+        return (pair.ahead == TUNED and pair.verdict == "better") or _only_today_diverges(condition)
     tuned, today = condition.by_name[TUNED], condition.by_name[TODAY]
     return tuned.has_score and (not today.has_score or _plain_gain(condition) > 0)
 
@@ -27,6 +27,10 @@ def recipe_advice(findings: Findings, condition: Condition) -> str:
     score = _score_name(condition)
     if is_tuned_advised(condition):
         use = f"Use {as_typed(condition, tuned)}."
+        if _only_today_diverges(condition):
+            return (
+                f"{use} Today's settings diverged in {today.diverged} of {len(today.scores)} runs, and these in none."
+            )
         if not today.has_score:
             return f"{use} Today's settings gave no score to compare that with."
         if pair is None:
@@ -64,6 +68,12 @@ def as_typed(condition: Condition, standing: Standing) -> str:
             shown |= keys
     others = {key.removeprefix(USERS_KEYS): value for key, value in settings.items() if key not in shown}
     return listed(paragraphs(shlex.join(words), describe(others) if others else ""))
+
+
+def _only_today_diverges(condition: Condition) -> bool:
+    """In half its runs or more. That leaves too few scores for a verdict, but is no reason to keep it."""
+    tuned, today = condition.by_name[TUNED], condition.by_name[TODAY]
+    return bool(tuned.scores) and not tuned.diverged and 0 < len(today.scores) <= 2 * today.diverged
 
 
 def _pair(condition: Condition) -> Contrast | None:
