@@ -3,22 +3,19 @@
 python -m benchmarks.validation_only [COMPARISONS]
 """
 
+import math
 import sys
-import tempfile
-import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 
-import runner
 from benchmarks.measure import report
-from runner.records.folder import Folder, Outcome
-from runner.study.plan import Plan
-from runner.study.study import Study
-from runner.tasks.base import task_of
-from runner.training.run import Run
+from runner.methods.grid import Grid
+from runner.methods.history import RATE, History, Judge, Order, Range, Setting, Training
+from runner.methods.looks import take_look, verdict_at
+from runner.statistics.samples import Sample
+from runner.statistics.verdict import Verdict
 
 NAMES = ("linear", "cosine", "constant")
 
@@ -39,61 +36,49 @@ WORLDS = {
 }
 
 
-class Simulated(Study):
-    """It trains nothing. A trial's score is its mean, its seed's luck, which all candidates share, and its own."""
+def compare(world: World, number: int) -> tuple[Verdict, dict[str, float]]:
+    """The usual method and looks, with nothing trained. It gives the verdict, and the true mean of what was tested."""
+    settings = [Setting(name, {RATE: Range(2**-9, 2**9, 1.0)}) for name in NAMES]
+    history, method = History(settings, has_test_score=False), Grid(climbs=True)
 
-    def __init__(self, plan: Plan, world: World, number: int) -> None:
-        super().__init__(Path("nowhere"), plan)
-        self.world, self.number = world, number
+    def samples() -> list[Sample]:
+        return [Sample(name, np.array([-each.loss for each in history.tests(name)])) for name in NAMES]
 
-    def mean(self, trial) -> float:
-        return self.world.mean(NAMES.index(trial.tags["candidate"]), int(trial.tags["rung"]))
-
-    def scores(self, trials, label=""):
-        return [{"val/loss": self._score(trial)} for trial in trials]
-
-    def run(self, trials, label=""):
-        runs = [Run(trial, Folder(self.root)) for trial in trials]
-        for run, scores in zip(runs, self.scores(trials), strict=True):
-            vars(run)["outcome"] = Outcome("completed", 0, scores)
-        return runs
-
-    def _score(self, trial) -> float:
-        name = trial.tags["candidate"]
-        shared = np.random.default_rng([self.number, trial.seed])
-        own = np.random.default_rng([self.number, trial.seed, zlib.crc32(f"{name} {trial.tags['rung']}".encode())])
-        return self.mean(trial) + 0.05 * shared.standard_normal() + self.world.noise(own, NAMES.index(name))
+    while asked := method.next(history, math.inf, 1):
+        if isinstance(asked, Judge):
+            history.looks.append(take_look(history, asked, samples(), None))
+        else:
+            history.trainings += [Training(order, "completed", _loss(world, number, order)) for order in asked]
+    truth = {name: world.mean(order.setting, _rung(order)) for name, order in method.best(history).items()}
+    return verdict_at(history.looks, samples(), None, None), truth
 
 
-def _fit(trial) -> dict:
-    return {"val/loss": abs(trial.schedule.peak - 0.05) + trial.schedule(9) + trial.seed}
+def _rung(order: Order) -> int:
+    return round(math.log2(order.numbers[RATE]))
 
 
-def planned() -> Plan:
-    """A real comparison's plan, with the usual looks at 10, 20 and 40 replicates."""
-    settings = {"data": "none", "train": {"steps": 10}, "executor": {"workers": 0}, "tracking": "none", "seeds": 2}
-    with tempfile.TemporaryDirectory() as folder:
-        plan = runner.compare(model=_fit, schedules=NAMES, folder=folder, **settings).study.plan
-    return replace(plan, shared=plan.shared | {"task": plan.shared["task"] | {"seeds": None}})
+def _loss(world: World, number: int, order: Order) -> float:
+    """Its mean, its seed's luck, which all candidates share, and its own."""
+    shared = np.random.default_rng([number, order.replicate])
+    own = np.random.default_rng([number, order.replicate, 1 + order.setting, 100 + _rung(order)])
+    return world.mean(order.setting, _rung(order)) + 0.05 * shared.standard_normal() + world.noise(own, order.setting)
 
 
-def measure(plan: Plan, world: World, count: int) -> tuple[float, float]:
+def measure(world: World, count: int) -> tuple[float, float]:
     """The shares of comparisons whose intervals all hold, and that call some candidate better than one no worse."""
     held = wrong = 0
     for number in range(count):
-        study = Simulated(plan, world, number)
-        result = task_of(study).run(study)
-        truth = {each.name: study.mean(each.best.trial) for each in result.comparison.candidates}
-        pairs = [(pair, truth[pair.behind] - truth[pair.ahead]) for pair in result.comparison.verdict.pairs]
+        verdict, truth = compare(world, number)
+        pairs = [(pair, truth[pair.behind] - truth[pair.ahead]) for pair in verdict.pairs]
         held += all(pair.low <= gap <= pair.high for pair, gap in pairs)
         wrong += any(pair.verdict == "better" and gap <= 0 for pair, gap in pairs)
     return held / count, wrong / count
 
 
 if __name__ == "__main__":
-    plan, met = planned(), []
+    met = []
     for name, world in WORLDS.items():
-        held, wrong = measure(plan, world, int(sys.argv[1]) if sys.argv[1:] else 1000)
+        held, wrong = measure(world, int(sys.argv[1]) if sys.argv[1:] else 1000)
         print(name)
         met.append(report("  all intervals hold together", f"{held:.1%}", "required ≥ 93%", held >= 0.93))
         met.append(report("  a false winner", f"{wrong:.1%}", "required ≤ 5%", wrong <= 0.05))

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import shutil
 import sys
 from types import SimpleNamespace
 
@@ -44,6 +45,21 @@ def empty_store(tmp_path_factory):
     from tests.commands import make_store
 
     return make_store(tmp_path_factory.mktemp("store") / "empty.db")
+
+
+@pytest.fixture
+def page():
+    if (chromium := shutil.which("chromium") or shutil.which("google-chrome")) is None:
+        pytest.skip("needs a browser: apt-get install chromium")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-background-networking", "--disable-quic"]
+        )
+        page = browser.new_page(viewport={"width": 1800, "height": 1000})
+        page.route(lambda url: not url.startswith("http://127.0.0.1"), lambda route: route.abort())
+        page.set_default_timeout(90_000)
+        yield page
+        browser.close()
 
 
 def pytest_runtest_setup(item):

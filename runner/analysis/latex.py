@@ -62,7 +62,7 @@ def _wrapped(column: Column, most_width: int) -> Column:
         cells = [f"−{cell[1:]}" if cell.startswith("-") else cell for cell in column.cells]
     else:
         cells = [_lines(cell, most_width) for cell in column.cells]
-    width = min(max(map(_width, [*cells, *column.header.split(), "± 95%"])), most_width)
+    width = min(max(10, *map(_width, [*cells, *column.header.split(), ""])), most_width)
     return Column(_lines(column.header, width), cells, column.is_numeric)
 
 

@@ -58,12 +58,14 @@ class Table:
         return text.getvalue().encode()
 
     def text(self, most_rows: int | None = None) -> str:
-        from tabulate import tabulate
+        import tabulate
 
         headers, columns, are_numeric = zip(*self.columns, strict=True)
         rows = list(zip(*columns, strict=True))[:most_rows]
         sides = ["decimal" if is_numeric else "left" for is_numeric in are_numeric]
-        text = tabulate(rows, headers, "plain", disable_numparse=True, colalign=sides)
+        usual, tabulate.MIN_PADDING = tabulate.MIN_PADDING, 0  # beside each header. The setting is the whole process's
+        text = tabulate.tabulate(rows, headers, "plain", disable_numparse=True, colalign=sides)
+        tabulate.MIN_PADDING = usual
         return text if len(rows) == len(self) else f"{text}\n... and {len(self) - len(rows):,} more"
 
 

@@ -86,7 +86,7 @@ class Contrast:
     high: float
     verdict: Literal["better", "equivalent", "undecided"]
     replicates: int
-    seeds_needed: int | None = None  # that would probably decide it
+    seeds_needed: int | None = None  # to decide it, if the gap is the truth
     data_needed: float | None = None  # or else a factor on the test rows
     needs_data: bool = False  # whether replicates alone are unlikely to
 

@@ -1,11 +1,12 @@
 """The findings of a comparison that format 1, 2 or 3 stored, from its verdict.json, its tables and its trials.
 
 Its verdicts are taken as they were stored. Its search is not run again, and tuning.jsonl, which holds only hashes, is
-not read. A comparison that was stopped has no verdict.json, so its standings are those of its finished trials.
+only counted. A comparison that was stopped has no verdict.json, so its standings are those of its finished trials.
 """
 
 import collections
 import math
+import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import replace
@@ -77,7 +78,8 @@ def _trained(root: Path, plan: Plan, stored: dict[str, Any] | None) -> Findings:
                 is_tuned_in_each_replicate=metric.tested and has_replicates and not task.get("budget"),
             )
         )
-    spending = _spending(root, plan, stored, summary.get("tuning", []), sum(map(len, runs.values())))
+    all_runs = [run for own in runs.values() for run in own]
+    spending = _spending(root, plan, stored or {}, all_runs, comparisons[0].is_tuned_in_each_replicate)
     if stored is None:
         return replace(findings_of(comparisons, spending, outcome="interrupted", notes=[_STOPPED]), can_go_on=False)
     outcome = summary.get("outcome", "completed")
@@ -216,16 +218,14 @@ def _short_share(trial: Trial) -> float:
     return short / full
 
 
-def _spending(
-    root: Path, plan: Plan, stored: dict[str, Any] | None, tuning: Sequence[dict[str, Any]], finished: int
-) -> Spending:
+def _spending(root: Path, plan: Plan, stored: dict[str, Any], runs: Sequence[Run], is_nested: bool) -> Spending:
     """Where the cost was not stored, it is that of the trainings of which there is some record."""
+    batches = (read_json(root / "budget.json") or {}).get("batches", ())
+    purposes = [order[1] for batch in batches if batch["state"] == "done" for order in batch["orders"]]
+    share = _short_share(plan.trials[0])
+    spent = len(runs) + purposes.count("rates") * share * (share < 1)
+    if not batches and (root / "tuning.jsonl").exists():  # a replicate's test was then one of its tuning trials
+        tuned = set(re.findall(rb'"[0-9a-f]{24}"', (root / "tuning.jsonl").read_bytes()))
+        spent = len(tuned) + sum(not is_nested or run.trial.tags["phase"] == "leader" for run in runs)
     budget = plan.shared["task"].get("budget")
-    if stored is None:
-        batches = (read_json(root / "budget.json") or {}).get("batches", ())
-        purposes = [order[1] for batch in batches if batch["state"] == "done" for order in batch["orders"]]
-        share = _short_share(plan.trials[0])
-        return Spending(spent=finished + purposes.count("rates") * share * (share < 1), budget=budget)
-    replicates = sum(int(each["tags"]["replicates"]) for each in tuning)  # format 2 kept no count
-    spent = stored.get("spent", replicates + len(stored.get("conditions", [stored])) if tuning else finished)
-    return Spending(spent=spent, spent_on=stored.get("spent_on", {}), budget=budget)
+    return Spending(spent=stored.get("spent", spent), spent_on=stored.get("spent_on", {}), budget=budget)

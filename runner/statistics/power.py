@@ -9,13 +9,13 @@ from runner.settings import Array
 from runner.statistics.pairs import Pair
 from runner.statistics.variance import Variance
 
-POWER = 0.8  # the chance of a decision that counts as "probably"
+POWER = 0.8  # the chance of a decision that a forecast aims at
 MOST_REPLICATES = 1000
 MOST_DATA = 1000  # times the test rows
 
 
 class Forecast(NamedTuple):
-    replicates: int | None = None  # the fewest that would probably decide the pair
+    replicates: int | None = None  # the fewest that have that power
     data_factor: float | None = None  # or else by what factor the test rows would have to grow
 
 

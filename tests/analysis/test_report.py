@@ -2,11 +2,13 @@
 
 import base64
 import html
+import json
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,8 +20,12 @@ from runner.analysis.digits import supported
 from runner.analysis.latex import as_latex
 from runner.analysis.tables import Table
 from tests.commands import Project
+from tests.support import numbers_in
 
 QUIET = {"tracking": "none", "executor": {"workers": 1}}
+ALONE = {"tracking": "none", "executor": {"workers": 0}}
+COMPARISON = ["task=compare", "task.schedules=[linear,cosine]", "task.seeds=2", "task.rates=3"]
+FLOAT = r"\begin{table}\centering\caption{Scores}{}\end{table}\clearpage"
 SCHEDULES = ["constant", "linear", "triangular2"]
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -63,6 +69,19 @@ def judged(tmp_path_factory):
         {"candidate": ["α=1", "b"] * 4, "seed": np.arange(8) // 2, "score": [1, 2, 1.2, 2.1, 0.9, 2, 1, 2.3]}
     )
     return runner.judge(runs, maximize=False, folder=tmp_path_factory.mktemp("judged"))
+
+
+@pytest.fixture(scope="module")
+def on_data_sets(tmp_path_factory):
+    """b is the best on most of twelve, and a on the rest."""
+    random = np.random.default_rng(0)
+    runs = pd.DataFrame(
+        {"set": f"set number {number}", "candidate": name, "seed": seed, "score": random.normal(mean, 0.01)}
+        for number in range(12)
+        for name, mean in {"a": 0.7 + 0.2 * (number < 4), "b": 0.8, "c": 0.6, "d": 0.5}.items()
+        for seed in range(3)
+    )
+    return runner.judge(runs, across="set", maximize=True, folder=tmp_path_factory.mktemp("sets"))
 
 
 def page_of(result):
@@ -185,27 +204,126 @@ def test_the_comparison_that_a_sweep_suggests_runs(swept, tmp_path):
 def test_scores_have_the_digits_of_their_intervals_and_line_up():
     assert supported([3.27639, 3.2881], 0.0005) == ["3.27639", "3.28810"]
     assert supported([1234.56, 987.6], 21) == ["1235", "988"]
-    assert Table({"rate": [0.1, 30, 0.025]}).text().splitlines()[1:] == [" 0.1", "30", " 0.025"]
+    assert Table({"rate": [0.1, 30, 0.025]}).text().splitlines() == ["  rate", " 0.1", "30", " 0.025"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
-@pytest.mark.parametrize("preamble", ["", r"\usepackage{booktabs}"])
-def test_tables_compile_and_fit_a_default_article(compared, judged, tmp_path, preamble):
-    names = ["α=0.5 β₂ µ", "[x] 100% a_b ^~\\ {#}", "*é ñ ą 学习率", "W" * 60, "schedule=triangular2 " * 4]
+@pytest.mark.parametrize(("preamble", "place"), [("", "{}"), (r"\usepackage{booktabs}", FLOAT)])
+def test_tables_compile_and_fit_a_default_article(compared, judged, on_data_sets, tmp_path, preamble, place):
+    names = ["α=0.5 β₂ µ <|>", "[x] 100% a_b ^~\\ {#}", "*é ñ ŁÖ ą 学习率", "W" * 60, "schedule=triangular2 " * 4]
     wide = {f"data set {number}, with a long name": [-0.5, 1e-9, 12345.0, None, 3.25] for number in range(12)}
-    tables = [as_latex(Table({"name": names, "again": names} | wide)), as_latex(Table({"row": range(150)}))]
-    tables += [text for result in (compared, judged) for name, text in downloads(result).items() if ".tex" in name]
-    body = "\n".join(table.decode() for table in tables)
+    tables = [Table({"name": names, "again": names} | wide), Table({"row": range(150)}), Table({"name": names * 12})]
+    texts = list(map(as_latex, tables))
+    for result in (compared, judged, on_data_sets):
+        texts += [text for name, text in downloads(result).items() if name.endswith(".tex")]
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.tex").write_bytes(text)
+    body = "\n".join(place.replace("{}", rf"\input{{{number}}}") for number in range(len(texts)))
     (tmp_path / "a.tex").write_text(rf"\documentclass{{article}}{preamble}\begin{{document}}{body}\end{{document}}")
     log = subprocess.run(["pdflatex", "-halt-on-error", "a.tex"], cwd=tmp_path, capture_output=True, text=True).stdout
     assert "Output written" in log
-    assert "Overfull" not in log
+    assert not re.search("Overfull|Float too large|Missing character", log)
+
+
+def test_an_interval_stays_beside_its_mean_and_its_name_however_wide_the_table():
+    columns = {key: [1234.5] for number in range(9) for key in (f"mean{number}", f"± {number}")}
+    parts = as_latex(Table({"set": ["s"], "name": ["n"]} | columns, labels=2)).decode().split("\\toprule\n")
+    headers = [part.partition(" \\\\\n")[0].split(" & ") for part in parts[1:]]
+    assert len(headers) > 1
+    assert all(each[:2] == ["set", "name"] and each[-1].startswith("±") for each in headers)
+    assert [header for each in headers for header in each[2:]] == list(columns)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [390, 1280])
+def test_a_wide_table_keeps_its_names_in_view_and_its_headers_over_their_columns(on_data_sets, page, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.set_content(page_of(on_data_sets))
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    box = page.locator(".scroll", has=page.locator("th", has_text="set number 11"))
+    assert box.evaluate("box => { box.scrollLeft = 1e6; return box.scrollLeft }") > 100
+    places = "row => [...row.cells].map(cell => cell.getBoundingClientRect().left)"
+    headers, cells = (box.locator("tr").nth(row).evaluate(places) for row in (0, 1))
+    assert headers == cells
+    assert cells[0] == pytest.approx(box.bounding_box()["x"], abs=1)
+
+
+def test_tables_of_scores_hold_numbers(compared, on_data_sets):
+    for result, name, key in (compared, "conditions.csv", "test/loss"), (on_data_sets, "scores.csv", "score"):
+        scores = pd.read_csv(result.folder / name, index_col=0).astype(float)
+        assert sorted(scores.iloc[:, ::2].to_numpy().flat) == pytest.approx(sorted(result.table[key]))
+        assert sorted(scores.iloc[:, 1::2].to_numpy().flat) == pytest.approx(sorted(result.table["± 95%"]))
+
+
+def test_across_data_sets_the_advice_names_one_candidate(on_data_sets):
+    (advice,) = re.findall('<div class="advice">(.*?)</div>', page_of(on_data_sets))
+    assert advice.lower().count("use ") == 1
+    assert f"Use {on_data_sets.overall['candidate'][0]}," in advice
+
+
+def test_each_condition_has_its_own_margin_and_its_own_curves(compared):
+    conditions = json.loads((compared.folder / "verdict.json").read_text())["conditions"]
+    margins = {f"{each['margin']:.2g}" for each in conditions}
+    assert len(margins) == 2
+    assert margins <= set(numbers_in(repr(compared)))
+    assert margins <= set(numbers_in(words_of(compared).rpartition("Method")[2]))
+    for number, steps in enumerate([15, 60], 1):
+        assert re.search(f'<img alt="[^"]*={steps}\\b[^"]*curves', page_of(compared))
+        assert compared.figures[f"curves_{number}"].axes[0].lines[0].get_xdata()[-1] == steps - 1
+
+
+def test_the_last_panel_is_each_curves_gap_to_the_leader_however_the_seeds_differ(tmp_path):
+    def fit(trial):
+        luck, lag = trial.seed * 3, trial.config["model"]["settings"]["lag"]
+        for step in range(len(trial.schedule)):
+            trial.log(step, {"val/loss": luck + 1 / (1 + step) + lag * step, "train/loss": trial.schedule(step)})
+        return {"val/loss": luck + lag}
+
+    lags = "+model.settings.lag=0,0.001"
+    result = runner.sweep(lags, model=fit, data="none", seed=range(2), train={"steps": 30}, folder=tmp_path, **ALONE)
+    axes = result.figures["curves"].axes[-1]
+    assert not axes.collections
+    np.testing.assert_allclose([line.get_ydata() for line in axes.lines], [np.arange(20, 30) / 1000, [0] * 10])
+
+
+def test_no_bound_is_given_that_is_larger_than_the_scores():
+    returns = {"candidate": [*"aaabbb"], "seed": [0, 1, 2] * 2, "return": [500, 500, 20, 30, 480, 500]}
+    result = runner.judge(returns, score="return", maximize=True)
+    assert -result.pairs["low"][0] > 500
+    assert not numbers_in(result.sentences[0])
+
+
+def test_a_command_ends_with_the_advice_the_table_what_to_run_and_the_report(tmp_path):
+    project = Project(tmp_path)
+    for arguments, header in [([], "score"), (["-m", "schedule=linear,cosine"], "rank"), (COMPARISON, "candidate")]:
+        *_, table, commands = project.quick(*arguments, "train.steps=10", "executor.workers=1").split("\n\n")
+        assert table.startswith(header)
+        *commands, last = commands.splitlines()
+        assert commands
+        assert all("runner " in line for line in commands)
+        assert (tmp_path / last.split()[-1]) == project.latest / "report.html"
+
+
+@pytest.mark.parametrize("page_name", ["python.md", "judging.md"])
+def test_every_attribute_that_the_docs_list_can_be_read(compared, on_data_sets, page_name):
+    rows = re.findall(r"^\| (`\..*?) \|", (Path(__file__).parents[2] / "docs" / page_name).read_text(), re.MULTILINE)
+    names = set(re.findall(r"`\.(\w+)", " ".join(rows)))
+    assert {"leader", "table", "pairs", "figures"} <= names
+    made = on_data_sets if page_name == "judging.md" else compared
+    results = [made, runner.results(made.folder)]
+    if "suggested" in names:
+        assert runner.results(Path(__file__).parents[1] / "records/format_1/range_test").suggested > 0
+    for result in results:
+        assert [name for name in names - {"suggested"} if getattr(result, name) is None] == []
+        assert (result.sentences, result.outcome) == (made.sentences, "completed")
+        pd.testing.assert_frame_equal(result.table, made.table)
+        pd.testing.assert_frame_equal(result.overall, made.overall)
 
 
 @pytest.mark.slow
 def test_a_command_writes_its_report_without_pandas(tmp_path):
-    arguments = ["task=compare", "task.seeds=2", "task.rates=3", "train.steps=10", "tracking=none"]
-    command = [sys.executable, "-X", "importtime", "-m", "runner", *arguments]
+    command = [sys.executable, "-X", "importtime", "-m", "runner", *COMPARISON, "train.steps=10", "tracking=none"]
     project = Project(tmp_path)
     imports = subprocess.run(command, cwd=tmp_path, env=project.environment, capture_output=True, text=True, check=True)
     assert " matplotlib\n" in imports.stderr

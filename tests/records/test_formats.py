@@ -1,5 +1,6 @@
 """Folders that earlier releases stored still open, whole. Never regenerate them: add a folder for each new format."""
 
+import html
 import json
 import shutil
 from pathlib import Path
@@ -130,3 +131,59 @@ def test_a_sweep_of_format_3_resumes_to_the_stored_result(project):
     project.run("resume", root)
     for resumed, finished in zip(trial_folders(root), trial_folders(FORMAT_3 / "sweep_finished"), strict=True):
         assert resumed.outcome().scores == pytest.approx(finished.outcome().scores, rel=1e-3)  # this CPU may be another
+
+
+# What release b48c311 gives for each: the leader, its final score, what was spent, and the rows of `.trials`.
+RELEASED = {
+    "format_1/comparison_finished": ("constant", 1.93941599528, None, 4),
+    "format_1/finished": ("model=mlp", 1.99983362269, None, 2),
+    "format_1/table_finished": (
+        "data=file data.path=houses.csv data.target=sold data.missing=fill model.hidden=[4] train.epochs=12",
+        0.472272396088,
+        None,
+        1,
+    ),
+    "format_2/comparison_finished": ("linear", 1.64284741437, 19, 4),
+    "format_2/frame_finished": ("linear", 0.317310081919, 17, 4),
+    "format_2/frame_interrupted": ("constant", 0.189220730464, 10, 2),
+    "format_2/function_finished": ("linear", 0.27495559877, 22, 4),
+    "format_3/across_finished": ("constant", 2.01455858019, 30, 8),
+    "format_3/budget_finished": ("constant", 1.67862486781, 13.2222222, 12),
+    "format_3/budget_stopped": ("linear", 0.966727249711, 4.3333333, 3),
+    "format_3/comparison_stopped": ("linear", 1.7101457109, 62, 20),
+    "format_3/script_finished": ("cosine", 0.22839, 13, 6),
+    "format_3/sweep_finished": ("schedule=cosine", 2.16205003526, None, 4),
+}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_stored_folder_opens_whole_with_the_same_numbers_and_is_not_written_to(tmp_path, name):
+    root = shutil.copytree(Path(__file__).parent / name, tmp_path / "old")
+    before = {path: path.stat().st_mtime_ns for path in [root, *root.rglob("*")]}
+    result, (leader, loss, spent, trials) = runner.results(root), RELEASED[name]
+    assert (result.leader, len(result.trials)) == (leader, trials)
+    assert result.scores["val/loss"] == pytest.approx(loss, rel=1e-9)
+    assert spent is None or result.spent == pytest.approx(spent)
+    assert len(result.table)
+    assert result.title in html.unescape(result._repr_html_())
+    if "script" not in name:  # which followed a schedule of its own
+        assert set(result.schedule.values) <= set(result.curves("lr")["value"])
+    assert before == {path: path.stat().st_mtime_ns for path in [root, *root.rglob("*")]}
+
+
+@pytest.mark.parametrize("name", ["budget_finished", "script_finished", "across_finished", "judged"])
+def test_verdict_json_keeps_its_keys_and_numbers(name):
+    def assert_kept(got, want, key=""):
+        if isinstance(want, dict):
+            for each in want.keys() - {"format", "sentences", "caveats", "summary", "command", "prospects"}:
+                assert_kept(got[each], want[each], each)
+            assert got.keys() >= want.keys() - {"prospects"}
+        elif isinstance(want, list):
+            for own, theirs in zip(got, want, strict=True):
+                assert_kept(own, theirs, key)
+        else:
+            assert got == pytest.approx(want), key
+
+    made = runner.results(FORMAT_3 / name).exports()["verdict.json"]
+    assert_kept(json.loads(made), json.loads((FORMAT_3 / name / "verdict.json").read_text()))

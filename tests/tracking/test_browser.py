@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import shutil
 
 import pytest
 
@@ -10,21 +9,6 @@ from runner.tracking.views import all_runs_link
 from tests.servers import Server, free_port
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def page():
-    if (chromium := shutil.which("chromium") or shutil.which("google-chrome")) is None:
-        pytest.skip("needs a browser: apt-get install chromium")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-background-networking", "--disable-quic"]
-        )
-        page = browser.new_page(viewport={"width": 1800, "height": 1000})
-        page.route(lambda url: not url.startswith("http://127.0.0.1"), lambda route: route.abort())
-        page.set_default_timeout(90_000)
-        yield page
-        browser.close()
 
 
 @contextlib.contextmanager

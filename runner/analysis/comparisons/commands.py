@@ -53,7 +53,7 @@ def on_all_rows(findings: Findings, study: Study) -> dict[str, str]:
 
 
 def _extension(findings: Findings, study: Study) -> dict[str, str]:
-    """To the fewest replicates that would probably decide an open pair. With no forecast, to twice as much."""
+    """To the fewest replicates that could decide an open pair. With no forecast, to twice as much."""
     extend = ["extend", str(study.shown)]
     undecided = [(each, name, pair) for each in findings.conditions for name, pair in open_pairs(each).items()]
     if findings.spending and findings.has_budget:

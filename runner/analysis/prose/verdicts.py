@@ -1,13 +1,14 @@
 """The evidence under one condition. The terminal shows that; the caveats, which seldom change, are for the report."""
 
+import collections
 import math
 
 from runner.analysis.digits import digits
-from runner.analysis.prose.words import counted, direction, in_words, naming, paragraph, paragraphs
+from runner.analysis.prose.words import counted, direction, in_words, listed, naming, paragraph, paragraphs
 from runner.analysis.standings import means_of, open_pairs, rounded_up, status_of
 from runner.findings.stored import Condition, Contrast, Findings
 
-MOST_OPEN_PAIRS = 3  # that get sentences of their own
+MOST_OPEN_PAIRS = 3  # that get sentences. The table has them all
 
 
 def evidence(findings: Findings, condition: Condition) -> list[str]:
@@ -100,29 +101,25 @@ def caveats(condition: Condition) -> list[str]:
 
 
 def _open_pairs(findings: Findings, condition: Condition) -> str:
-    """What a larger budget would settle is not forecast: from so few seeds, that seldom comes true."""
-    pairs = list(open_pairs(condition).items())
-    sentences = []
-    for name, pair in pairs[:MOST_OPEN_PAIRS]:
+    """A forecast takes the gap that was seen for the truth, so it is no promise. Within a budget there is none."""
+    found = collections.defaultdict[str, list[str]](list)
+    for name, pair in open_pairs(condition).items():
         if not pair.has_interval:
-            finding = "are undecided: their scores are too few, or too alike, to give an interval"
+            finding = "the scores are too few, or too alike, to give an interval."
         elif pair.significant and not condition.design.paired:
-            finding = "seem to differ, but one of them has too few runs to be sure"
+            finding = "they seem to differ, but one has too few runs to be sure."
         else:
-            finding = "are too close to call"
-        sentences.append(f"{condition.reference} and {name} {finding}.")
-        if not findings.has_budget:
-            sentences.append(_forecast(pair, condition.design.unit))
-    others = naming(
-        (name for name, _ in pairs[MOST_OPEN_PAIRS:]), f"{condition.reference} is also undecided against {{}}."
-    )
-    return paragraph(*sentences, others)
+            finding = paragraph("too close to call.", "" if findings.has_budget else _forecast(pair, condition))
+        found[finding].append(name)
+    sentences = [f"{condition.reference} against {listed(names)}: {finding}" for finding, names in found.items()]
+    return paragraph(*sentences[:MOST_OPEN_PAIRS])
 
 
-def _forecast(pair: Contrast, unit: str) -> str:
+def _forecast(pair: Contrast, condition: Condition) -> str:
+    unit = condition.design.unit
     if pair.seeds_needed:
-        return f"About {counted(rounded_up(pair.seeds_needed), unit)} would probably separate them."
+        return f"Deciding it takes about {counted(rounded_up(pair.seeds_needed), unit)} if the gap holds, often more."
     if not (pair.needs_data or pair.data_needed):
         return ""
     rows = f" about {digits(pair.data_needed)} times the rows," if pair.data_needed and pair.data_needed >= 1.1 else ""
-    return f"More {unit}s are unlikely to separate them: that takes more data,{rows} or a wider margin."
+    return f"More {unit}s are unlikely to decide it: that takes more data,{rows} or a wider margin."
