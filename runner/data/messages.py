@@ -17,20 +17,6 @@ class Fault(InputError):
         self.remedy = remedy
 
 
-class WrongEncoding(InputError):
-    """A file that cannot be decoded. A caller that has no data.encoding follows `problem` with a remedy of its own."""
-
-    def __init__(self, problem: str) -> None:
-        super().__init__(problem)
-        self.problem = problem
-
-    def __str__(self) -> str:
-        return (
-            f"{self.problem}. Name its encoding: Excel saves CSV for data.encoding=cp1252 in Western Europe and the "
-            "Americas, and 'Unicode text' for data.encoding=utf-16"
-        )
-
-
 class Faults(list[InputError]):
     """Faults are gathered so that the user meets them all at once, not one at each try."""
 

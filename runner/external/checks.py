@@ -30,7 +30,7 @@ def leave_out_copies(runs: Runs, request: Request, columns: Columns) -> None:
     """Two rows with one seed, or else one name, and the very same score are one run."""
     table = runs.table
     ids = [] if columns.seed and request.paired is not False else _ids(table, columns)
-    if ids or (columns.seed and request.paired is not False):
+    if ids or (columns.seed and table[columns.seed].nunique() > 1):
         is_copy = _as_labels(table, [*columns.settings, *ids, columns.score]).duplicated()
         runs.leave_out(is_copy & np.isfinite(table[columns.score]), "that only repeated another", "row")
 
@@ -85,10 +85,9 @@ def require_alike(runs: Runs, request: Request, columns: Columns) -> None:
     if unlike:
         offers = [*_step_offers(_clocks(table, unlike, group), request), *_offers_for(unlike, table, request)]
         offers.append(request.offer("judge each candidate by its mean over all those runs", ignore=unlike))
-        problem = (
-            f"runs of one candidate differ in {_listed(unlike)}, and not only by chance. To judge a search by its best "
-            "setting, that setting needs runs on two more seeds."
-        )
+        problem = f"runs of one candidate differ in {_listed(unlike)}, and not only by chance."
+        if any(_SETTING.search(_words(column)) for column in unlike):
+            problem += " To judge a search by its best setting, that setting needs runs on two more seeds."
         raise Question("rows", problem, offers)
     if harmless:
         runs.notes.append(f"Runs of one candidate differ in {_listed(harmless)}, with no clear effect on the score.")
@@ -135,13 +134,13 @@ def _goes_with_seed(table: DataFrame, cells: Any, columns: Columns) -> bool:
     if columns.seed is None:
         return False
     by_seed = cells.groupby(_groups(table, [columns.seed, *columns.across]))
-    return bool(by_seed.nunique().max() == 1 and by_seed.size().median() > 1)
+    return bool(by_seed.nunique().max() == 1 and by_seed.size().min() > 1)
 
 
 def _clocks(table: DataFrame, names: Sequence[str], group: Any) -> list[str]:
-    """The columns that rise from row to row, and are by their names neither settings nor scores."""
+    """The columns that mostly rise from row to row, and are by their names neither settings nor scores."""
     numbers = table[list(names)].select_dtypes("number").astype(float)
-    rising = numbers.columns[numbers.groupby(group).diff().min() > 0]
+    rising = numbers.columns[np.sign(numbers.groupby(group).diff()).mean() > 0.5]
     return [each for each in rising if not _SETTING.search(_words(each)) and is_higher_better(each) is None]
 
 

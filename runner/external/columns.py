@@ -13,7 +13,6 @@ from runner.external.request import SEED, Question, Request
 from runner.external.runs import RUN_NAMES, DataFrame, Runs, column_like, first_column, folded
 from runner.settings import InputError, suggest
 
-STATE_NAMES = ("state", "status")
 MOST_LISTED = 40
 
 
@@ -57,6 +56,10 @@ class Columns:
         return [*self.design, *filter(None, [self.seed])]
 
 
+def state_column(table: DataFrame) -> str | None:
+    return first_column(table, [of + name for of in ("", "trial", "run", "job") for name in ("state", "status")])
+
+
 def require_column(runs: Runs, name: str, role: str) -> str:
     if (column := column_like(runs.table, name)) is None:
         known = sorted(runs.table, key=lambda each: folded(name) not in folded(each))[:MOST_LISTED]
@@ -93,7 +96,7 @@ def _score(runs: Runs, request: Request) -> str:
     places = [column for column in table if folded(column).endswith(f"/{folded(name)}")]
     if f"metrics.{name}" in table:
         return f"metrics.{name}"
-    if places and not column_like(table, name):
+    if places and ((column := column_like(table, name)) is None or runs.is_setting.get(column)):
         offers = [request.offer(f"its mean is {_mean(table[each]):.4g}", score=each) for each in places[:MOST_LISTED]]
         raise Question("score", f"{runs.name} has {name} as {', '.join(places[:MOST_LISTED])}.", offers)
     return require_column(runs, name, "score")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from runner.external.columns import STATE_NAMES, require_column
+from runner.external.columns import require_column, state_column
 from runner.external.request import SEED, Request
 from runner.external.runs import NO_CURVE, SOURCE, DataFrame, Runs, column_like, counted, first_column, id_columns
 from runner.logs.runs import Curve
@@ -16,7 +16,7 @@ from runner.logs.text import EPOCH_NAMES
 from runner.logs.values import STEP_NAMES
 from runner.settings import InputError
 
-_STEP_NAMES = (*STEP_NAMES, "trainer/global_step", *EPOCH_NAMES)
+_STEP_NAMES = (*STEP_NAMES, "trainer/global_step", "train/global_step", *EPOCH_NAMES)
 
 
 def step_column(table: DataFrame, said: str | None = None) -> str | None:
@@ -30,10 +30,12 @@ def one_row_each(runs: Runs, request: Request, settings: Sequence[str] = (), sco
     """
     rows = runs.table
     step = require_column(runs, request.step, "step") if request.step else step_column(rows)
+    step = step or (first_column(rows, _STEP_NAMES) if score else None)
     if step is None or step in settings or rows[step].nunique() < 2:
         return
     if not pd.api.types.is_numeric_dtype(rows[step]):
-        raise InputError(f"each {step} must be a number, to put the points of a curve in order")
+        word = rows[step][pd.to_numeric(rows[step], errors="coerce").isna()].astype(str).max()
+        raise InputError(f"each {step} must be a number, to put curves in order. Mend {word!r}, or ignore the column")
     rows = _counted_across_epochs(rows, step)
     key = _run_columns(rows, step, settings, score)
     if not (request.step or _are_curves(rows, step, key)):
@@ -67,7 +69,7 @@ def _run_columns(rows: DataFrame, step: str, settings: Sequence[str], score: str
         column
         for column in rows.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"])
         if rows[column].astype(str).nunique() <= len(rows) / 2  # text that changes at each row is a time
-        and column not in (score, first_column(rows, STATE_NAMES))
+        and column not in (score, state_column(rows))
     ]
     key = list(dict.fromkeys([*settings, *ids, *texts]))
     clocks = [column_like(rows, name) for name in _STEP_NAMES]

@@ -1,6 +1,5 @@
 """Runs from the folders of our own commands."""
 
-import collections
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,23 +19,20 @@ def folders_under(root: Path) -> list[Folder]:
 
 def read_folders(name: str, folders: Sequence[Folder]) -> Runs:
     """A run's params are its whole config, its groups' choices and, in a comparison, its candidate and condition."""
-    runs, left_out = [], collections.Counter[str]()
+    runs = []
     for folder in folders:
         if (about := folder.about()) is None:
             continue
         trial, outcome = about.trial, folder.outcome()
-        if outcome.state not in ("completed", "diverged"):
-            left_out["that did not finish"] += 1
-        elif trial["tags"].get("phase") in ("tuning", "screening", "leader"):
-            left_out["of a comparison's tuning, or of its leader"] += 1
-        else:
-            params = {key: trial["tags"][key] for key in ("candidate", "condition") if key in trial["tags"]}
-            for key, value in (trial["choices"] | flatten(trial["config"])).items():
-                if not key.startswith(NOT_A_TRIALS) and "_target_" not in key:
-                    params[key] = as_text(value) if isinstance(value, list) else value
-            labels = {RUN: str(folder.path)}
-            runs.append(Logged(labels, params, outcome.scores, outcome.step, outcome.state == "diverged"))
-    return logged_frame(name, runs, left_out, _fetch)
+        params = {key: trial["tags"][key] for key in ("candidate", "condition", "phase") if key in trial["tags"]}
+        for key, value in (trial["choices"] | flatten(trial["config"])).items():
+            if not key.startswith(NOT_A_TRIALS) and "_target_" not in key:
+                params[key] = as_text(value) if isinstance(value, list) else value
+        runs.append(Logged({RUN: str(folder.path)}, params, outcome.scores, outcome.step, outcome.state))
+    found = logged_frame(name, runs, _fetch)
+    if "candidate" in found.table and found.table["candidate"].notna().all():  # its tuned settings are part of it
+        found.is_setting = {column: column == "condition" for column in found.table}
+    return found
 
 
 def _fetch(metric: str, runs: DataFrame) -> list[Curve]:

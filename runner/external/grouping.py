@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from runner.external.columns import Columns, labels
-from runner.external.request import Offer, Question
 from runner.external.runs import DataFrame
-from runner.settings import InputError
+from runner.settings import Array, InputError
 from runner.statistics.samples import Sample
 from runner.statistics.selection import select
 
-_UNPAIRED = Offer("judge the runs as unpaired", {"paired": False})
+Settings = dict[tuple[tuple[str, str], ...], list[int]]  # the rows at each choice of the tuned columns' cells
 
 
 @dataclass(frozen=True)
@@ -36,67 +35,56 @@ class DataSet(NamedTuple):
 def data_sets(runs: DataFrame, columns: Columns, *, maximize: bool, paired: bool | None) -> list[DataSet]:
     if paired and columns.seed is None:
         raise InputError("runs are paired by seed, and there is no column of seeds: name one")
-    grouper = _Grouper(runs, columns, maximize, paired)
-    nested = collections.defaultdict[str, dict[str, dict[tuple[str, ...], list[int]]]](dict)
-    names = zip(labels(runs, columns.across), labels(runs, columns.candidate), strict=True)
+    scores = runs[columns.score].to_numpy(float)
+    gains = np.where(np.isfinite(scores), scores if maximize else -scores, np.nan)
+    seeds = labels(runs, [columns.seed]) if columns.seed else None
+    nested = collections.defaultdict[str, dict[str, Settings]](dict)
     tuned = [labels(runs, [column]) for column in columns.tuned]
-    for row, (data_set, candidate) in enumerate(names):
-        setting = tuple(cells[row] for cells in tuned)
-        nested[data_set].setdefault(candidate, {}).setdefault(setting, []).append(row)
-    return [grouper.data_set(name, candidates) for name, candidates in nested.items()]
-
-
-class _Grouper:
-    def __init__(self, runs: DataFrame, columns: Columns, maximize: bool, paired: bool | None) -> None:
-        self.runs, self.columns, self.paired = runs, columns, paired
-        scores = runs[columns.score].to_numpy(float)
-        self.gains = np.where(np.isfinite(scores), scores if maximize else -scores, np.nan)
-        self.seeds = labels(runs, [columns.seed]) if columns.seed else None
-        if self.seeds and paired is not False and "" in self.seeds:
-            raise Question("seeds", f"a run has no {columns.seed}, by which runs are paired.", [_UNPAIRED])
-
-    def data_set(self, name: str, candidates: dict[str, dict[tuple[str, ...], list[int]]]) -> DataSet:
+    for row, (name, candidate) in enumerate(
+        zip(labels(runs, columns.across), labels(runs, columns.candidate), strict=True)
+    ):
+        setting = tuple(zip(columns.tuned, (cells[row] for cells in tuned), strict=True))
+        nested[name].setdefault(candidate, {}).setdefault(setting, []).append(row)
+    found = []
+    for name, candidates in nested.items():
         where = f" on {name}" if name else ""
-        entries = {each: self._entry(each, settings, where) for each, settings in candidates.items()}
-        first = next(iter(entries.values()))
-        cells = self.runs.loc[first.rows[:1], self.columns.across].to_dict("list")
-        cells = {column: values[0] for column, values in cells.items()}
-        seeds = list(dict.fromkeys(seed for entry in entries.values() for seed in entry.seeds or ()))
-        short = [entry for entry in entries.values() if entry.seeds is None or len(entry.seeds) < len(seeds)]
-        if self.paired and short:
-            lacking = [seed for seed in seeds if seed not in (short[0].seeds or ())]
-            raise InputError(
-                f"{short[0].sample.name} lacks the seeds [{', '.join(lacking[:10])}]{where}, and candidates are paired "
-                "by seed. If those runs diverged, add them with a score of NaN; otherwise judge the runs as unpaired"
-            )
-        if self.paired is False or short:
-            return DataSet(name, cells, entries, paired=False)
-        return DataSet(name, cells, {each: _in_order(entry, seeds) for each, entry in entries.items()}, paired=True)
+        entries = {each: _entry(each, settings, gains, seeds, where) for each, settings in candidates.items()}
+        first = next(iter(entries.values())).rows[:1]
+        cells = {column: runs[column][first].tolist()[0] for column in columns.across}
+        found.append(DataSet(name, cells, *_pair(entries, paired, where)))
+    return found
 
-    def _entry(self, name: str, settings: dict[tuple[str, ...], list[int]], where: str) -> Entry:
-        runs_of = self._search_first(list(settings.values()))
-        sample, best, finalists, places = select(name, [self.gains[rows] for rows in runs_of])
-        if len(settings) > 1 and len(places) < 2:
-            raise InputError(
-                f"{name}{where} has too few runs to score the best of its {len(settings):,} settings fairly, since the "
-                "run that picks a setting flatters it. Run the best setting on two more seeds"
-            )
-        seed_lists = [self._seeds_of(runs_of[number]) for number in finalists]
-        seeds = seed_lists[0]
-        if seeds is not None:
-            seeds = [seeds[place] for place in places] if all(each == seeds for each in seed_lists) else None
-        return Entry(sample, seeds, runs_of[best], dict(zip(self.columns.tuned, list(settings)[best], strict=True)))
 
-    def _search_first(self, runs_of: list[list[int]]) -> list[list[int]]:
-        """Each setting's runs in one order of seeds, beginning with those that the most settings were tried at."""
-        if (seeds := self.seeds) is None or len(runs_of) == 1:
-            return runs_of
+def _entry(name: str, settings: Settings, gains: Array, seeds: list[str] | None, where: str) -> Entry:
+    runs_of = list(settings.values())
+    if seeds and len(runs_of) > 1:  # in one order of seeds, beginning with those at which most settings were tried
         counts = collections.Counter(seeds[row] for rows in runs_of for row in rows)
         place = {seed: number for number, (seed, _) in enumerate(counts.most_common())}
-        return [sorted(rows, key=lambda row: place[seeds[row]]) for rows in runs_of]
+        runs_of = [sorted(rows, key=lambda row: place[seeds[row]]) for rows in runs_of]
+    sample, best, finalists, places = select(name, [gains[rows] for rows in runs_of])
+    if len(settings) > 1 and len(places) < 2:
+        raise InputError(
+            f"{name}{where} has too few runs to score the best of its {len(settings):,} settings fairly, since the "
+            "run that picks a setting flatters it. Run the best setting on two more seeds"
+        )
+    orders = {tuple(seeds[row] for row in runs_of[number]) for number in finalists} if seeds else set()
+    own_seeds = [order[place] for order in orders for place in places] if len(orders) == 1 else None
+    return Entry(sample, own_seeds, runs_of[best], dict(list(settings)[best]))
 
-    def _seeds_of(self, rows: list[int]) -> list[str] | None:
-        return None if self.seeds is None else [self.seeds[row] for row in rows]
+
+def _pair(entries: dict[str, Entry], paired: bool | None, where: str) -> tuple[dict[str, Entry], bool]:
+    """The entries in one order of seeds, if they can be and may be, and whether they are."""
+    seeds = list(dict.fromkeys(seed for entry in entries.values() for seed in entry.seeds or ()))
+    short = [entry for entry in entries.values() if entry.seeds is None or len(entry.seeds) < len(seeds)]
+    if paired and short:
+        lacking = [seed for seed in seeds if seed not in (short[0].seeds or ())]
+        raise InputError(
+            f"{short[0].sample.name} lacks the seeds [{', '.join(lacking[:10])}]{where}, and candidates are paired "
+            "by seed. If those runs diverged, add them with a score of NaN; otherwise judge the runs as unpaired"
+        )
+    if paired is False or short:
+        return entries, False
+    return {name: _in_order(entry, seeds) for name, entry in entries.items()}, True
 
 
 def _in_order(entry: Entry, seeds: list[str]) -> Entry:

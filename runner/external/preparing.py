@@ -51,7 +51,7 @@ def _prepare(request: Request, runs: Runs) -> Prepared:
     one_row_each(runs, request, columns.settings, columns.score)
 
     scoring.leave_out_unfinished(runs, request, columns)
-    scoring.leave_out_unnamed(runs, columns)
+    scoring.leave_out_unnamed(runs, request, columns)
     scoring.settle_empty_scores(runs, request, columns)
     scoring.settle_short_runs(runs, request, columns)
     scoring.summarise_curves(runs, request, columns.score, maximize=maximize)

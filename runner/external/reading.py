@@ -1,6 +1,6 @@
 """Finds out what kind of source holds the runs, and reads it."""
 
-import itertools
+import json
 import math
 import os
 import re
@@ -15,10 +15,11 @@ from runner.external.folders import folders_under, read_folders
 from runner.external.logs import read_logs
 from runner.external.request import Request
 from runner.external.runs import RUN_NAMES, SOURCE, Runs, as_numbers, counted, first_column
-from runner.logs import mlruns, tensorboard, text
-from runner.overrides import flatten
+from runner.logs import mlruns, tensorboard
 from runner.settings import InputError
 from runner.tracking.reading import store_at
+
+_NO_SPACE = re.compile(r"\S")
 
 
 def read_sources(request: Request) -> Runs:
@@ -77,35 +78,27 @@ def _read_experiment(uri: str, name: str) -> Runs:
 
 
 def _read_path(path: Path, request: Request, *, is_alone: bool) -> Runs:
-    if path.is_dir():
-        if folders := folders_under(path.resolve()):
-            return _without_own_tuning(read_folders(str(path), folders))
+    if path.is_dir() and (folders := folders_under(path.resolve())):
+        return read_folders(str(path), folders)
+    if path.is_dir() or tensorboard.is_log(path.name):
         return read_logs(path, is_alone=is_alone)
-    is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
-    if is_json and len(list(itertools.islice(text.records(path), 2))) > 1:
-        return Runs(str(path), _from_json(path))
-    if is_json or tensorboard.is_log(path.name):
-        return read_logs(path, is_alone=is_alone)
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+        records = _json_values(path, request.encoding)
+        return tables.from_json(str(path), records) if is_alone or records[1:] else read_logs(path, is_alone=False)
     return tables.read_file(path, request)
 
 
-def _from_json(path: Path) -> Any:
-    """A row for each record. As in other files, a NaN becomes infinite."""
-    rows = (flatten(record).items() for record in text.records(path))
-    return pd.DataFrame({key: _as_cell(value) for key, value in row} for row in rows)
-
-
-def _as_cell(value: Any) -> Any:
-    if isinstance(value, float) and math.isnan(value):
-        return math.inf
-    return str(value) if isinstance(value, list | dict) else value
-
-
-def _without_own_tuning(runs: Runs) -> Runs:
-    """What a comparison tunes within each replicate is part of its candidate."""
-    if "candidate" in runs.table and runs.table["candidate"].notna().all():
-        runs.is_setting = {column: column == "condition" for column in runs.table}
-    return runs
+def _json_values(path: Path, encoding: str) -> list[Any]:
+    """Those that follow each other in the file, or that it lists. As in other files, a NaN becomes infinite."""
+    values, decoder = [], json.JSONDecoder(parse_constant=lambda _: math.inf)
+    try:
+        text, end = path.read_text(encoding).removeprefix("\ufeff"), 0
+        while start := _NO_SPACE.search(text, end):
+            value, end = decoder.raw_decode(text, start.start())
+            values += value if isinstance(value, list) else [value]
+    except (ValueError, LookupError, RecursionError) as error:
+        raise InputError(f"{path} is no JSON in {encoding}: {error}") from None
+    return values
 
 
 def add_name_parts(runs: Runs, pattern: str) -> None:

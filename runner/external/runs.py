@@ -3,6 +3,7 @@
 import copy
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import pandas as pd
 
 from runner.logs.runs import Curve, as_curve
+from runner.logs.scores import has_finished
 from runner.settings import InputError
 
 DataFrame: TypeAlias = Any
@@ -20,7 +22,9 @@ RUN_NAMES = (RUN, "run_name", "name", "tags.mlflow.runName", SOURCE)  # the colu
 NO_CURVE = as_curve([])
 
 _ID_NAMES = ("run", "runid", "runname", "name", "trialid", "trialname")
-_GROUP = re.compile(r"(params|metrics|tags|config|user_attrs)[._/]")  # which MLflow, Optuna and Ray put before a name
+_GROUP = re.compile(
+    r"(params|metrics|tags|param|config|user_attrs)[._/]"
+)  # which MLflow, Optuna and Ray put before a name
 
 
 @dataclass
@@ -81,29 +85,46 @@ class Logged(NamedTuple):
     """One run of a source that tells params from metrics."""
 
     labels: Mapping[str, str]  # its name under `RUN`, and whatever else tells it from the others
-    params: Mapping[str, Any]
+    params: Mapping[str, Any]  # and its tags
     metrics: Mapping[str, float]  # the last value of each
     step: int | None  # the last at which it logged any
-    diverged: bool = False  # where the source says so. Otherwise, a metric that ends as NaN or infinite does
+    state: str | None
 
 
-def logged_frame(name: str, runs: Sequence[Logged], left_out: Mapping[str, int], fetch: FetchCurves) -> Runs:
-    """`left_out` counts the other runs by reason. Where a param and a metric share a name, the param keeps it."""
-    notes = [f"{counted(count)} {reason}" for reason, count in left_out.items()]
-    if not runs:
-        raise InputError(f"{name} holds no finished runs" + (f", only {' and '.join(notes)}" if notes else ""))
+def logged_frame(name: str, found: Sequence[Logged], fetch: FetchCurves) -> Runs:
+    """Where a param and a metric share a name, the param keeps it."""
+    reasons = list(map(_reason_to_leave_out, found))
+    left_out = [f"{counted(count)} {reason}" for reason, count in Counter(filter(None, reasons)).items()]
+    if not (runs := [run for run, reason in zip(found, reasons, strict=True) if not reason]):
+        known = "Logs are read from TensorBoard's and MLflow's files, CSV, JSON and JSON Lines"
+        raise InputError(
+            f"{name} holds no finished runs" + (f", only {' and '.join(left_out)}" if found else f". {known}")
+        )
     labels = pd.DataFrame([run.labels for run in runs])
-    endings = pd.DataFrame(
-        {
-            STEP: [run.step for run in runs],
-            DIVERGED: [run.diverged or not all(map(math.isfinite, run.metrics.values())) for run in runs],
-        }
-    )
+    ends = [dict.fromkeys(run.metrics, math.nan) if _has_diverged(run) else run.metrics for run in runs]
+    diverged = [_has_diverged(run) or not all(map(math.isfinite, run.metrics.values())) for run in runs]
+    endings = pd.DataFrame({STEP: [run.step for run in runs], DIVERGED: diverged})
     params = _apart(pd.DataFrame([run.params for run in runs]), [*labels, *endings], "params")
-    metrics = _apart(pd.DataFrame([run.metrics for run in runs]), [*labels, *endings, *params], "metrics")
+    metrics = _apart(pd.DataFrame(ends), [*labels, *endings, *params], "metrics")
     params = pd.DataFrame({column: as_numbers(params[column]) for column in params}, index=labels.index)
     is_setting = dict.fromkeys(params, True) | dict.fromkeys([*metrics, *endings], False)
-    return Runs(name, pd.concat([labels, params, metrics, endings], axis=1), notes, is_setting, [fetch])
+    return Runs(name, pd.concat([labels, params, metrics, endings], axis=1), left_out, is_setting, [fetch])
+
+
+def _reason_to_leave_out(run: Logged) -> str | None:
+    if run.state == "deleted":
+        return "that had been deleted"
+    is_ours = "sweep" in run.params or "candidate" in run.params
+    if is_ours and run.params.get("phase") in ("tuning", "screening", "short", "leader"):
+        return "of a comparison's tuning, or of its leader"
+    if not has_finished(state=run.state) and not _has_diverged(run):
+        return "that did not finish"
+    return None if run.metrics or _has_diverged(run) else "without any numbers"
+
+
+def _has_diverged(run: Logged) -> bool:
+    """MLflow has our runs that diverged as failed. They count: without them a candidate would look too good."""
+    return "diverged" in (run.state, run.params.get("outcome"))
 
 
 def counted(count: int, unit: str = "run") -> str:

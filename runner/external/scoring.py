@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from runner.external.columns import STATE_NAMES, Columns, label, labels
+from runner.external.columns import Columns, label, labels, state_column
 from runner.external.curves import step_column
 from runner.external.request import Offer, Question, Request
 from runner.external.runs import DIVERGED, RUN_NAMES, DataFrame, Runs, column_like, counted, first_column
@@ -13,7 +13,7 @@ from runner.logs.scores import has_finished, is_higher_better, summarise
 from runner.settings import InputError
 
 _UNFINISHED = re.compile(  # how such a state begins
-    r"run|crash|fail|kill|pend|preempt|schedul|prun|wait|error|cancel|queue|time.?out|abort|oom|interr|incompl|unfin"
+    r"run|crash|fail|kill|pend|preempt|schedul|prun|wait|error|cancel|queue|time.?out|abort|abandon|oom|interr|incompl|unfin"
 )
 _DIVERGED = re.compile(r"diverg|nan$")
 
@@ -29,11 +29,11 @@ def direction(request: Request, score: str) -> bool:
 def leave_out_unfinished(runs: Runs, request: Request, columns: Columns | None = None) -> None:
     """By their states. A state that says that a run diverged is its score. One that the user selected counts."""
     table = runs.table
-    column = first_column(table, STATE_NAMES)
+    column = state_column(table)
     if column is None or (columns and column in columns.settings):
         return
     cells = pd.Series(labels(table, [column]), table.index, dtype=object)
-    words = {cell: cell.rpartition(".")[2].casefold() for cell in cells.unique() if cell}  # as in TrialState.FAIL
+    words = {cell: cell.rpartition(".")[2].casefold() for cell in cells.unique()}  # as in TrialState.FAIL
     finished = [cell for cell, word in words.items() if has_finished(state=word)]
     diverged = [cell for cell, word in words.items() if _DIVERGED.match(word)]
     unfinished = [cell for cell, word in words.items() if _UNFINISHED.match(word)]
@@ -45,16 +45,20 @@ def leave_out_unfinished(runs: Runs, request: Request, columns: Columns | None =
             request.offer("they finished", where={column: finished + unknown + diverged}),
             request.offer("they did not", where={column: finished + diverged}),
         ]
-        raise Question("states", f"it is not known whether runs whose {column} is {unknown[0]} finished.", offers)
+        raise Question("states", f"it is not known whether runs whose {column} is {unknown[0]!r} finished.", offers)
     if columns and diverged:
         runs.table[columns.score] = table[columns.score].mask(cells.isin(diverged), np.inf)
-    runs.is_setting[column] = False
+    runs.is_setting[column] = not finished  # codes, which may yet prove to move the score
     runs.leave_out(cells.isin(unfinished), f"that did not finish ({', '.join(unfinished)})")
 
 
-def leave_out_unnamed(runs: Runs, columns: Columns) -> None:
+def leave_out_unnamed(runs: Runs, request: Request, columns: Columns) -> None:
     for names in filter(None, (columns.candidate, columns.across)):
         runs.leave_out(np.array(labels(runs.table, names), object) == "", f"without any {' or '.join(names)}")
+    if columns.seed and request.paired is not False and "" in (seeds := labels(runs.table, [columns.seed])):
+        offers = [request.offer("it is a run like the others", paired=False)]
+        offers.append(request.offer("it is no run", where={columns.seed: sorted({*seeds} - {""})}))
+        raise Question("seeds", f"a row has no {columns.seed}, by which runs are paired.", offers)
 
 
 def settle_empty_scores(runs: Runs, request: Request, columns: Columns) -> None:

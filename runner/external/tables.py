@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from runner.data.messages import WrongEncoding
+from runner.data.messages import Fault
 from runner.data.options import Dialect
 from runner.data.tables.cells import Cells
 from runner.data.tables.formats import open_file
@@ -20,9 +20,11 @@ from runner.data.tables.totals import is_summary_label, summary_rows
 from runner.external.curves import step_column
 from runner.external.request import Question, Request
 from runner.external.runs import RUN, DataFrame, Runs, column_like, folded, id_columns
+from runner.overrides import flatten
 from runner.settings import InputError
 
 _SUMMARIES = "of totals or averages"
+_ERROR_BAR = re.compile(r"(^|[\W_])(std|stdev|sd|sem?|stderr|ci)([\W_]|$)|±", re.IGNORECASE)
 _SAVE_PLAINLY = "Runs are read without data.* settings: save the table as plain CSV, or pass a DataFrame"
 
 
@@ -38,10 +40,12 @@ def read_file(path: Path, request: Request) -> Runs:
             table = pd.DataFrame({name: _column(sheet, name, request) for name in sheet.names if name})
             runs = Runs(str(path), table, notes=[f"{note[0].upper()}{note[1:]}." for note in sheet.notes])
             runs.leave_out(summary_rows(sheet), _SUMMARIES, "row")
-    except WrongEncoding as error:
+    except Fault as fault:
+        if "encoding" not in fault.remedy:
+            raise
         meanings = {"utf-16": "it is Excel's 'Unicode text'", "cp1252": "it is a CSV from Windows"}
         offers = [request.offer(meaning, encoding=name) for name, meaning in meanings.items()]
-        raise Question("encoding", f"{error.problem}. Name its encoding.", offers) from None
+        raise Question("encoding", f"{path} is not {request.encoding} text. Name its encoding.", offers) from None
     return replace(runs, table=_from_chart(runs.table.dropna(how="all")))
 
 
@@ -118,16 +122,24 @@ def from_object(given: Any) -> Runs:
     return runs
 
 
+def from_json(name: str, values: list[Any]) -> Runs:
+    """Each is a row. One object alone holds a list of rows, or else the columns."""
+    if not all(isinstance(value, dict) for value in values):
+        raise InputError(f"{name} must hold an object for each run")
+    if len(values) == 1:
+        lists = [own for own in values[0].values() if isinstance(own, list) and own and isinstance(own[0], dict)]
+        values = max(lists, key=len) if lists else from_object(values[0]).table.to_dict("records")
+    return replace(from_object([flatten(row) for row in values]), name=name, nan_is_divergence=False)
+
+
 def leave_out_summaries(runs: Runs, names: Sequence[str]) -> None:
     """Wherever they stand: the rows whose cell in one of these columns, or whose name, is Average or the like."""
     table = runs.table
     is_summary = np.zeros(len(table), bool)
     for column in filter(None, [*(column_like(table, name) for name in names), *id_columns(table)]):
         cells = table[column].dropna().unique()
-        found = list(filter(is_summary_label, cells))
-        if found and _holds_numbers(table[column]):  # then a word, such as SD, is no seed either
-            found = [cell for cell in cells if isinstance(cell, str) and not cell.isdigit()]
-        is_summary |= table[column].isin(found)
+        or_spread = _holds_numbers(table[column]) or any(map(is_summary_label, cells))
+        is_summary |= table[column].isin([cell for cell in cells if is_summary_label(cell, or_spread=or_spread)])
     runs.leave_out(is_summary, _SUMMARIES, "row")
 
 
@@ -141,7 +153,7 @@ def lengthen(runs: Runs, request: Request) -> Request:
         for column in table
         if column not in kept and not column.startswith("Unnamed: ") and _holds_numbers(table[column])
     ]
-    candidates = [column for column in numbers if not is_summary_label(column)]
+    candidates = [column for column in numbers if not (is_summary_label(column) or _ERROR_BAR.search(column))]
     runs.left_out += [f"the column {column}" for column in numbers if column not in candidates]
     if len(candidates) < 2:
         raise InputError(f"a wide table needs a column of numbers for each candidate, and {runs.name} has no two")

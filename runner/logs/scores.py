@@ -14,20 +14,24 @@ FINISHED_STATES = ("finished", "complete", "completed", "done", "success", "succ
 _LOWER_WORDS = "loss|err|error|r?mse|mae|mape|nll|perplexity|ppl|wer|cer|fid|bp[bcd]|brier|logloss|crossentropy|regret"
 _HIGHER_WORDS = (
     "acc|accuracy|f1|auc|auroc|auprc|m?ap|precision|recall|r2|bleu|sacrebleu|rouge.*|meteor|m?iou|dice|psnr|ssim|ndcg|"
-    "mrr|mcc|matthews|kappa|pearsonr?|spearmanr?|reward|return|em|match"
+    "mrr|mcc|matthews|kappa|pearsonr?|spearmanr?|reward|return|em|match|top[15]"
+)
+_TURNING = re.compile(  # as in neg_mse, time_to_accuracy, loss_reduction and 1-accuracy
+    r"^1 |\b(neg|negative|minus|inverse|to|until|drop|gap|gain|diff|delta|change|std|variance|rank|"
+    r"reduction|decrease|increase|improvement|degradation)\b"
 )
 
 
 def is_higher_better(name: str, said: bool | None = None) -> bool | None:
     """What the user has `said`, or else what the name says. None if neither does, and then the user must be asked.
 
-    >>> [is_higher_better(name) for name in ("macro_F1", "mAP@50", "dice_loss", "neg_mse", "score")]
-    [True, True, False, None, None]
+    >>> [is_higher_better(name) for name in ("macro_F1", "mAP@50", "diceLoss", "neg_mse", "acc_drop", "score")]
+    [True, True, False, None, None, None]
     """
     if said is not None:
         return said
-    words = re.findall(r"[a-z0-9]+", name.lower())
-    if {"neg", "negative"} & set(words):
+    words = re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name).lower())
+    if _TURNING.search(" ".join(words)):
         return None
     for pattern, is_higher in (_LOWER_WORDS, False), (_HIGHER_WORDS, True):
         if any(re.fullmatch(rf"({pattern})\d*", word) for word in words):

@@ -1,12 +1,12 @@
 """Logs in CSV, JSON or JSON Lines. Each row or object is a record, whose numbers share a step."""
 
+import collections
 import contextlib
 import csv
 import itertools
 import json
 import math
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -23,8 +23,9 @@ FIRST_RECORDS = 200  # enough to see whether a label changes
 _LOG = re.compile(r".*\.(csv|tsv|json|jsonl|ndjson)|log\.txt", re.IGNORECASE)
 _NO_LOG = re.compile(r".*(vocab|token(s|izer)\.|config\.|\.index\.).*|(.*_)?(preds|predictions|submission).*", re.I)
 _STEP_KEYS = (*sorted(STEP_NAMES, key=lambda name: name != "global_step"), "_step")
+_CLOCKS = (*_STEP_KEYS, *EPOCH_NAMES)
 _LABEL = re.compile(
-    r"(.*[_ ])?(data_?set|task|benchmark|class|label|category|subset|fold|seed|run|model)(_?name)?", re.I
+    r"(.*[_ ])?(data_?set|task|benchmark|class|label|category|subset|fold|seed|run|repeat|trial|model)(_?name)?", re.I
 )
 _NAME_KEYS = ("metric", "tag", "key", "name")  # beside `value`, in a log with a row for each number
 
@@ -34,20 +35,47 @@ def is_log(name: str) -> bool:
 
 
 def entries(path: Path) -> Iterator[Value | Setting]:
-    """A record's numbers are values, and its texts are settings.
+    """A record's numbers are values, and its texts are settings."""
+    return _labelled(_records(path), "", str(path))
 
-    Records of different classes, data sets or folds are no curve. Each puts its label before its names: `fold=2/loss`.
+
+def _labelled(records: Iterator[dict[str, Any]], prefix: str, source: str) -> Iterator[Value | Setting]:
+    """Records of different classes, data sets or folds are no curve. Each puts its label first: `fold=2/loss`.
+
+    So does one that has a word for its step, as a closing mean has.
     """
-    rest = records(path)
-    first = list(itertools.islice(rest, FIRST_RECORDS))
-    labels = {(key, str(cell)) for record in first for key, cell in record.items() if _LABEL.fullmatch(key)}
-    changing = sorted(key for key, count in Counter(key for key, _ in labels).items() if count > 1)
-    for record in itertools.chain(first, rest):
-        prefix = "".join(f"{key}={record.pop(key)}/" for key in changing if key in record)
-        yield from _entries(record, prefix, None, str(path))
+    first = list(itertools.islice(records, FIRST_RECORDS))
+    labels, clocks = _labels(first), {key for record in first for key in record if key.lower() in _CLOCKS}
+    for record in itertools.chain(first, records):
+        words = [key for key in clocks if _is_word(record.get(key)) and record[key].lower() not in SPLITS]
+        label = "".join(f"{key}={record.pop(key)}/" for key in (*labels, *words) if key in record)
+        yield from _entries(record, prefix + label, None, source)
 
 
-def records(path: Path) -> Iterator[dict[str, Any]]:
+def _labels(records: list[dict[str, Any]]) -> list[str]:
+    """The changing keys that are named like labels, or else one with few values that tells a step's records apart."""
+    cells = collections.defaultdict[str, set[str]](set)
+    for record in records:
+        for key, cell in record.items():
+            if not isinstance(cell, dict | list) and key.lower() not in _CLOCKS:
+                cells[key].add(str(cell))
+    changing = sorted((key for key in cells if len(cells[key]) > 1), key=lambda key: (len(cells[key]), key))
+    known = [key for key in changing if key in _NAME_KEYS or {cell.lower() for cell in cells[key]} <= {*SPLITS}]
+    if labels := [key for key in changing if _LABEL.fullmatch(key)]:
+        return labels
+
+    def are_apart(*keys: str) -> bool:
+        marks = {
+            tuple((key, str(cell)) if key in keys or key.lower() in _CLOCKS else key for key, cell in record.items())
+            for record in records
+        }
+        return len(marks) == len(records)
+
+    few = (key for key in changing if 2 * len(cells[key]) <= len(records) or all(map(_is_word, cells[key])))
+    return [] if are_apart(*known) else list(itertools.islice((key for key in few if are_apart(*known, key)), 1))
+
+
+def _records(path: Path) -> Iterator[dict[str, Any]]:
     """A file that breaks off gives what came before."""
     suffix = path.suffix.lower()
     with (
@@ -120,11 +148,15 @@ def _entries(record: dict[str, Any], prefix: str, step: int | None, source: str)
 
 def _listed(key: str, items: list[Any], prefix: str, source: str) -> Iterator[Value | Setting]:
     """Numbers are a curve, as in Keras's history. Objects are records, as in Transformers' `log_history`."""
-    for item in items:
-        if isinstance(item, dict):
-            yield from _entries(item, f"{prefix}{key}/" if _names_split(key) else prefix, None, source)
-        elif (number := _number(item)) is not None:
-            yield Value(prefix + key, number, None, source)
+    yield from (Value(prefix + key, number, None, source) for number in map(_number, items) if number is not None)
+    records = [item for item in items if isinstance(item, dict)]
+    if _LABEL.fullmatch(kind := re.sub("(?<=ss)es$|s$", "", key)):
+        records = [{kind: place} | record for place, record in enumerate(records)]
+    yield from _labelled(iter(records), f"{prefix}{key}/" if _names_split(key) else prefix, source)
+
+
+def _is_word(cell: Any) -> bool:
+    return isinstance(cell, str) and not any(map(str.isdigit, cell)) and _number(cell) is None
 
 
 def _names_split(name: str) -> bool:

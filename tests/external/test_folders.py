@@ -210,6 +210,24 @@ def test_the_last_class_or_fold_of_a_table_is_not_the_runs_score(shell):
     assert list(shell.ask(BY_LOSS)) == ["--score fold=0/val_loss", "--score fold=1/val_loss"]
 
 
+@pytest.mark.parametrize("column", ["network", "lr"])
+def test_two_curves_in_one_file_ask(shell, column):
+    for number, (optimizer, seed, end) in enumerate(RUNS):
+        write(f"runs/{number}/args.yaml", f"optimizer: {optimizer}\nseed: {seed}\n")
+        rows = [(kind, epoch, loss) for kind, loss in ((1, end), (2, 1 - end)) for epoch in range(3)]
+        write_csv(f"runs/{number}/log.csv", f"{column},epoch,val_loss", rows)
+    assert [each.leader for each in shell.ask(BY_LOSS).values()] == ["adam", "sgd"]
+
+
+def test_a_list_of_folds_asks_and_a_closing_mean_is_no_epoch(shell):
+    for number, (optimizer, seed, end) in enumerate(RUNS):
+        write(f"runs/{number}/args.yaml", f"optimizer: {optimizer}\nseed: {seed}\n")
+        write(f"runs/{number}/cv.json", json.dumps({"folds": [{"error": end}, {"error": 1 - end}]}))
+        write_csv(f"runs/{number}/log.csv", "epoch,val_loss", [(0, 9), (1, end), ("mean", 5)])
+    assert shell.scores(BY_LOSS) == RIGHT
+    assert list(shell.ask(f"{BY_LOSS} --score error")) == ["--score fold=0/error", "--score fold=1/error"]
+
+
 def test_a_setting_may_have_the_name_of_the_score(shell):
     for number, (optimizer, seed, end) in enumerate(RUNS):
         write(f"runs/{optimizer}/config.yaml", f"optimizer: {optimizer}\nloss: mse\n")

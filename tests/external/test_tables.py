@@ -35,6 +35,11 @@ class TestDirection:
         answers = shell.ask("runs.csv --candidate optimizer --score quality --across dataset")
         assert leaders(answers) == {"--maximize": "good", "--minimize": "poor"}
 
+    @pytest.mark.parametrize("name", ["time_to_accuracy", "acc_drop", "loss reduction", "1-accuracy", "neg_mse"])
+    def test_a_name_that_may_turn_a_score_round_asks(self, shell, name):
+        write_csv("runs.csv", f"optimizer,seed,{name}", RUNS)
+        assert list(shell.ask(f"runs.csv --candidate optimizer --score '{name}'")) == ["--maximize", "--minimize"]
+
     def test_python_is_offered_keywords(self):
         with pytest.raises(runner.InputError, match=r"(?s)maximize=True.*maximize=False"):
             runner.judge({"candidate": [*"aabb"], "score": [1, 2, 3, 4]})
@@ -67,6 +72,15 @@ class TestCurves:
         table.assign(elapsed=np.arange(len(table)) * 1.7).to_csv("runs.csv", index=False)
         assert shell.run(self.LINE) == 2
         assert "elapsed" in shell.said
+
+    def test_runs_of_one_candidate_with_a_clock_of_their_own_ask(self, shell):
+        self.save("run,epoch", "folder,it")
+        assert shell.ask(self.LINE)["--step it"].table["replicates"].tolist() == [3, 3]
+
+    def test_an_epoch_that_is_no_number_is_named(self, shell):
+        rows = [(name, seed, epoch, end) for name, seed, end in RUNS for epoch in (1, 2, "last")]
+        write_csv("runs.csv", "optimizer,seed,epoch,val_loss", rows)
+        assert "'last'" in shell.refusal(f"runs.csv {BY_LOSS}")
 
     def test_steps_that_begin_again_in_each_epoch(self, shell):
         rows = [(n, s, e, i, end + 8 - 3 * e - i) for n, s, end in RUNS for e in range(3) for i in range(3)]
@@ -137,6 +151,15 @@ class TestRunsThatDoNotCount:
         answers = [each.table.set_index("candidate") for each in shell.ask(f"runs.csv {BY_LOSS}").values()]
         assert [(each.replicates["adam"], each.diverged["sgd"]) for each in answers] == [(4, 1), (3, 1)]
 
+    @pytest.mark.parametrize(
+        ("column", "good", "bad"), [("pruned", 0, 1), ("exit_code", 0, 137), ("state", 1, 2), ("status", "ok", "")]
+    )
+    def test_a_mark_that_goes_with_other_scores_asks(self, shell, column, good, bad):
+        write_csv(
+            "runs.csv", f"optimizer,seed,val_loss,{column}", [*((*run, good) for run in RUNS), ("adam", 3, 9, bad)]
+        )
+        assert shell.ask(f"runs.csv {BY_LOSS}")[f"--where {column}={good}"].leader == "adam"
+
     def test_a_run_that_was_never_validated_did_not_diverge(self, shell):
         scores = shell.scores("never_validated.csv --candidate schedule --score val_loss")
         assert (scores, shell.result.table["diverged"].sum()) == ({"cosine": (0.323, 4), "linear": (0.373, 4)}, 0)
@@ -173,13 +196,23 @@ class TestRunsThatDoNotCount:
         assert shell.scores(f"runs.csv {BY_LOSS}") == RIGHT
         assert "of totals or averages" in shell.said
 
+    @pytest.mark.parametrize("label", ["All", "Macro avg", "Mean ± std", "median"])
+    @pytest.mark.parametrize("column", ["seed", "dataset"])
+    def test_a_summary_goes_by_many_names(self, shell, label, column):
+        write_csv("runs.csv", f"optimizer,{column},val_loss", [("adam", label, 9), *RUNS, ("sgd", label, 1)])
+        assert shell.scores(f"runs.csv {BY_LOSS} --seed {column}") == RIGHT
+
+    def test_a_row_without_a_seed_asks(self, shell):
+        write_csv("runs.csv", "optimizer,seed,val_loss", [*RUNS, ("adam", "", 9)])
+        assert list(leaders(shell.ask(f"runs.csv {BY_LOSS}")).values()) == ["sgd", "adam"]
+
     def test_mean_may_be_a_candidate(self, shell):
         write_csv("runs.csv", "pooling,seed,val_loss", [({"adam": "max"}.get(n, "mean"), *rest) for n, *rest in RUNS])
         assert list(shell.scores("runs.csv --candidate pooling --score val_loss")) == ["max", "mean"]
 
     def test_a_row_that_was_pasted_twice_counts_once(self, shell):
         write_csv("runs.csv", "optimizer,seed,val_loss", [*RUNS, *RUNS[:2]])
-        assert shell.scores(f"runs.csv {BY_LOSS}") == RIGHT
+        assert shell.scores(f"runs.csv {BY_LOSS}") == shell.scores(f"runs.csv {BY_LOSS} --unpaired") == RIGHT
 
     def test_the_lines_of_a_note_are_no_runs(self, shell):
         assert shell.scores(f"long_note.csv {BY_LOSS}") == {"adamw": (0.3013, 3), "sgd": (0.4027, 3)}
@@ -250,6 +283,10 @@ class TestShapes:
         judged = runner.judge(table, wide=True, across="dataset", maximize=True)
         assert judged.table["score"].sum() == pytest.approx(table.sum().sum())
 
+    def test_an_average_or_an_error_bar_is_no_method(self, shell):
+        write_csv("runs.csv", "seed,adam,adam_std,sgd,Average", [(n, 1 + n, 0.1, 3 + 2 * n, 2) for n in range(3)])
+        assert shell.scores("runs.csv --wide --minimize") == {"adam": (2, 3), "sgd": (5, 3)}
+
     def test_utf_16(self, shell):
         pd.DataFrame(RUNS, columns=["optimizer", "seed", "val_loss"]).to_csv("runs.txt", sep="\t", encoding="utf-16")
         assert leaders(shell.ask(f"runs.txt {BY_LOSS}")) == {"--encoding utf-16": "adam"}
@@ -292,6 +329,15 @@ class TestShapes:
     def test_json_lines(self, shell):
         write_lines("runs.jsonl", [{"config": {"optimizer": n, "seed": s}, "val_loss": x} for n, s, x in RUNS])
         assert shell.scores(f"runs.jsonl {BY_LOSS} --paired") == RIGHT
+
+    @pytest.mark.parametrize("orient", ["records", "columns", "table"])
+    def test_json_as_pandas_writes_it(self, shell, orient):
+        pd.DataFrame(RUNS, columns=["optimizer", "seed", "val_loss"]).to_json("runs.json", orient=orient)
+        assert shell.scores(f"runs.json {BY_LOSS} --paired") == RIGHT
+
+    def test_a_broken_line_of_json_is_named(self, shell):
+        write("runs.jsonl", '{"optimizer": "adam"}\n{"optimizer": sgd}\n')
+        assert "line 2" in shell.refusal(f"runs.jsonl {BY_LOSS}")
 
     def test_several_files_of_scores_or_of_curves(self, shell):
         for optimizer in RIGHT:

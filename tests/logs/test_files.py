@@ -3,11 +3,12 @@
 import pytest
 from tensorboard.summary import Writer
 
-from runner.logs.files import log_files, values_in
+from runner.logs.files import entries, log_files
+from runner.logs.values import Value
 
 
 def read(root):
-    return [each[:3] for file in log_files(root) for each in values_in(file)]
+    return [each[:3] for file in log_files(root) for each in entries(file) if isinstance(each, Value)]
 
 
 def write_run(folder):

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError
 
-from runner.data.messages import WrongEncoding
+from runner.data.messages import Fault
 from runner.data.options import Dialect
 from runner.data.tables.arff import read_arff
 from runner.data.tables.delimited import read_delimited
@@ -29,6 +29,7 @@ from runner.settings import InputError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 UNREAD = (".json", ".jsonl", ".npy", ".pkl", ".pickle", ".feather", ".zip", ".7z", ".rar", ".tar", ".tgz", ".zst")
+ENCODINGS = "Excel saves CSV for data.encoding=cp1252 in the West, and 'Unicode text' for data.encoding=utf-16"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error)
 DAMAGE_BY_LIBRARY = (pa.ArrowException, CalamineError)
@@ -63,7 +64,7 @@ def open_file(name: str, dialect: Dialect, wanted: Sequence[str], exclude: Seque
             else:
                 yield read_delimited(name, path, dialect, Path(scratch), wanted, len(exclude))
         except UnicodeError:
-            raise WrongEncoding(f"{name} is not {dialect.encoding} text") from None
+            raise Fault(f"{name} is not {dialect.encoding} text. {ENCODINGS}", encoding="cp1252") from None
         except DAMAGE + DAMAGE_BY_LIBRARY as error:
             reason = str(error)[:500]
             if getattr(error, "errno", None) in NO_ROOM:

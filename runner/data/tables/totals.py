@@ -14,17 +14,21 @@ from runner.data.tables.cells import Cells
 from runner.data.tables.sheets import Sheet
 from runner.settings import Array, InputError
 
-_SUMMARY = r"(grand |overall |sub-?)?(totals?|sum|summe|gesamt|averages?|avg|mean|mittelwert|durchschnitt)"
-_SPREAD = r"median|min(imum)?|max(imum)?|count|sd|sem?|std?\.? ?(dev)?|standard deviation"
+_SUMMARY = (
+    r"all|overall|((grand|overall|sub|macro|micro|weighted|geo|geometric)\W?)?"
+    r"(totals?|sum|summe|gesamt|averages?|avg|mean|median|mittelwert|durchschnitt)\.?"
+    r"( ?[(±+].*| (rank|score)| (of|over|across) .*)?"
+)
+_SPREAD = r"best|worst|min(imum)?|max(imum)?|count|sd|sem?|std?\.? ?(dev)?|standard (deviation|error)|var(iance)?"
 LABEL_COLUMNS, LABEL_CELLS = 3, 200_000  # labels are looked for in the first columns, and in all of a small table
 
 
-def is_summary_label(cell: object) -> bool:
+def is_summary_label(cell: object, *, or_spread: bool = False) -> bool:
     """
-    >>> is_summary_label(" Grand Total:"), is_summary_label("mean"), is_summary_label("mean teacher")
-    (True, True, False)
+    >>> [is_summary_label(cell) for cell in (" Grand Total:", "mean ± sd", "Avg. (12)", "mean teacher", "max")]
+    [True, True, True, False, False]
     """
-    return bool(re.match(_whole_cell(_SUMMARY), str(cell)))
+    return bool(re.match(_whole_cell(f"{_SUMMARY}|{_SPREAD}" if or_spread else _SUMMARY), str(cell)))
 
 
 def summary_rows(sheet: Sheet) -> Array:
