@@ -13,6 +13,7 @@ from runner.cli.printing import say
 from runner.overrides import command
 from runner.records.files import read_json
 from runner.records.folder import is_held
+from runner.records.made import Made
 from runner.records.summary import Summary
 from runner.settings import InputError
 
@@ -78,7 +79,7 @@ def size_of(paths: Sequence[Path]) -> str:
 def _studies(folder: Path, depth: int) -> Iterator[Path]:
     """A folder that cannot be entered is passed over."""
     with contextlib.suppress(OSError):
-        if is_study := (folder / "plan.json").is_file():
+        if (is_study := (folder / "plan.json").is_file()) or (folder / "verdict.json").is_file():
             yield folder
         for inner in list(folder.iterdir()) if depth else ():
             if not ((is_study and inner.name.isdecimal()) or inner.name.startswith(".") or inner.name == "artifacts"):
@@ -87,7 +88,8 @@ def _studies(folder: Path, depth: int) -> Iterator[Path]:
 
 def _entry(root: Path) -> Entry | None:
     try:
-        plan = read_json(root / "plan.json") or {}
+        if (plan := read_json(root / "plan.json")) is None:
+            return _judged(root)
         summary = Summary.load(root)
         if "jobs" in plan:
             plan, summary = _format_1(root)
@@ -105,6 +107,13 @@ def _entry(root: Path) -> Entry | None:
     score = summary.scores.get(summary.ranked_by)
     shown = "" if score is None else f"{summary.ranked_by} {score:.4g}"
     return entry._replace(outcome=summary.outcome, score=shown, leader=summary.leader)
+
+
+def _judged(root: Path) -> Entry | None:
+    if not Made(root).about.get("judged"):
+        return None
+    leader = (read_json(verdict := root / "verdict.json") or {})["leader"]
+    return Entry(str(root), "judged", size_of([root]), leader=leader, began=verdict.stat().st_mtime)
 
 
 def _format_1(root: Path) -> tuple[dict[str, Any], Summary | None]:

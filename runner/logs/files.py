@@ -36,11 +36,6 @@ def log_files(root: Path) -> list[Path]:
     return sorted((log for tree in scan(root).walk() for log in tree.logs), key=lambda log: log.stat().st_mtime_ns)
 
 
-def values_in(file: Path) -> Iterator[Value]:
-    """None, if the file is no log after all."""
-    return (entry for entry in entries(file) if isinstance(entry, Value))
-
-
 def entries(file: Path) -> Iterator[Value | Setting]:
     if mlruns.metric_of(file):
         return mlruns.entries(file)

@@ -65,12 +65,15 @@ class Reader:
             if name.lower() == "epoch":
                 clocks.epoch.tick(epoch := value, name)
             own = f"{folder}/{name}" if names_split(folder) and not names_split(name) else name
-            spellings = {own, name, f"{folder}/{name}", *(f"{text}/{name}" for text in texts)}
+            bare, marks = name, texts
+            if "=" in name and (labels := re.match(r"([^/=]+=[^/]*/)+", name)):  # as in `fold=2/loss`
+                bare, marks = name[labels.end() :], (labels[0][:-1], *texts)
+            spellings = {own, name, bare, f"{folder}/{name}", *(f"{text}/{bare}" for text in marks)}
             wanted = [ours for ours, places in self.places.items() if places.name in spellings]
             self._ours(own)
             for ours in wanted:  # a writer that is given no step logs 0
                 moment = Moment(step or None, epoch, clocks, clocks.step.highest, clocks.epoch.highest)
-                self._add(ours, self.places[ours].of_row(file, texts, moment), value, 0.0, moment, step)
+                self._add(ours, self.places[ours].of_row(file, marks, moment), value, 0.0, moment, step)
             if wanted:
                 texts = ()
             elif own not in self.places:

@@ -220,6 +220,10 @@ def test_the_command_writes_a_report_and_replaces_only_its_own_files(tmp_path, m
     assert {"report.html", "candidates.tex", "pairs.csv", "curves.pdf"} <= {path.name for path in folder.iterdir()}
     assert json.loads((folder / "verdict.json").read_text())["pairs"][0]["significant"] is True
 
+    assert runner.results(folder).sentences == runner.judge("runs.csv", candidate="opt", score="loss").sentences
+    for again in ["report", str(folder)], ["ls"]:
+        assert (execute(again), "adam" in capsys.readouterr().out) == (0, True)
+
     (folder / "notes.txt").write_text("mine")
     assert execute([*command, "--where", "step=4", "--maximize", "--folder", str(folder)]) == 0
     assert json.loads((folder / "verdict.json").read_text())["leader"] == "sgd"
