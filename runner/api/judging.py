@@ -124,7 +124,7 @@ def judge(
     )
     judged = ComparisonResult(findings)
     if folder is not None:
-        judged.folder = _save(judged, Path(folder).expanduser().resolve())
+        judged.folder = save(judged, Path(folder).expanduser().resolve())
     _warn_of_left_out(runs)
     return judged
 
@@ -146,7 +146,7 @@ def _warn_of_left_out(runs: Runs) -> None:
         warnings.warn(f"left out {each}", stacklevel=3)
 
 
-def _save(judged: ComparisonResult, folder: Path) -> Path:
+def save(judged: ComparisonResult, folder: Path) -> Path:
     """Write the report and its files. Those of an earlier verdict there are replaced, and no others."""
     if folder.is_file():
         raise InputError(f"{folder} is a file: choose a folder for the report")

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from runner.analysis.comparisons.result import ComparisonResult
 from runner.cli.terminal import Terminal
 from runner.migrations.tables import require_same_reading
 from runner.records import secrets
@@ -42,6 +43,10 @@ def report(folder: Path) -> int:
     if not (result := read_result(folder, so_far=True)).has_report:
         terminal.show(result)  # which needs no lock, and writes nothing
         return 0
+    if isinstance(result, ComparisonResult) and result.findings.task == "judge":
+        from runner.cli import judge
+
+        return judge.report(result, folder)
     with Holding.of_study(folder) as holding:
         result = read_result(holding.root)
         holding.record()

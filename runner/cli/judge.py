@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from runner.analysis.comparisons.result import ComparisonResult
 from runner.analysis.report import PAGE
 from runner.api import judging
 from runner.cli.printing import say
 from runner.external.request import Question, as_flags
+from runner.findings import stored
 from runner.settings import InputError
 
 
@@ -24,6 +26,17 @@ def judge(sources: list[Path], folder: Path | None, where: Sequence[str], **opti
             judged = judging.judge(sources, where=_selection(where), folder=folder, **given)
     except Question as question:
         raise InputError(question.text(as_flags)) from None
+    return _show(judged, folder)
+
+
+def report(judged: ComparisonResult, folder: Path) -> int:
+    """Make it again. One of an earlier format stays, since its curves were stored nowhere else."""
+    if (folder / stored.NAME).exists():
+        judging.save(judged, folder.resolve())
+    return _show(judged, folder)
+
+
+def _show(judged: ComparisonResult, folder: Path) -> int:
     say(judged.text(), bold=judged.sections[0].advice)
     say(f"Report: {folder / PAGE}")
     return 0

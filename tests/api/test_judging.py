@@ -221,8 +221,10 @@ def test_the_command_writes_a_report_and_replaces_only_its_own_files(tmp_path, m
     assert json.loads((folder / "verdict.json").read_text())["pairs"][0]["significant"] is True
 
     assert runner.results(folder).sentences == runner.judge("runs.csv", candidate="opt", score="loss").sentences
+    (folder / "report.html").unlink()
     for again in ["report", str(folder)], ["ls"]:
         assert (execute(again), "adam" in capsys.readouterr().out) == (0, True)
+    assert "adam" in (folder / "report.html").read_text()
 
     (folder / "notes.txt").write_text("mine")
     assert execute([*command, "--where", "step=4", "--maximize", "--folder", str(folder)]) == 0
