@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench bench-budget ui install test-slow test-cluster test-gpu bench-gpu
+.PHONY: run test lint bench bench-budget ui install test-slow test-cluster test-gpu bench-gpu picture
 
 run: .venv/installed
 	$(BIN)/python -m runner $(ARGS)
@@ -31,6 +31,9 @@ test-slow: .venv/with-dev .venv/mlflow-oldest .venv/mlflow-2
 
 test-cluster: .venv/with-cluster
 	$(BIN)/python -m pytest -m cluster -s tests/cluster
+
+picture: .venv/with-dev  # the README's, of a sweep in MLflow. It needs Chromium
+	$(BIN)/python -m tests.tracking.browser docs/images/mlflow.png
 
 # These two use the Python at hand, which needs only NumPy, Numba, CuPy, pytest and the peers.
 test-gpu:

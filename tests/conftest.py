@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib.util
-import shutil
 import sys
 from types import SimpleNamespace
 
@@ -49,17 +48,13 @@ def empty_store(tmp_path_factory):
 
 @pytest.fixture
 def page():
-    if (chromium := shutil.which("chromium") or shutil.which("google-chrome")) is None:
+    from tests.tracking.browser import CHROMIUM, new_page
+
+    pytest.importorskip("playwright.sync_api")
+    if CHROMIUM is None:
         pytest.skip("needs a browser: apt-get install chromium")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-background-networking", "--disable-quic"]
-        )
-        page = browser.new_page(viewport={"width": 1800, "height": 1000})
-        page.route(lambda url: not url.startswith("http://127.0.0.1"), lambda route: route.abort())
-        page.set_default_timeout(90_000)
+    with new_page() as page:
         yield page
-        browser.close()
 
 
 def pytest_runtest_setup(item):

@@ -25,6 +25,9 @@ class Notebook(Observer):
     def say(self, text: str) -> None:
         self._news = mask(text).partition("\n")[0]
 
+    def standings(self, line: str) -> None:
+        self.say(line)
+
     def warn(self, text: str) -> None:
         self.warnings.append(mask(text))
 
@@ -32,8 +35,8 @@ class Notebook(Observer):
         if progress is None and self._display:
             self._display.update({"text/html": "", "text/plain": ""}, raw=True)
         elif progress and self._has_kernel and time.monotonic() - self._drawn > SECONDS:
-            words = f"{progress.label} {progress.steps_done / progress.steps:.0%} {progress.tally}"
-            bar = f'<progress value="{progress.steps_done}" max="{progress.steps}"></progress> {html.escape(words)}'
+            words = f"{progress.label} {progress.share:.0%} {mask(progress.tally)}"
+            bar = f'<progress value="{progress.share:.3f}"></progress> {html.escape(words)}'
             content = {"text/html": f"{bar}<br><small>{html.escape(self._news)}</small>", "text/plain": words}
             if self._display:
                 self._display.update(content, raw=True)

@@ -146,6 +146,7 @@ class Driver:
             trial = contest.trial(request)
             waiting[trial.key] = request
             (kept if contest.keeps_folder(request.order) else unkept).append(trial)
+        self._say_part(requests)
         label = "Testing" if all(request.order.purpose == "testing" for request in requests) else "Tuning"
         self.study.train(self.study.runs(kept), unkept, label, lambda ended: self._hear(ended, waiting))
         self.study.scratch.discard(keeping=self._still_wanted())
@@ -191,6 +192,17 @@ class Driver:
                 if record.state == "failed" or (is_open and record.order.share == 1):
                     keys.add(record.key)
         return keys
+
+    def _say_part(self, requests: Sequence[Request]) -> None:
+        """Without a budget, of the most that it expects to train."""
+        cost = sum(request.order.share for request in requests)
+        if self.budget.is_in_time:
+            done, whole = self.stored.elapsed, self.budget.seconds
+            cost *= (pace(self.stored.records.values()) or 0) / min(self.slots, len(requests))
+        else:
+            done = sum(record.order.share for record in self.stored.records.values()) + sum(self.stored.checks)
+            whole = max(self.outlook.expected, done + cost)
+        self.study.observer.part(done / whole, (done + cost) / whole)
 
     def _say_time_left(self) -> None:
         each, left = pace(self.stored.records.values()), self.outlook.expected - len(self.stored.records)

@@ -4,15 +4,11 @@ from typing import NamedTuple
 
 
 class Progress(NamedTuple):
-    label: str
-    steps_done: int
-    steps: int
-    trials_done: int
-    trials: int
+    """Of one batch of trials."""
 
-    @property
-    def tally(self) -> str:
-        return f"{self.trials_done:,} of {self.trials:,} trials done" if self.trials > 1 else ""
+    label: str
+    share: float  # of its steps that have been taken
+    tally: str  # of the trials that have ended
 
 
 class Observer:
@@ -27,5 +23,8 @@ class Observer:
     def standings(self, line: str) -> None:
         """How a comparison's candidates stand, every few seconds."""
 
+    def part(self, start: float, end: float) -> None:
+        """The next batch takes the whole command from one share of its work to another."""
+
     def progress(self, progress: Progress | None) -> None:
-        """Called many times a second while trials train, and with None once they have stopped."""
+        """Called many times a second while a batch trains, and with None once it has stopped."""

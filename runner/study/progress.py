@@ -1,5 +1,7 @@
 """Follows training by reading the jobs' files, which works wherever they run."""
 
+import collections
+import math
 import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -19,13 +21,31 @@ class Ended(NamedTuple):
     folder: Folder | None = None
 
 
+class Tally:
+    """How the trials of a batch have ended, and in a sweep the best so far."""
+
+    def __init__(self, trials: int) -> None:
+        self.trials, self.states = trials, collections.Counter[str]()
+        self._least, self._best = math.inf, ""
+
+    def add(self, trial: Trial, outcome: Outcome) -> None:
+        self.states[outcome.state] += 1
+        if outcome.state == "completed" and not (trial.tuning or "phase" in trial.tags):
+            metric = trial.metrics[0]
+            if metric.sign * (score := outcome.scores.get(metric.val, math.nan)) < self._least:
+                self._least, self._best = metric.sign * score, f". Best {metric.val} {score:.3g}: {trial.name}"
+
+    def __str__(self) -> str:
+        lost = "".join(f", {self.states[state]:,} {state}" for state in ("diverged", "failed") if self.states[state])
+        return f"{self.states.total():,}/{self.trials:,}{lost}{self._best}" if self.trials > 1 else ""
+
+
 def watch(jobs: Sequence[Job], handles: Sequence[Handle], observer: Observer, label: str) -> Iterator[list[Ended]]:
     """Yield now and then until the jobs have ended, with the trials that have ended since."""
     pending = {index: set(range(len(job.trials))) for index, job in enumerate(jobs)}  # the places of those not ended
-    trials = sum(len(job.trials) for job in jobs)
+    tally = Tally(sum(len(job.trials) for job in jobs))
     steps = sum(len(job.trials) * job.trial.horizon.total_steps for job in jobs)
-    trials_done = steps_done = 0
-    pause = FIRST_PAUSE
+    steps_done, pause = 0, FIRST_PAUSE
     while pending:
         time.sleep(pause + len(pending) / 5_000)
         pause = min(1.2 * pause, LONGEST_PAUSE)
@@ -44,14 +64,14 @@ def watch(jobs: Sequence[Job], handles: Sequence[Handle], observer: Observer, la
             for place, outcome in job.outcomes(sorted(places)).items():
                 trial = job.trials[place]
                 places.remove(place)
-                trials_done += 1
+                tally.add(trial, outcome)
                 steps_done += trial.horizon.total_steps
-                if trials > 1 and _is_news(trial, outcome):
+                if outcome.state == "failed" and tally.states["failed"] == 1 < tally.trials:  # the result has the rest
                     observer.say(f"{trial.name} {outcome}")
                 ended.append(Ended(trial, outcome, job.folder(place)))
             if places:
                 steps_under_way += job.steps_done(min(places)) * len(places)
-        observer.progress(Progress(label, min(steps_done + steps_under_way, steps), steps, trials_done, trials))
+        observer.progress(Progress(label, min((steps_done + steps_under_way) / steps, 1), str(tally)))
         yield ended
 
 
@@ -72,9 +92,3 @@ def _settle(handle: Handle, job: Job) -> None:
     except ChildProcessError as error:
         if not job.take_blame(error):
             raise
-
-
-def _is_news(trial: Trial, outcome: Outcome) -> bool:
-    """A search for a rate is meant to go too far."""
-    is_search = trial.tuning or "candidate" in trial.tags
-    return outcome.state == "failed" or (outcome.state == "diverged" and not is_search)

@@ -3,8 +3,6 @@
 import contextlib
 import time
 
-import numpy as np
-
 from runner.logs import mlruns
 from runner.records.files import Damaged, as_json, read_json
 from runner.records.folder import OUTPUT, About, Folder
@@ -96,11 +94,6 @@ class Mirror:
         output = self.folder.path / OUTPUT
         if output.exists() and output.stat().st_size <= MOST_OUTPUT_BYTES:
             update.artifacts[OUTPUT] = output
-
-    def curve_names(self) -> list[str]:
-        """The metrics that have more than one value."""
-        counts = np.bincount(self.folder.points.read()["metric"])
-        return [name for name, count in zip(self.folder.points.names(), counts, strict=False) if count > 1]
 
     def blank(self) -> Update:
         return Update(run_id=self.run_id, name=labels.name_of(self.trial), began=now(), first_tags=self.first_tags)

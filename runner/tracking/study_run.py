@@ -10,6 +10,7 @@ import numpy as np
 from runner.overrides import markdown_text, plain_text, shortened
 from runner.records.points import POINT
 from runner.records.summary import Summary
+from runner.settings import Array
 from runner.tracking import edits, labels, model, views
 from runner.tracking.address import Tracking
 from runner.tracking.mirror import Mirror, now
@@ -46,7 +47,7 @@ class StudyRun:
     def opened(self, update: Update) -> None:
         self.run_id = update.run_id
         search = f"tags.sweep='{self.outline.sweep}'"
-        self.link = self._curves("Curves", "", search, ["lr", "train/loss", self.outline.metric])
+        self.link = self._curves("Curves", "", search, dict.fromkeys(["lr", "train/loss", self.outline.metric], ()))
         if self.known is None or not self.known.has_ended:
             self.save_views(update)
 
@@ -123,20 +124,18 @@ class StudyRun:
         """One for each condition in which more than the rate has a curve."""
         links: dict[str, str] = {}
         for condition, mirrors in conditions.items():
-            names = list(dict.fromkeys(name for mirror in mirrors for name in mirror.curve_names()))
-            losses = [name for name in names if "loss" in name and not name.startswith(("val", "eval", "test"))]
-            scores = [name for name in (*losses[:1], self.outline.metric) if name in names]
-            if scores := scores or [name for name in names if name not in ("lr", "momentum")][:2]:
+            curves = _curves_of(mirrors)
+            scores = [*[*filter(views.is_training_loss, curves)][:1], *curves.keys() & {self.outline.metric}]
+            if scores := scores or [name for name in curves if name not in ("lr", "momentum")][:2]:
                 name = f"Curves with {shortened(condition)}" if len(conditions) > 1 else "Curves"
                 listed = ", ".join(f"'{mirror.run_id}'" for mirror in mirrors)
-                metrics = ["lr", *scores] if "lr" in names else scores
-                links[name] = self._curves(
-                    name, f"-{len(links)}" * bool(links), f"attributes.run_id IN ({listed})", metrics
-                )
+                metrics = {metric: curves[metric] for metric in ("lr", *scores) if metric in curves}
+                suffix = f"-{len(links)}" if links else ""
+                links[name] = self._curves(name, suffix, f"attributes.run_id IN ({listed})", metrics)
         return links
 
-    def _curves(self, name: str, suffix: str, search: str, metrics: Sequence[str]) -> str:
-        view = views.curves_view(self._named(name), name, search, list(dict.fromkeys(metrics)))
+    def _curves(self, name: str, suffix: str, search: str, metrics: Mapping[str, Sequence[Array]]) -> str:
+        view = views.curves_view(self._named(name), name, search, metrics)
         self._views[views.VIEW_TAG + self.run_id + suffix] = view
         return views.view_link(self.store.experiment_id, self.run_id + suffix, "CHART")
 
@@ -148,3 +147,14 @@ class StudyRun:
     def _named(self, view: str) -> str:
         day = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.outline.began / 1000))
         return f"{view}: {self.outline.title}, {day}"
+
+
+def _curves_of(mirrors: Sequence[Mirror]) -> dict[str, list[Array]]:
+    """The values of each metric, in the runs that have more than one."""
+    curves: dict[str, list[Array]] = {}
+    for mirror in mirrors:
+        points = mirror.folder.points.read()
+        for code, name in enumerate(mirror.folder.points.names()):
+            if len(values := points["value"][points["metric"] == code]) > 1:
+                curves.setdefault(name, []).append(values)
+    return curves

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
+from runner.settings import Array
 from runner.tracking.edits import SEAL, sealed
 from runner.tracking.labels import DESCRIPTION
 
 VIEW_TAG = "mlflow.sharedViewState."  # a tag of the experiment; the view's key follows
 STUDIES = "runner-studies"  # the key of one view. Those of a study's own begin with the id of its run
-SMOOTHING = 80  # of a batch's loss, out of 100
+SMOOTHING, FEW_POINTS = 90, 100  # of a batch's loss, out of 100; and the most that are drawn as they are
 _FOR_MODELS = "workflowType=machine_learning"  # without which a new browser lands on a page for LLMs
 # In any order but that of time, the UI does not fold trials under their study.
 _BY_NAME = {"orderByKey": "tags.`mlflow.runName`", "orderByAsc": True}
@@ -29,17 +30,29 @@ class Outline(NamedTuple):
     params: dict[str, str]  # what all its trials share
 
 
-def curves_view(name: str, heading: str, search: str, metrics: Sequence[str]) -> str:
-    """A row of charts. Left to itself, the UI opens on the test scores."""
+def curves_view(name: str, heading: str, search: str, metrics: Mapping[str, Sequence[Array]]) -> str:
+    """A row of charts, each suited to its curves if those are known. Left alone, the UI opens on the test scores."""
     section = {"uuid": "curves", "name": heading, "display": True, "isReordered": True, "columns": len(metrics)}
-    charts = []
-    for metric in metrics:
-        chart = {"uuid": metric, "metricKey": metric, "type": "LINE", "metricSectionId": "curves", "xAxisKey": "step"}
-        is_batch_loss = metric == "train/loss"
-        smoothing = {"lineSmoothness": SMOOTHING if is_batch_loss else 0, "useGlobalLineSmoothing": False}
-        charts.append(chart | smoothing | {"scaleType": "linear"})
+    charts = [
+        {"uuid": metric, "metricKey": metric, "type": "LINE", "metricSectionId": "curves", "xAxisKey": "step"}
+        | {"displayPoints": False, "useGlobalLineSmoothing": False}
+        | _drawing(metric, curves)
+        for metric, curves in metrics.items()
+    ]
     layout = {"compareRunSections": [section], "compareRunCharts": charts, "isAccordionReordered": True}
     return _saved(name, {"searchFilter": search} | _BY_NAME | layout)
+
+
+def is_training_loss(metric: str) -> bool:
+    return "loss" in metric.lower() and not metric.lower().startswith(("val", "eval", "test"))
+
+
+def _drawing(metric: str, curves: Sequence[Array]) -> dict[str, object]:
+    """On an even scale, losses that have fallen far are one smear."""
+    is_noisy = is_training_loss(metric) and all(len(curve) > FEW_POINTS for curve in curves)
+    falls_far = any(0 < 3 * curve.min() < curve.max() for curve in curves) and all(each.min() >= 0 for each in curves)
+    scale = "log" if falls_far and "loss" in metric.lower() else "linear"
+    return {"lineSmoothness": SMOOTHING if is_noisy else 0, "scaleType": scale}
 
 
 def table_view(name: str, search: str, widths: Mapping[str, int], order: Mapping[str, object] = _BY_NAME) -> str:

@@ -42,7 +42,7 @@ def test_a_sweep_ranks_its_configs_and_each_trial_equals_its_lone_run(project):
     losses = [folders[int(number)].outcome().scores["val/loss"] for number in rows[0]["folders"].split()]
     interval = stats.ttest_1samp(losses, 0).confidence_interval()
     assert [float(rows[0][key]) for key in ("mean", "low", "high")] == pytest.approx([np.mean(losses), *interval])
-    assert output.count("diverged at step") == 12, "each is reported as it happens, and again in the summary"
+    assert output.count("diverged at step") == 6
     assert f"searchFilter=tags.sweep%3D%27{runs[0].data.tags['sweep']}%27" in output
 
     page = (root / "report.html").read_text()

@@ -1,9 +1,14 @@
 """What reaches a terminal, a pipe, and somebody who may only read."""
 
 import contextlib
+import fcntl
 import io
 import os
+import pty
+import re
 import shutil
+import struct
+import termios
 
 import pytest
 
@@ -12,6 +17,62 @@ from runner.cli.main import execute
 from tests.commands import Project
 
 TINY = ["train.steps=8", "executor.workers=1", "tracking=none"]
+
+
+def on_a_terminal(project, *arguments, columns):
+    """The lines that stay on the screen, and each text that was drawn over."""
+    screen, device = pty.openpty()
+    fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 24 * bool(columns), columns, 0, 0))
+    project.environment |= {"NO_COLOR": "1", "COLUMNS": ""}
+    with project.start(*arguments, stdout=device, stderr=device) as process:
+        os.close(device)
+        written = b""
+        with (
+            contextlib.suppress(OSError),
+            os.fdopen(screen, "rb", buffering=0) as reader,
+        ):  # Linux ends it with an error
+            while more := reader.read(4096):
+                written += more
+    assert process.returncode == 0, written.decode()
+    lines = [line.split("\r") for line in written.decode().split("\r\n")]
+    return [line[-1] for line in lines if line[-1]], [text for line in lines for text in line[:-1] if text.strip()]
+
+
+def percentages(bars):
+    return [int(re.match(r" *(\d+)%\|", bar)[1]) for bar in bars]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("columns", [100, 0])
+def test_a_sweep_has_one_bar_with_the_best_so_far_and_ends_with_one_link(project, columns):
+    project.write("train.py", "import sys, time; time.sleep(0.3); print(f'val_loss={sys.argv[1]}')")
+    sweep = ["-m", "model.settings.x=0.5,0.25,nan,nan,0.75,1", "model.scores={val/loss:val_loss}"]
+    lines, bars = on_a_terminal(project, *sweep, "--", "python", "train.py", "{x}", columns=columns)
+    assert percentages(bars) == sorted(percentages(bars))
+    assert max(map(len, bars)) < (columns or 80)
+    assert any("2 diverged" in bar and "0.25" in bar for bar in bars)
+    ending = lines[next(place for place, line in enumerate(lines) if "x=0.25" in line) :]
+    assert len(lines) - len(ending) <= 3  # the data, where to watch, and where the score came from
+    assert not any("%|" in line for line in lines)
+    assert "report.html" in ending[-2]
+    assert [line for line in ending if "http" in line] == ending[-1:]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("limit", ["task.budget=12", "task.seeds=2"])
+def test_a_comparison_has_one_bar_for_all_its_batches_with_the_standings(project, limit):
+    script = "import math, random, sys, time; time.sleep(0.5); random.seed(sys.argv[3])\n"
+    script += "loss = abs(math.log(float(sys.argv[1]) / 0.01)) / 9 + len(sys.argv[2]) + random.random() / 99\n"
+    project.write("train.py", script + "print(f'val_loss={loss}')")
+    comparison = ["task=compare", "task.schedules=[wsd,linear]", limit, "task.rates=3", "optimizer.lr=0.01"]
+    comparison += ["tracking=none", "model.scores={val/loss:val_loss}"]
+    command = ["--", "python", "train.py", "{lr}", "{schedule}", "{seed}"]
+    lines, bars = on_a_terminal(project, *comparison, *command, columns=100)
+    shares = percentages(bars)
+    assert shares[shares.index(0) :] == sorted(shares)
+    assert shares[-1] > 50
+    assert any(re.search(r"wsd [\d.]+, linear [\d.]+", bar) for bar in bars)
+    assert next(place for place, line in enumerate(lines) if line.startswith("Use wsd")) <= 3
 
 
 @pytest.mark.slow

@@ -4,22 +4,13 @@ import contextlib
 import re
 
 import pytest
+from matplotlib.colors import to_hex
 
-from runner.tracking.views import all_runs_link
-from tests.servers import Server, free_port
+import runner
+from tests.servers import Server
+from tests.tracking.browser import SWEEP, drawn_colors, link_of, local_ui
 
 pytestmark = pytest.mark.slow
-
-
-@contextlib.contextmanager
-def local_ui(project):
-    project.environment["XDG_CACHE_HOME"] = str(project.path / "cache")
-    with project.start("ui", "--port", port := free_port()) as process:
-        try:
-            assert any(line.startswith("http") for line in process.stdout)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.terminate()
 
 
 @contextlib.contextmanager
@@ -29,12 +20,17 @@ def tracking_server(project):
         yield server.uri
 
 
+def colors_in_the_report(folder):
+    """By the legend of its figure of curves, under the names that MLflow shows."""
+    legend = runner.results(folder).figures["curves"].legends[0]
+    return {
+        text.get_text().replace("schedule=", "").replace("optimizer.", ""): to_hex(line.get_color())
+        for text, line in zip(legend.get_texts(), legend.get_lines(), strict=True)
+    }
+
+
 @pytest.mark.parametrize("serving", [local_ui, tracking_server])
 def test_each_link_opens_on_its_answer(project, page, serving):
-    def links(*arguments):
-        found = re.findall(rf"({base}/\S+) \((.*)\)", project.run("train.steps=60", *arguments))
-        return {what: link for link, what in found}
-
     def visit(link, *texts):
         page.goto("about:blank")
         page.goto(link)
@@ -45,37 +41,33 @@ def test_each_link_opens_on_its_answer(project, page, serving):
         visit(f"{base}/{page.get_by_role('link', name=name).first.get_attribute('href')}", *texts)
 
     with serving(project) as base:
-        visit(links("optimizer.lr=1000")["the run"], "Diverged at step", "Failed")
-
-        sweep = links("-m", "schedule=triangular2,linear", "optimizer.lr=0.001,0.1,1000")
-        visit(sweep["the leaders' curves"], "The leaders", "4 matching runs")
+        visit(link_of(project, *SWEEP[:2], f"{SWEEP[2]},1e5", "train.steps=200"), "6 matching runs")
+        wanted = colors_in_the_report(project.latest)
+        assert len(set(wanted.values())) == 6
+        assert drawn_colors(page, charts=3, runs=6) == [wanted] * 3
         for name in ("lr", "train/loss", "val/loss"):
             assert page.get_by_role("heading", name=name, exact=True).first.bounding_box()["y"] < 600
-        page.locator(".scatterlayer .js-line").first.wait_for()
-        visit(sweep["every chart"], "4 matching runs")
-        names = page.get_by_role("link", name=re.compile("lr=.*[01]$"))
-        names.nth(3).wait_for()
-        best = min(names.all(), key=lambda name: name.bounding_box()["y"])
-        assert "lr=0.1" in best.inner_text()
-        best.click()
-        follow("The report of its study")
-        page.frame_locator("iframe").get_by_text("Sweep of 6 trials").wait_for()
-        visit(sweep["the result"])
-        page.get_by_role("link", name="The report").click(trial=True)  # nothing lies over it
-        follow("What diverged (2)", "2 matching runs")
-        visit(all_runs_link(base, "1"), "8 matching runs", "triangular2 vs linear, lr: a sweep on digits")
-        (rows := page.locator(".ag-center-cols-container .ag-row")).nth(1).wait_for()
-        assert rows.count() == 2  # the trials are folded under it
 
+        follow("cosine lr=0.1", "Completed 200 steps")
+        follow("Its study")
+        result = page.url
+        page.get_by_role("link", name="The report").click(trial=True)  # nothing lies over it
+        follow("What diverged (3)", "3 matching runs", "diverged at step")
+        visit(result)
+        follow("The report")
+        page.frame_locator("iframe").get_by_text("Sweep of 9 trials").wait_for()
         if serving is tracking_server:
             return
 
-        links("task=compare", "task.schedules=[linear,constant]", "task.seeds=2", "task.rates=3")
+        visit(link_of(project, "optimizer.lr=1000", "train.steps=60"), "Diverged at step", "Failed")
+        comparison = ["task=compare", "task.schedules=[linear,constant]", "task.seeds=2", "task.rates=3"]
+        visit(link_of(project, *comparison, "train.steps=60"), "2 matching runs")
+        assert len(set(drawn_colors(page, charts=3, runs=2)[0].values())) == 2
         visit(base)  # as someone with no link
         page.get_by_role("link", name="runner", exact=True).click()
+        page.get_by_role("link", name="all studies").wait_for()
         follow("all studies", "2 matching runs")
         follow("linear vs constant on digits", "at a peak rate of")
-        result = page.url
-        follow("Curves on one seed and split", "2 matching runs")
-        visit(result)
         follow("The leader's model", "Register model", "Model schema")
+        follow("Models")
+        page.get_by_role("link", name=re.compile("^(linear|constant)$")).first.wait_for()
