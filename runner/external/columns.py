@@ -9,8 +9,10 @@ from typing import Any, Self
 
 import pandas as pd
 
+from runner.data.tables.cells import folded
+from runner.data.tables.sheets import name_key
 from runner.external.request import SEED, Question, Request
-from runner.external.runs import RUN_NAMES, DataFrame, Runs, column_like, first_column, folded
+from runner.external.runs import RUN_NAMES, DataFrame, Runs, column_like, first_column
 from runner.settings import InputError, suggest
 
 MOST_LISTED = 40
@@ -62,7 +64,7 @@ def state_column(table: DataFrame) -> str | None:
 
 def require_column(runs: Runs, name: str, role: str) -> str:
     if (column := column_like(runs.table, name)) is None:
-        known = sorted(runs.table, key=lambda each: folded(name) not in folded(each))[:MOST_LISTED]
+        known = sorted(runs.table, key=lambda each: name_key(name) not in name_key(each))[:MOST_LISTED]
         raise InputError(f"{runs.name} needs one column called {name}, for the {role}. {suggest(name, known)}")
     return column
 
@@ -93,7 +95,7 @@ def _candidates(runs: Runs, request: Request) -> list[str]:
 def _score(runs: Runs, request: Request) -> str:
     """A metric goes before a param of its name. One that several places hold is known only with its place."""
     table, name = runs.table, request.score
-    places = [column for column in table if folded(column).endswith(f"/{folded(name)}")]
+    places = [column for column in table if name_key(column).endswith(f"/{name_key(name)}")]
     if f"metrics.{name}" in table:
         return f"metrics.{name}"
     if places and ((column := column_like(table, name)) is None or runs.is_setting.get(column)):
@@ -119,9 +121,9 @@ def label(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, float) and abs(value) < 1000 else str(value).strip()
 
 
-def name_key(name: str) -> str:
+def label_key(name: str) -> str:
     """Names that differ only as a slip of the hand would make them are one."""
-    return " ".join(name.casefold().split()).rstrip(".,;")
+    return folded(name).rstrip(".,;")
 
 
 def labels(table: DataFrame, columns: Sequence[str]) -> list[str]:
@@ -129,7 +131,7 @@ def labels(table: DataFrame, columns: Sequence[str]) -> list[str]:
     cells = zip(*(map(label, table[column].tolist()) for column in columns), strict=True)
     names = ["+".join(filter(None, own)) for own in cells] if columns else [""] * len(table)
     spellings: dict[str, str] = {}
-    spelled = {name: spellings.setdefault(name_key(name), name) for name, _ in Counter(names).most_common()}
+    spelled = {name: spellings.setdefault(label_key(name), name) for name, _ in Counter(names).most_common()}
     return [spelled[name] for name in names]
 
 
@@ -138,7 +140,7 @@ def select(runs: Runs, where: Mapping[str, Any]) -> None:
     for name, wanted in where.items():
         column = require_column(runs, str(name), "selection")
         cells = labels(runs.table, [column])
-        known = {name_key(cell): cell for cell in dict.fromkeys(cells)}
+        known = {label_key(cell): cell for cell in dict.fromkeys(cells)}
         values = wanted if isinstance(wanted, list | tuple | set | range) else [wanted]
         chosen = {value: spelling_of(value, known) for value in values}
         if unknown := [label(value) for value, cell in chosen.items() if cell is None]:
@@ -150,6 +152,6 @@ def select(runs: Runs, where: Mapping[str, Any]) -> None:
 def spelling_of(value: Any, known: Mapping[str, str]) -> str | None:
     """Among the `known` names, by their keys. The value may be a number as text."""
     with contextlib.suppress(TypeError, ValueError):
-        if name_key(label(value)) not in known:
+        if label_key(label(value)) not in known:
             value = float(value)
-    return known.get(name_key(label(value)))
+    return known.get(label_key(label(value)))

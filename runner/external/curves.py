@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from runner.external.columns import require_column, state_column
+from runner.external.columns import labels, require_column, state_column
 from runner.external.request import SEED, Request
 from runner.external.runs import NO_CURVE, SOURCE, DataFrame, Runs, column_like, counted, first_column, id_columns
 from runner.logs.runs import Curve
@@ -34,9 +34,10 @@ def one_row_each(runs: Runs, request: Request, settings: Sequence[str] = (), sco
     if step is None or step in settings or rows[step].nunique() < 2:
         return
     if not pd.api.types.is_numeric_dtype(rows[step]):
-        word = rows[step][pd.to_numeric(rows[step], errors="coerce").isna()].astype(str).max()
+        word = rows[step][pd.to_numeric(rows[step], errors="coerce").isna()].dropna().astype(str).max()
         raise InputError(f"each {step} must be a number, to put curves in order. Mend {word!r}, or ignore the column")
-    rows = _counted_across_epochs(rows, step)
+    spelled = {column: labels(rows, [column]) for column in rows[list(settings)].select_dtypes(exclude="number")}
+    rows = _counted_across_epochs(rows.assign(**spelled), step)
     key = _run_columns(rows, step, settings, score)
     if not (request.step or _are_curves(rows, step, key)):
         return

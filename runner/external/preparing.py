@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from runner.external import checks, scoring, tables
-from runner.external.columns import Columns, name_key, require_column, select, spelling_of
+from runner.external.columns import Columns, label_key, require_column, select, spelling_of
 from runner.external.curves import one_row_each
 from runner.external.grouping import DataSet, data_sets
 from runner.external.reading import add_name_parts, read_sources
@@ -101,7 +101,7 @@ def _asking(steps: Callable[[Request, Runs], T], request: Request) -> T:
 
 
 def _baseline(given: str | None, found: Sequence[DataSet]) -> str | None:
-    names = {name_key(name): name for data_set in found for name in data_set.entries}
+    names = {label_key(name): name for data_set in found for name in data_set.entries}
     if given is None or not names:
         return given
     if (name := spelling_of(given, names)) is None:

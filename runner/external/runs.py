@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import pandas as pd
 
+from runner.data.tables.sheets import name_key
 from runner.logs.runs import Curve, as_curve
 from runner.logs.scores import has_finished
 from runner.settings import InputError
@@ -143,8 +144,8 @@ def column_like(table: DataFrame, name: str) -> str | None:
     """The column called `name`, or else the only one that differs just in case, spaces, underscores or its group."""
     alike = (
         [column for column in table if column == name]
-        or [column for column in table if folded(column) == folded(name)]
-        or [column for column in table if folded(_GROUP.sub("", column, count=1)) == folded(name)]
+        or [column for column in table if name_key(column) == name_key(name)]
+        or [column for column in table if name_key(_GROUP.sub("", column, count=1)) == name_key(name)]
     )
     return alike[0] if len(alike) == 1 else None
 
@@ -155,11 +156,7 @@ def first_column(table: DataFrame, names: Sequence[str]) -> str | None:
 
 def id_columns(table: DataFrame) -> list[str]:
     """Those that name a run."""
-    return [column for column in table if folded(column) in _ID_NAMES]
-
-
-def folded(name: str) -> str:
-    return re.sub(r"[\s_]", "", name).casefold()
+    return [column for column in table if name_key(column) in _ID_NAMES]
 
 
 def _apart(table: DataFrame, taken: Sequence[str], prefix: str) -> DataFrame:

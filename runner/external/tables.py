@@ -15,11 +15,11 @@ from runner.data.messages import Fault
 from runner.data.options import Dialect
 from runner.data.tables.cells import Cells
 from runner.data.tables.formats import open_file
-from runner.data.tables.sheets import Sheet, from_columns
+from runner.data.tables.sheets import Sheet, from_columns, name_key
 from runner.data.tables.totals import is_summary_label, summary_rows
 from runner.external.curves import step_column
 from runner.external.request import Question, Request
-from runner.external.runs import RUN, DataFrame, Runs, column_like, folded, id_columns
+from runner.external.runs import RUN, DataFrame, Runs, column_like, id_columns
 from runner.overrides import flatten
 from runner.settings import InputError
 
@@ -54,7 +54,7 @@ def _column(sheet: Sheet, name: str, request: Request) -> Any:
     try:
         return _values(Cells([sheet], name))
     except InputError as error:
-        if request.wide or not request.candidate or folded(request.score) in folded(name):
+        if request.wide or not request.candidate or name_key(request.score) in name_key(name):
             raise InputError(f"{error}. {_SAVE_PLAINLY}") from None
         return sheet.fetch(sheet.names.index(name)).to_pylist()
 
@@ -124,7 +124,7 @@ def from_object(given: Any) -> Runs:
 
 def from_json(name: str, values: list[Any]) -> Runs:
     """Each is a row. One object alone holds a list of rows, or else the columns."""
-    if not all(isinstance(value, dict) for value in values):
+    if not (values and all(isinstance(value, dict) for value in values)):
         raise InputError(f"{name} must hold an object for each run")
     if len(values) == 1:
         lists = [own for own in values[0].values() if isinstance(own, list) and own and isinstance(own[0], dict)]

@@ -232,6 +232,11 @@ class TestSettings:
         rows = [(f" {name.upper()}." if seed == 0 else name, seed, end) for name, seed, end in RUNS]
         write_csv("runs.csv", "optimizer,seed,val_loss", rows)
         assert shell.scores(f"runs.csv {BY_LOSS} --baseline SGD") == RIGHT
+        points = [
+            (spelled, seed, k, end) for name, seed, end in RUNS for k, spelled in enumerate([name.upper(), name, name])
+        ]
+        write_csv("runs.csv", "optimizer,seed,step,val_loss", points)
+        assert shell.scores(f"runs.csv {BY_LOSS}") == RIGHT
 
     @pytest.mark.parametrize("column", ["lr", "width"])
     @pytest.mark.parametrize("has_seeds", [False, True])
