@@ -34,6 +34,23 @@ with tempfile.TemporaryDirectory() as folder:
     except KeyboardInterrupt:
         pass
 """
+# Of each kind, 50,000 lines: scores, a dict as Transformers prints it, Lightning's bar, a plain bar, and prose.
+OUTPUT = (
+    "step={n} val/loss={x:.4f}\n",
+    "{{'loss': {x:.4f}, 'grad_norm': {x}, 'learning_rate': {x}, 'epoch': 1.0}}\n",
+    "Epoch 1:  50%|#####     | {n}/50000 [00:01<00:02, {x:.2f}it/s, v_num=0, train_loss={x:.3f}]\r",
+    " 50%|#####     | {n}/50000 [00:01<00:02, {x:.2f}it/s]\r",
+    "Loading shard {n} from data/shards/{n}.tar\n",
+)
+READING = """
+import tempfile, time, runner
+
+for command in ["echo", "val/loss=1"], ["cat", "output.txt"]:
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.process_time()
+        runner.train(model=runner.Command(command), executor={"workers": 0}, tracking="none", folder=folder)
+print(time.process_time() - began)
+"""
 
 
 def comparison(bench: Bench) -> float:
@@ -45,8 +62,18 @@ def sweep(bench: Bench) -> float:
 
 
 def planning(bench: Bench) -> float:
+    return _seconds_printed(bench, PLANNING)
+
+
+def reading(bench: Bench) -> float:
+    lines = (form.format(n=n, x=1 / (n + 3)) for form in OUTPUT for n in range(50_000))
+    (bench.folder / "output.txt").write_text("".join(lines))
+    return _seconds_printed(bench, READING)
+
+
+def _seconds_printed(bench: Bench, code: str) -> float:
     environment = os.environ | {"PYTHONPATH": str(bench.source)}
-    return float(subprocess.check_output([sys.executable, "-c", PLANNING], cwd=bench.folder, env=environment))
+    return float(subprocess.check_output([sys.executable, "-c", code], cwd=bench.folder, env=environment))
 
 
 def side_by_side(measure: Callable[[Bench], float], earlier: Bench, ours: Bench) -> float:
@@ -67,6 +94,7 @@ def main(commit: str) -> bool:
             at_least("as fast", side_by_side(comparison, *benches), 2, aim=3),
             at_least("as fast", side_by_side(sweep, *benches), 1.15, aim=1.3),
             at_least("as fast", side_by_side(planning, *benches), 10),
+            at_least("as fast", side_by_side(reading, *benches), 1),
         ]
     return all(met)
 

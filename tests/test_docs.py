@@ -88,7 +88,7 @@ def test_an_example_gets_a_verdict(project, example):
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/scripts/*.py")), ids=lambda path: path.name)
 def test_a_script_gets_a_verdict_by_the_command_in_its_docstring(project, script):
     assert "import runner" not in script.read_text()
-    typed = ast.get_docstring(ast.parse(script.read_text())).partition("python -m runner")[2].replace("\\\n", "")
+    typed = ast.get_docstring(ast.parse(script.read_text())).split("python -m runner")[1].replace("\\\n", "")
     spelled = {"python": sys.executable, str(script.relative_to(ROOT)): script, "task.seeds=5": "task.seeds=2"}
     spelled |= {"task.schedules=[wsd,cosine,linear]": "task.schedules=[wsd,linear]", "task.budget=25": "task.budget=8"}
     spelled |= {"train.steps=360": "train.steps=90"}

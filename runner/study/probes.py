@@ -15,7 +15,7 @@ from runner.study.effects import TIES, Scored, ignores_seed, no_difference, opti
 from runner.study.observer import Observer
 from runner.study.plan import Plan
 from runner.training import source
-from runner.training.own.placeholders import command_of
+from runner.training.command import Command
 from runner.training.trial import Trial
 
 TOLERANCE = 1e-4  # the share by which the score of one training may move, as on another CPU
@@ -23,7 +23,7 @@ REPEATS = 3  # the most that it takes to tell noise from a change
 DRIFT_REPEATS = 5  # noise puts a score and so many repeats in order once in 360 times
 NOISE_FACTOR = 20  # a score is no noise if it lies so many times the repeats' range away from them
 _STATE = "state"  # in `Plan.passed`, beside the names of candidates whose optimizer has been seen to matter
-_REPEATS_ITSELF = "repeats"  # there too: a script has given the very same score twice
+_REPEATS_ITSELF = "repeats"  # there too: the code has given the very same score twice
 
 
 class _Unaffordable(Exception):
@@ -91,10 +91,8 @@ class Probes:
             return False
         if _STATE not in self.plan.passed:
             with contextlib.suppress(_Unaffordable):
-                if not _is_imported(completed[0].trial):
-                    self._require_no_state_in_files(_shortest(completed[::-1]))
-                elif reuses_processes:
-                    self._require_no_state(_shortest(completed))
+                is_in_memory = reuses_processes and _is_imported(completed[0].trial)
+                self._require_no_state(_shortest(completed if is_in_memory else completed[::-1]), is_in_memory)
                 self.plan.passed.append(_STATE)
         require_effects(completed, _full_steps(self.plan.trials))
         with contextlib.suppress(_Unaffordable):
@@ -104,7 +102,8 @@ class Probes:
 
     def _seed_matters(self, completed: Sequence[Scored]) -> bool:
         """False once the code is seen to give one score whatever the seed. Replicates then show nothing."""
-        if _REPEATS_ITSELF in self.plan.passed and "seed" not in command_of(completed[0].trial).placeholders:
+        program = completed[0].trial.program
+        if _REPEATS_ITSELF in self.plan.passed and isinstance(program, Command) and "seed" not in program.placeholders:
             return False
         return not ignores_seed(completed)
 
@@ -127,46 +126,40 @@ class Probes:
                     f"only noise, {self._remedy}"
                 )
 
-    def _require_no_state(self, first: Scored) -> None:
-        """In a process that has trained before, a trial must give what it gives in a new one."""
-        used = self._probe(first.trial)
-        if used is None or not _differ(used, first):
+    def _require_no_state(self, first: Scored, is_in_memory: bool) -> None:
+        """A trial must give its score again, after other trials. `is_in_memory`: they shared its process."""
+        if (again := self._probe(first.trial)) is None:
+            return
+        if not _differ(again, first):
+            self.plan.passed.append(_REPEATS_ITSELF)
             return
         kind, name = first.trial.kind, first.trial.name
-        if new := self._contradiction(used, REPEATS):
+        problem = f"your {kind} keeps something from one call to the next: {name}"
+        remedy = first.trial.program.remedies["state"] if first.trial.program else ""
+        if is_in_memory and (new := self._contradiction(again, REPEATS)):
             raise InputError(
-                f"your {kind} keeps something from one call to the next: {name} gives {_shown(new)} in a new process, "
-                f"but {_shown(used)} after other trials. Make the model, the optimizer and the random generators "
-                f"inside the {kind}, and seed them with trial.seed"
+                f"{problem} gives {_shown(new)} in a new process, but {_shown(again)} after other trials. {remedy}"
             )
-        self._warn_of_noise(first, used)
+        if later := self._drift(first, again):
+            scores = ", ".join(f"{score:.6g}" for score in later)
+            raise InputError(f"{problem} gave {_shown(first)}, and then {scores}. {remedy}")
+        self.observer.warn(
+            f"your {kind} gave {name} {_shown(first)}, and then {_shown(again)}. That is usual on a GPU, and the "
+            "intervals allow for it. But runner cannot then see whether the code uses each setting"
+        )
 
-    def _require_no_state_in_files(self, first: Scored) -> None:
-        """A script that goes on from its last call drifts one way, or settles far from its first score."""
-        repeats: list[Scored] = []
-        while len(repeats) < DRIFT_REPEATS:
-            if (again := self._probe(first.trial)) is None:
-                return
-            if not repeats and not _differ(again, first):
-                self.plan.passed.append(_REPEATS_ITSELF)
-                return
-            repeats.append(again)
-            scores = [each.score for each in (first, *repeats)]
+    def _drift(self, first: Scored, again: Scored) -> list[float]:
+        """Its later scores, if they move one way or settle far from the first, as they do after a checkpoint."""
+        scores = [first.score, again.score]
+        while True:
             is_drift = scores[1] != scores[0] and scores in (sorted(scores), sorted(scores, reverse=True))
             if not is_drift and (first.score in scores[1:] or _is_noise(first.score, scores[1:])):
-                self._warn_of_noise(first, repeats[0])
-                return
-        raise InputError(
-            f"your command keeps something from one call to the next: {first.trial.name} gave {_shown(first)}, and "
-            f"then {', '.join(f'{each.score:.6g}' for each in repeats)}. It may go on from a checkpoint that an "
-            "earlier trial left. Give it {out} as the folder for its files, which is empty for each trial"
-        )
-
-    def _warn_of_noise(self, first: Scored, again: Scored) -> None:
-        self.observer.warn(
-            f"your {first.trial.kind} gave {first.trial.name} {_shown(first)}, and then {_shown(again)}. That is usual "
-            "on a GPU, and the intervals allow for it. But runner cannot then see whether the code uses each setting"
-        )
+                return []
+            if len(scores) > DRIFT_REPEATS:
+                return scores[1:]
+            if (repeat := self._probe(first.trial)) is None:
+                return []
+            scores.append(repeat.score)
 
     def _contradiction(self, earlier: Scored, repeats: int) -> Scored | None:
         """The trial in a new process, if it gives another score there, and by more than its noise."""

@@ -29,6 +29,7 @@ KEYS = {  # that the built-in placeholders stand for
     "schedule": "schedule",
     "optimizer": "optimizer",
 }
+_SCRIPTS_KEYS = (USERS_KEYS, "optimizer.", "schedule.", "train.")
 
 # Other braces, as in JSON or in a shell's ${NAME}, are the script's own. {{name}} gives it {name}.
 _PLACEHOLDER = re.compile(
@@ -54,6 +55,7 @@ class Command(Program):
         "rate": "Check that the script uses what it gets for {lr} or {rates}, and starts from no earlier checkpoint",
         "schedule": "Check that the script uses what it gets for {schedule} or {rates}, and knows both names",
         "optimizer": "Check that the script uses what it gets for {optimizer}, and knows both names",
+        "state": "It may go on from an earlier trial's checkpoint. Give it {out} for its files, which starts empty",
         "other": "Check that the script uses the arguments that set them apart",
     }
 
@@ -149,14 +151,11 @@ class Command(Program):
         theirs = (self.scores or {}).get(f"val/{name}", "")
         return "" if is_pattern(theirs) else theirs
 
-    def warnings(self, overrides: Sequence[str]) -> list[str]:
-        found = []
+    def unreached(self, overrides: Sequence[str]) -> list[str]:
+        """The settings among these of which the script would never learn."""
         interpolated = " ".join(text for text in overrides if "${" in text)
-        for key in dict.fromkeys(map(key_of, overrides)):
-            is_setting = key.startswith((USERS_KEYS, "optimizer.", "schedule.", "train.")) and "_target_" not in key
-            if is_setting and not self.receives(key) and f"${{{key}}}" not in interpolated:
-                found.append(f"{key} has no effect, since the command has no {wanted_for(key)}")
-        return found
+        keys = (key for key in map(key_of, overrides) if key.startswith(_SCRIPTS_KEYS) and "_target_" not in key)
+        return [key for key in keys if not self.receives(key) and f"${{{key}}}" not in interpolated]
 
 
 def filled(text: str, values: Mapping[str, Any]) -> str | None:

@@ -23,6 +23,8 @@ class Function(Program):
         "rate": "Give your optimizer the rates of trial.schedule",
         "schedule": "Step trial.schedule.torch(optimizer) after each update, or give optax trial.schedule.optax()",
         "optimizer": "Build it with trial.optimizer.torch(parameters) or trial.optimizer.optax()",
+        "state": "Make the model, the optimizer and the random generators inside the function, seed them with "
+        "trial.seed, and keep its files in trial.folder",
         "other": "Read what sets them apart from trial.config",
     }
 

@@ -2,7 +2,7 @@
 
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -24,7 +24,7 @@ class Program(Settings, ABC):
 
     kind: ClassVar[str]  # names its trainer, in `runner.training.trainers`
     is_imported: ClassVar[bool]  # into a worker, where one trial may meet what another left in memory
-    remedies: ClassVar[Mapping[str, str]]  # for code that ignores the rate, schedule, optimizer or some other setting
+    remedies: ClassVar[Mapping[str, str]]  # by what the code ignores, and for one that keeps "state"
 
     @abstractmethod
     def digest(self) -> str:
@@ -75,9 +75,6 @@ class Program(Settings, ABC):
         theirs = self.own_name(name)
         said = {is_higher_better(name), is_higher_better(theirs, listed.get(theirs))} - {None}
         return said.pop() if len(said) == 1 else None
-
-    def warnings(self, overrides: Sequence[str]) -> list[str]:
-        return []
 
 
 def _bare(name: str) -> str:

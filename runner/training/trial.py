@@ -243,8 +243,6 @@ class Trial:
     @_fact
     def warnings(self) -> list[str]:
         found = [*self.data.load().warnings, *review(self.schedule, self.horizon)]
-        if self.program:
-            found += self.program.warnings(self.overrides)
         with contextlib.suppress(Exception, SystemExit):  # as in `review`
             if type(self.momentum) is not Momentum and not np.ptp(self.momenta()) and self.horizon.total_steps > 1:
                 name = self.choices.get("momentum", "this")

@@ -194,10 +194,12 @@ def test_a_program_that_is_not_there_is_named(project):
     assert "give each argument on its own" in project.run("tracking=none", "--", "python train.py", status=2)
 
 
-def test_a_setting_that_cannot_matter_gets_a_warning():
-    typed = ["optimizer.weight_decay=0.1", "++model.settings.wd=${optimizer.weight_decay}", "schedule.warmup_steps=5"]
-    (unused,) = runner.Command(["run", "{wd}"]).warnings(typed)
-    assert unused.startswith("schedule.warmup_steps has no effect")
+def test_a_setting_that_cannot_reach_the_script_is_refused(project):
+    typed = "optimizer.weight_decay=0.1", "++model.settings.wd=${optimizer.weight_decay}", "tracking=none"
+    script = "executor.workers=0", "--", "echo", "val/loss={wd}"
+    assert "{schedule.warmup_steps}" in project.run(*typed, "schedule.warmup_steps=5", *script, status=2)
+    project.run(*typed, *script)
+    assert runner.results(project.latest).scores["val/loss"] == 0.1
 
 
 @pytest.mark.parametrize(("argument", "shortens"), [("{steps}", True), ("{rates}", False), ("{lr}", False)])

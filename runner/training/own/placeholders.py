@@ -61,7 +61,7 @@ def pasted(trial: Trial) -> list[str | None]:
 
 
 def require_carried(trials: Sequence[Trial]) -> None:
-    """Refuse trials that differ in something which their script would never learn of."""
+    """Refuse trials that were given, or differ in, something which their script would never learn of."""
     by_command = collections.defaultdict[tuple[str, ...], list[Trial]](list)
     for trial in trials:
         if trial.kind == Command.kind:
@@ -73,6 +73,12 @@ def require_carried(trials: Sequence[Trial]) -> None:
                 raise InputError(
                     f"the trials differ in {key}, but the command has no {wanted_for(key)}, so the script would never "
                     "learn of that. Add it to the command's arguments"
+                )
+        for key in command.unreached(own[0].overrides):
+            if not _is_copied(key, own):
+                raise InputError(
+                    f"{key} would have no effect, since the command has no {wanted_for(key)}. Add that to the "
+                    f"command's arguments, or leave {key} out"
                 )
 
 
