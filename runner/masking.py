@@ -51,7 +51,9 @@ _BY_NAME = re.compile(
     r"""(?:Bearer |Basic |Token )?(?P<quote>\\?["'])?(?!\{)(?P<value>(?(quote)[^"'\n\\]|[^\s"'&,;)\]}\\])+))"""
 )
 _KEY = re.compile(r"--?[\w.-]+|[A-Za-z]\w*[._][\w.]+")  # an argument that names the next, as `--key` and `HUB.KEY` do
+# No pattern is tried on a text without one of its hints, since a script may print gigabytes.
 _HINT = re.compile("pass|pw|token|secret|credential|auth|key|sig|pat|odbc|dsn|webhook|cookie|jwt", re.IGNORECASE)
+_SHAPE_HINTS = "bearer |hf_|ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|glpat-|sk-|xox|wandb_v1_|akia|aiza|eyj|@"
 _SPELLINGS: list[Callable[[str], str]] = [quote_plus, unquote, html.escape, lambda text: json.dumps(text)[1:-1]]
 
 _hidden: dict[str, str] = {}  # each secret, under its stand-in
@@ -122,7 +124,8 @@ def mask(text: str) -> str:
 
 def mask_known(text: str) -> str:
     """The part of `mask` that is safe for JSON, CSV and HTML, whose syntax it could take for a value."""
-    return _pattern(known()).sub(lambda match: (match["name"] or "") + MASK, text)
+    secrets = known()
+    return _pattern(secrets).sub(lambda match: (match["name"] or "") + MASK, text) if secrets else text
 
 
 def mask_values(values: Mapping[str, str]) -> dict[str, str]:
@@ -141,7 +144,7 @@ def mask_file(path: Path) -> None:
     """Mask a text file where it lies. It is read a part at a time, since a log may be of any size."""
     with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file, TemporaryFile() as masked:
         has_changed = False
-        while text := file.read(2**20) + file.readline(2**20):
+        while text := file.read(2**16) + file.readline(2**20):
             has_changed |= (public := mask(text)) != text
             masked.write(public.encode(errors="surrogateescape"))
         if has_changed:
@@ -204,9 +207,14 @@ def _replaced(value: Any, name: str, substitute: Callable[[str, str], str]) -> A
 
 
 def _within(text: str, substitute: Callable[[str, str], str]) -> str:
-    found = [(match.span("password"), "password") for match in _IN_ADDRESS.finditer(text)]
-    found += [(match.span("token"), "token") for match in _BY_SHAPE.finditer(text)]
-    for match in _BY_NAME.finditer(text) if _HINT.search(text) else ():
+    lowered = text.lower()
+
+    def matches(pattern: re.Pattern[str], hints: str) -> Iterable[re.Match[str]]:
+        return pattern.finditer(text) if any(hint in lowered for hint in hints.split("|")) else ()
+
+    found = [(match.span("password"), "password") for match in matches(_IN_ADDRESS, "://")]
+    found += [(match.span("token"), "token") for match in matches(_BY_SHAPE, _SHAPE_HINTS)]
+    for match in matches(_BY_NAME, _HINT.pattern):
         if is_secret(match["name"], match["value"]):
             found.append((match.span("value"), match["name"]))
     parts, done = [], 0
