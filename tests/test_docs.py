@@ -28,8 +28,9 @@ def blocks(page, language):
 
 
 def write_examples(project):
-    for block in blocks(ROOT / "docs" / "extending.md", "(?:python|yaml)"):
-        project.write(re.search(r"^# (my\S+)$", block, re.MULTILINE)[1], block)
+    for block in blocks(ROOT / "docs" / "own-model.md", "(?:python|yaml)"):
+        if name := re.search(r"^# (my\S+)$", block, re.MULTILINE):
+            project.write(name[1], block)
     area, rooms, noise = np.random.default_rng(0).random((3, 200))
     rows = (
         f"{n},{area[n]:.2f},{1 + int(4 * rooms[n])},{'abc'[n % 3]},{area[n] + noise[n] / 3:.3f}" for n in range(200)
