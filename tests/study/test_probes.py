@@ -40,7 +40,7 @@ def test_optimizers_that_differ_cost_one_probe_each(tmp_path):
     calls = []
 
     def fit(trial):
-        calls.append(trial.folder.name)
+        calls.append(trial.folder.parent.name)
         return {"val/loss": loss_of(trial) + trial.optimizer.settings.momentum, "test/loss": trial.seed}
 
     runner.compare(model=fit, optimizers=["adamw", "muon"], seeds=2, folder=tmp_path, **HERE)

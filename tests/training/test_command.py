@@ -214,7 +214,7 @@ def test_a_verdict_without_a_test_score_is_of_seeds_that_tuning_never_saw(projec
     assert (verdict["metric"], verdict["leader"], verdict["pairs"][0]["verdict"]) == ("val/loss", "linear", "better")
     assert [(each["lr"], each["seeds"]) for each in verdict["candidates"]] == [(0.2, [1, 2, 3])] * 2
     assert {rate for _, rate, seed, *_ in calls(project) if seed != "0"} == {"0.2"}
-    assert len(calls(project)) == 2 * (3 + 3) + 1
+    assert len(calls(project)) == 2 * (3 + 3) + 2, "with the leader's own run, and a probe"
     assert runner.results(root).pairs["verdict"].tolist() == ["better"]
     page = (root / "report.html").read_text()
     assert "What was compared" in page

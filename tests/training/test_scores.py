@@ -320,7 +320,7 @@ def test_cards_are_given_by_their_indices_in_pci_order(project):
     project.environment["PATH"] = f"{project.path}:{project.environment['PATH']}"
     project.environment.pop("CUDA_VISIBLE_DEVICES", None)
     code = 'test "$CUDA_DEVICE_ORDER $CUDA_VISIBLE_DEVICES" = "PCI_BUS_ID 0,1" && echo val/loss=1'
-    project.run("tracking=none", "executor.gpus=2", "--", "sh", "-c", code)
+    project.shell("tracking=none", "executor.gpus=2", "--", "sh", "-c", code)
 
 
 def test_the_first_score_is_shown_with_its_line_and_a_rate_that_is_printed_is_no_schedule(project):

@@ -22,7 +22,7 @@ from runner.machine import threads
 from runner.settings import Count, InputError, Limit, SettingError, Whole
 from runner.training.executors.jobs import Job
 from runner.training.executors.local import Executor, Say, Submit
-from runner.training.executors.workers import TOO_LONG, Worker, Workers
+from runner.training.executors.workers import Worker, Workers
 from runner.training.stacked.memory import most_in
 from runner.training.stop import Stop
 from runner.training.trainers import trainer_of
@@ -250,7 +250,7 @@ class Work:
             time.sleep(1)  # Slurm signals every process of a task, and the worker may have had its signal first
             error = None if stop else raised
         if stop.signal == _requeue_signal() and not job.trial.stacks and _is_out_of_time():
-            error = ChildProcessError(f"{TOO_LONG} executor.minutes allows, {self.minutes}: raise that")
+            error = ChildProcessError(f"the trial took longer than executor.minutes allows, {self.minutes}: raise that")
             stop.signal = None
         if error and not (job.is_finished or job.take_blame(error)):
             raise error

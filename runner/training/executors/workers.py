@@ -26,7 +26,6 @@ POLL_SECONDS = 0.05
 START_POLL_SECONDS = 0.005
 GRACE_SECONDS = 3.0  # between SIGTERM and SIGKILL, for code that has no checkpoint to write
 EXIT_SECONDS = 5.0  # for a worker to run its exit handlers, and to wait for its threads
-TOO_LONG = "the trial took longer than"
 
 _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[2:]; from runner.training.executors.serve import serve; serve(int(sys.argv[1]))"
@@ -80,7 +79,7 @@ class Worker:
         if reply is None:
             self._end(job)
             if not (stop or job.is_finished):
-                raise ChildProcessError(f"{TOO_LONG} executor.timeout allows, {timeout:,.4g} s")
+                raise ChildProcessError(f"the trial took longer than executor.timeout allows, {timeout:,.4g} s")
             return
         self.is_spent = reply.is_spent
         if reply.error:

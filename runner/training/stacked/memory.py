@@ -6,7 +6,6 @@ from runner.settings import InputError
 from runner.training.trial import Trial
 
 CURVE_BYTES = 50_000  # for the points that are yet to be written
-HELD_STEP_BYTES = 100  # two points of 22 bytes, and their copy in a checkpoint
 
 
 def step_bytes(trial: Trial) -> int:
@@ -72,10 +71,7 @@ def _record_bytes(trial: Trial) -> int:
     row_numbers = 8 * (train + val + test) + 4 * train
     test_scores = 4 * test * len(trial.offered)
     schedules = 16 * trial.horizon.total_steps
-    curves = CURVE_BYTES
-    if trial.tuning:  # it has no folder to write them to
-        curves += HELD_STEP_BYTES * trial.horizon.total_steps
-    return row_numbers + test_scores + schedules + curves
+    return row_numbers + test_scores + schedules + CURVE_BYTES
 
 
 def _weight_bytes(trial: Trial) -> int:
