@@ -11,7 +11,6 @@ from runner.analysis.result import Result
 from runner.analysis.run_result import RunResult
 from runner.analysis.sweep_result import SweepResult
 from runner.findings.stored import Findings
-from runner.migrations.comparisons import findings_of_folder
 from runner.records.files import Damaged
 from runner.settings import Array, InputError
 from runner.study.plan import NAME, Plan, require_plan
@@ -21,7 +20,7 @@ from runner.study.study import Study
 def read_result(root: Path, *, so_far: bool = False) -> Result:
     """The result of a stored study. An unfinished comparison has none, but gives its standings `so_far`."""
     root = root.resolve()
-    if not (root / NAME).exists() and (judged := Findings.load(root) or findings_of_folder(root, None)):
+    if not (root / NAME).exists() and (judged := Findings.load(root) or _migrated(root, None)):
         return ComparisonResult(judged, folder=root)
     require_plan(root)
     study = Study(root, Plan.load(root))
@@ -71,8 +70,14 @@ def _stored_rates(path: Path, study: Study) -> dict[str, Array]:
 def _findings(study: Study) -> Findings:
     if found := Findings.load(study.root):
         return found
-    if study.plan.needs_release and (found := findings_of_folder(study.root, study.plan)):
+    if study.plan.needs_release and (found := _migrated(study.root, study.plan)):
         return found
     from runner.comparison.standings import standings  # a finished one opens without the statistics
 
     return standings(study)
+
+
+def _migrated(root: Path, plan: Plan | None) -> Findings | None:
+    from runner.migrations.comparisons import findings_of_folder  # which needs the statistics too
+
+    return findings_of_folder(root, plan)

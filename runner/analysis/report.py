@@ -2,7 +2,6 @@
 
 import base64
 import functools
-import importlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -70,14 +69,6 @@ def terminal_text(sections: Sequence[Section], most_rows: int | None = None) -> 
         blocks += [[*heading, *section.advice], section.sentences, table]
     blocks.append([f"{caption}: {command}" for caption, command in sections[0].code.items()])
     return "\n" + "\n\n".join("\n".join(lines) for lines in blocks if lines)
-
-
-@functools.cache
-def preload() -> None:
-    """Import what a page needs. That takes half a second, so a command does it while it waits for its workers."""
-    for module in ("runner.analysis.plots.drawing", "matplotlib.backends.backend_pdf"):
-        importlib.import_module(module)
-    _template()
 
 
 def render(title: str, sections: Sequence[Section], private_paths: Mapping[str, str], *, page: bool = True) -> str:

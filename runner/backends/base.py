@@ -205,3 +205,9 @@ class Backend(Settings, ABC):
     @abstractmethod
     def bind(self, rule: Rule, parameters: Sequence[Operands]) -> Kernel:
         """A function that applies `rule` to these arrays. Nothing else may change its numbers for each trial."""
+
+
+def softplus(x: Array, xp: ModuleType) -> Array:
+    """log(1 + e^x), several times faster than `logaddexp`. Past 60 the correction would only underflow."""
+    result: Array = xp.maximum(x, 0) + xp.log1p(xp.exp(-xp.minimum(xp.abs(x), 60)))
+    return result

@@ -1,18 +1,10 @@
 """The NumPy backend's steps of an RBM that need no kernel of their own. `Backend` says what each computes."""
 
-from types import ModuleType
-
 import numpy as np
 
 from runner.backends import cpu_kernels
-from runner.backends.base import Activation, Layers, Mixture, Noise
+from runner.backends.base import Activation, Layers, Mixture, Noise, softplus
 from runner.settings import Array
-
-
-def softplus(x: Array, xp: ModuleType) -> Array:
-    """log(1 + e^x), several times faster than `logaddexp`. Past 60 the correction would only underflow."""
-    result: Array = xp.maximum(x, 0) + xp.log1p(xp.exp(-xp.minimum(xp.abs(x), 60)))
-    return result
 
 
 def track_mean(x: Array, rate: float, mean: Array, move: Array) -> None:

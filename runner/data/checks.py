@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from runner.backends.noise import permutation
+from runner import backends
 from runner.data.messages import listed
 from runner.data.raw import Raw
 from runner.data.schema import BLOCK_ROWS, width
@@ -71,7 +71,7 @@ def _repeats(raw: Raw, train: Array, test: Array) -> int:
     widths = [width(column) for column in raw.encoding.columns or ()] or [1] * raw.x.shape[1]
     shuffled = np.zeros(len(raw.x), np.uint64)
     for index, block in enumerate(np.split(raw.x, np.cumsum(widths[:-1], dtype=int), axis=1)):
-        shuffled += _keys(block, index)[permutation(0, SHUFFLE, index, len(raw.x))]
+        shuffled += _keys(block, index)[backends.noise.permutation(0, SHUFFLE, index, len(raw.x))]
     by_chance = count(shuffled)
     return repeats if repeats > 3 * by_chance + (8 if by_chance else 1) else 0
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from runner import backends
 from runner.backends.base import Purpose
-from runner.backends.noise import permutation, uniforms
 from runner.settings import Array, BelowOne, InputError, Settings, Whole
 
 SHUFFLE, FOLDS, VALIDATION = (Purpose.SPLIT.stream(part) for part in range(3))
@@ -42,7 +42,7 @@ class Splitter(Settings):
     def split(self, rows: int, given_test_rows: int) -> tuple[Array, Array, Array]:
         """The row numbers of a plain random split, which heeds no classes, groups, order or replicate."""
         pool = rows - given_test_rows
-        order = permutation(self.split_seed, SHUFFLE, 0, pool)
+        order = backends.noise.permutation(self.split_seed, SHUFFLE, 0, pool)
         held_out = 0 if given_test_rows else round(self.test_fraction * pool)
         test, val, train = np.split(order, [held_out, held_out + round(self.val_fraction * pool)])
         return train, val, np.arange(pool, rows) if given_test_rows else test
@@ -79,14 +79,14 @@ class Splitter(Settings):
         pool = len(labels)
         val_rows = round(self.val_fraction * pool)
         if self.replicate is None:
-            order = permutation(self.split_seed, SHUFFLE, 0, pool)
+            order = backends.noise.permutation(self.split_seed, SHUFFLE, 0, pool)
             test, rest = _draw(order, labels, 0 if has_test else round(self.test_fraction * pool), spare=2)
         else:
             repeat, fold = divmod(self.replicate, self.folds)
-            order = permutation(self.split_seed, FOLDS, repeat, pool)
+            order = backends.noise.permutation(self.split_seed, FOLDS, repeat, pool)
             by_class = order[np.argsort(labels[order], kind="stable")]
             test = by_class[:0] if has_test else by_class[fold :: self.folds]
-            order = permutation(self.split_seed, VALIDATION, self.replicate, pool)
+            order = backends.noise.permutation(self.split_seed, VALIDATION, self.replicate, pool)
             rest = order[~np.isin(order, test)]
             is_short_fold = pool % self.folds > 0 and len(test) == pool // self.folds
             if is_short_fold and not has_test:
@@ -121,7 +121,7 @@ class Splitter(Settings):
         start, end = validation(0)
         train_rows = start
         if self.replicate is not None:
-            start, end = validation(float(uniforms(self.split_seed, VALIDATION, self.replicate, 1)[0]))
+            start, end = validation(float(backends.noise.uniforms(self.split_seed, VALIDATION, self.replicate, 1)[0]))
             train_rows = validation(1)[0]
         return Rows(order[start - train_rows : start], order[start:end], order[test_start:])
 

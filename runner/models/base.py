@@ -7,9 +7,8 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from runner.backends import NumPyBackend
+from runner import backends
 from runner.backends.base import Backend, Noise, Purpose
-from runner.backends.noise import uniforms
 from runner.data.dataset import Dataset, Split
 from runner.data.encoding import Encoding
 from runner.data.stacked import StackedData
@@ -25,7 +24,7 @@ KINDS: dict[str, type["Model"]] = {}  # every subclass of `Model` that has been 
 
 def random_matrix(seed: int, layer: int, shape: tuple[int, int], deviation: float) -> Array:
     """Uniform weights with mean 0."""
-    unit = uniforms(seed, Purpose.WEIGHTS.stream(layer), 0, shape[0] * shape[1]).reshape(shape)
+    unit = backends.noise.uniforms(seed, Purpose.WEIGHTS.stream(layer), 0, shape[0] * shape[1]).reshape(shape)
     return (unit - 0.5) * 12**0.5 * deviation  # type: ignore[no-any-return]
 
 
@@ -116,7 +115,7 @@ class Trained:
     def _stack_of_one(self) -> tuple[Backend, Weights]:
         """A backend of the weights' own precision, and the weights in the form that the model's computations take."""
         is_single = all(values.dtype == np.float32 for values in self.weights.values())
-        backend = NumPyBackend(dtype="float32" if is_single else "float64")
+        backend = backends.NumPyBackend(dtype="float32" if is_single else "float64")
         return backend, {name: backend.array(values[None]) for name, values in self.weights.items()}
 
 

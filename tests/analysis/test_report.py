@@ -284,7 +284,7 @@ def test_the_last_panel_is_each_curves_gap_to_the_leader_however_the_seeds_diffe
     result = runner.sweep(lags, model=fit, data="none", seed=range(2), train={"steps": 30}, folder=tmp_path, **ALONE)
     axes = result.figures["curves"].axes[-1]
     assert not axes.collections
-    np.testing.assert_allclose([line.get_ydata() for line in axes.lines], [np.arange(20, 30) / 1000, [0] * 10])
+    np.testing.assert_allclose([line.get_ydata() for line in axes.lines], [[0] * 10, np.arange(20, 30) / 1000])
 
 
 def test_no_bound_is_given_that_is_larger_than_the_scores():
@@ -319,6 +319,12 @@ def test_every_attribute_that_the_docs_list_can_be_read(compared, on_data_sets, 
         assert (result.sentences, result.outcome) == (made.sentences, "completed")
         pd.testing.assert_frame_equal(result.table, made.table)
         pd.testing.assert_frame_equal(result.overall, made.overall)
+
+
+def test_a_stored_comparison_opens_to_its_table_without_the_slow_libraries(compared):
+    code = f"import runner, sys; runner.results({str(compared.folder)!r}).table; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"hydra", "matplotlib", "mlflow", "numba", "scipy"}.isdisjoint(loaded)
 
 
 @pytest.mark.slow

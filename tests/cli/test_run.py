@@ -37,7 +37,8 @@ def test_a_run_stores_every_step_its_config_and_a_model_that_loads(tmp_path):
     assert run.data.tags["git_commit"] == subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
     assert run.data.tags["version.numpy"] == np.__version__
     assert len(run.data.tags["data_fingerprint"]) == 64
-    assert project.artifacts(run) == {"config.yaml", "run.json", "weights.npz", "curves.png", "model"}
+    reports = {"report.html", "curves.png", "schedule.csv"}
+    assert project.artifacts(run) == {"config.yaml", "run.json", "weights.npz", "model", *reports}
     assert yaml.safe_load((project.latest / "config.yaml").read_text())["schedule"]["max_lr"] == 0.04
 
     x, y = load_digits(return_X_y=True)

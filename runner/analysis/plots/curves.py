@@ -32,12 +32,7 @@ def runs_section(
     curves = {key: own for key, own in curves.items() if max(len(steps) for steps, _ in own.values()) >= FEWEST_POINTS}
     if not curves:
         return []
-    leaders = next(iter(configs.values()))  # one that was stopped early is set against the leader on its own seeds
-    seeds = {name: {run.trial.seed for run in runs} for name, runs in configs.items()}
-    against = {
-        name: _mean([run for run in leaders if run.trial.seed in seeds[name]] or leaders, score) for name in seeds
-    }
-    gaps = _gaps(curves.get(score, {}), against)
+    gaps = _paired_gaps(curves[score], configs, score) if score in curves else {}
     figure, all_axes = panels(len(curves) + bool(gaps), columns=1, height=1.75)
     for axes in all_axes[: len(curves) - 1]:
         axes.sharex(all_axes[len(curves) - 1])
@@ -61,7 +56,7 @@ def bands_section(
     if not data_sets:
         return []
     means = [{name: (np.array(x.steps), np.array(x.mean)) for name, x in own.items()} for own in data_sets.values()]
-    gaps = _gaps(means[0], dict.fromkeys(means[0], next(iter(means[0].values())))) if len(means) == 1 else {}
+    gaps = _gaps(means[0], {}) if len(means) == 1 else {}
     figure, all_axes = panels(len(means) + bool(gaps), columns=1 if len(means) <= 2 else 2, height=2)
     for (title, bands), own, axes in zip(data_sets.items(), means, all_axes, strict=False):
         _draw(axes, own, styles, score)
@@ -93,22 +88,33 @@ def _rates(runs: Sequence[Run], peak: float | None) -> tuple[Array, Array]:
     return steps, values * (peak / peaks[nearest])
 
 
+def _paired_gaps(curves: Curves, configs: Mapping[str, Sequence[Run]], score: str) -> Curves:
+    """One that was stopped early is set against the leader on its own seeds."""
+    leaders, against = next(iter(configs.values())), {}
+    for name, runs in configs.items():
+        seeds = {run.trial.seed for run in runs}
+        if 0 < len(shared := [run for run in leaders if run.trial.seed in seeds]) < len(leaders):
+            against[name] = _mean(shared, score)
+    return _gaps(curves, against)
+
+
 def _gaps(curves: Curves, against: Curves) -> Curves:
-    """In the last third. None unless they all have the same steps, and enough of them."""
-    all_steps = [steps for steps, _ in [*curves.values(), *against.values()]]
-    steps = all_steps[0]
-    if len(curves) < 2 or len(steps) < 3 * FEWEST_POINTS or not all(np.array_equal(steps, own) for own in all_steps):
+    """To the first, or to its own in `against`. None unless they all have the same steps, and enough of them."""
+    first, *others = [*curves.values(), *against.values()]
+    steps = first[0]
+    if not others or len(steps) < 3 * FEWEST_POINTS or not all(np.array_equal(steps, own) for own, _ in others):
         return {}
     late = slice(2 * len(steps) // 3, None)
-    return {name: (steps[late], (values - against[name][1])[late]) for name, (_, values) in curves.items()}
+    return {name: (steps[late], (own - against.get(name, first)[1])[late]) for name, (_, own) in curves.items()}
 
 
 def _draw(axes: Axes, curves: Curves, styles: Mapping[str, Style], key: str) -> None:
-    for name, curve in reversed(list(curves.items())):  # the best is drawn last, on top
+    for rank, (name, curve) in enumerate(curves.items()):
+        style = styles[name]._asdict() | {"zorder": 3 - rank / len(curves)}  # the best on top
         if key == "train/loss":
-            draw_noisy(axes, *curve, styles[name], alpha=0.15)
+            draw_noisy(axes, *curve, alpha=0.15, **style)
         else:
-            draw(axes, *curve, **styles[name]._asdict())
+            draw(axes, *curve, **style)
     axes.set_ylabel(axis_label(key))
     if key not in ("lr", "gap to the leader"):
         log_if_wide(axes)

@@ -130,14 +130,14 @@ def draw(axes: Axes, steps: Array, values: Array, **style: Any) -> None:
     axes.plot(steps[keep], values[keep], marker="o" if len(keep) == 1 else "", **style)
 
 
-def draw_noisy(axes: Axes, steps: Array, values: Array, style: Style, alpha: float) -> None:
+def draw_noisy(axes: Axes, steps: Array, values: Array, alpha: float, **style: Any) -> None:
     """Every peak, faintly, under the means of a hundred stretches."""
-    draw(axes, steps, values, color=style.color, alpha=alpha, linewidth=0.6)
+    draw(axes, steps, values, color=style["color"], alpha=alpha, linewidth=0.6)
     if len(values):
         starts = np.arange(0, len(values), -(-len(values) // 100))
         counts = np.diff(starts, append=len(values))
         means = [np.add.reduceat(series, starts) / counts for series in (steps, values)]
-        axes.plot(*means, linewidth=1.2, **style._asdict())
+        axes.plot(*means, linewidth=1.2, **style)
 
 
 def log_scale(axes: Axes, side: Literal["x", "y"], most_ticks: int = 9) -> None:

@@ -20,7 +20,7 @@ from runner.analysis.plots.drawing import (
     wrapped,
 )
 from runner.analysis.rate_range import RateRange, smoothed
-from runner.analysis.styles import COLORS, Style
+from runner.analysis.styles import COLORS
 from runner.findings.curves import FEWEST_POINTS
 from runner.metrics import Metric
 from runner.models.trained import Picture
@@ -39,7 +39,7 @@ def run_figure(points: Points, title: str, metric: str) -> Plot:
     for axes, (name, curve) in zip(all_axes, curves.items(), strict=True):
         axes.set_ylabel(axis_label(name))
         if name.startswith("train/"):
-            draw_noisy(axes, *curve, Style(COLORS[0]), alpha=0.4)
+            draw_noisy(axes, *curve, alpha=0.4, color=COLORS[0])
             log_if_wide(axes)
         else:
             draw(axes, *curve)

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from runner.backends.base import Mixture, Purpose
-from runner.backends.cpu_rbm import softplus
+from runner.backends.base import Mixture, Purpose, softplus
 from runner.models.base import Weights
 from runner.models.rbm.gibbs import Gibbs
 from runner.models.rbm.likelihood import log_weights

@@ -5,7 +5,7 @@ from types import ModuleType
 
 import numpy as np
 
-from runner.backends.cpu_rbm import softplus
+from runner.backends.base import softplus
 from runner.models.base import Weights
 from runner.models.rbm.gibbs import Gibbs
 from runner.settings import Array
