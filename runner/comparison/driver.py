@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from runner import masking
 from runner.analysis.comparisons.result import ComparisonResult
+from runner.analysis.prose.words import duration
 from runner.comparison import standings
 from runner.comparison.budget import KEPT_FOR_THE_REPORT, Budget, as_time, pace
 from runner.comparison.contest import MOST_FAILURES, Contest, contests_of
@@ -26,7 +27,7 @@ from runner.records.files import Damaged, StorageError
 from runner.records.folder import Outcome
 from runner.settings import InputError, TrialFailed
 from runner.study.active import ActiveStudy
-from runner.study.progress import Ended, duration
+from runner.study.progress import Ended
 from runner.training.trial import Trial
 
 STANDINGS_PAUSE, STANDINGS_SHARE = 5.0, 0.02  # the least seconds between two, and the most of the time that they take

@@ -75,16 +75,6 @@ def watch(jobs: Sequence[Job], handles: Sequence[Handle], observer: Observer, la
         yield ended
 
 
-def duration(seconds: float) -> str:
-    """
-    >>> duration(0.2), duration(44), duration(200), duration(9000)
-    ('about 1 s', 'about 44 s', 'about 3 min', 'about 2.5 h')
-    """
-    if seconds < 90:
-        return f"about {max(seconds, 1):.0f} s"
-    return f"about {seconds / 60:.0f} min" if seconds < 5400 else f"about {seconds / 3600:,.1f} h"
-
-
 def _settle(handle: Handle, job: Job) -> None:
     """Raise what the machine is to blame for. A process that dies in the user's code fails that trial alone."""
     try:
