@@ -42,6 +42,5 @@ hydra:
   sweep:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
   output_subdir: null # each run folder has its own config.yaml
-  callbacks:
-    runner:
-      _target_: runner.cli.sweep.SweepCallback
+  job:
+    name: runner

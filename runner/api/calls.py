@@ -13,8 +13,10 @@ from runner.analysis.comparisons.result import ComparisonResult
 from runner.analysis.range_result import RangeResult
 from runner.analysis.result import Result
 from runner.api.notebook import Notebook
+from runner.config.arguments import tidy
 from runner.config.call import Call
 from runner.config.errors import as_input_error
+from runner.config.objects import translated
 from runner.settings import InputError, Settings, TrialFailed
 from runner.stored import standings_of
 from runner.study.active import ActiveStudy
@@ -62,7 +64,10 @@ def _call(
             raise InputError(f'a positional argument must be an override such as "seed=1", got {override!r}')
     notebook = Notebook()
     with as_input_error():
-        call = Call([*implied, *overrides], settings, None if folder is None else Path(folder).expanduser())
+        arguments, objects, task = translated([*implied, *overrides], settings)
+        call = Call(tidy(arguments), objects, task, None if folder is None else Path(folder).expanduser())
+        if call.has_stock_launcher:
+            raise InputError("Hydra's launchers take over the process, so they need the command line: set executor=")
         call.plan.call = _as_typed(name, overrides, {**settings, "folder": folder and os.fspath(folder)})
         call.plan.script_folder = _script_folder()
         study = ActiveStudy(Holding(call.root), call.plan, notebook, Writer(), "same")

@@ -28,9 +28,7 @@ class Loader:
         except argparse.ArgumentError as error:
             raise InputError(str(error)) from None
         if unknown := [text for text in self.overrides if text.startswith("-")]:
-            raise InputError(
-                f"{unknown[0]} works only on the command line; here there are --config-dir and --config-name"
-            )
+            raise InputError(f"{unknown[0]} is no flag here. Settings are key=value, and your own command follows --")
         search_path = create_config_search_path(str(CONF))
         if flags.config_dir:
             if not (folder := Path(flags.config_dir).absolute()).is_dir():
@@ -49,5 +47,7 @@ class Loader:
     def master(self, without: Sequence[str] = ()) -> DictConfig:
         """The config with Hydra's own node. Overrides within the groups in `without` are left out."""
         kept = [text for text in self.overrides if key_of(text).partition(".")[0] not in without]
-        mode = RunMode.MULTIRUN if self.is_sweep else RunMode.RUN
-        return self.hydra.load_configuration(self.name, kept, mode, from_shell=False)
+        master = self.hydra.load_configuration(self.name, kept, RunMode.MULTIRUN)  # which a file may yet ask for
+        if self.is_sweep:
+            master.hydra.mode = RunMode.MULTIRUN
+        return master

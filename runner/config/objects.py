@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from runner.models.base import Model
 from runner.optimizers import Optimizer
 from runner.overrides import USERS_KEYS, as_text, flatten, literal
 from runner.schedules import Momentum, Schedule
-from runner.settings import InputError, as_plain
+from runner.settings import InputError, Settings, as_plain
 from runner.study.holding import Holding
 from runner.study.study import shown_path
 from runner.training.command import Command
@@ -103,6 +103,20 @@ class Objects:
                 overrides = [f"~{group}", *(f"++{group}.{key}={as_text(item)}" for key, item in node.items())]
             choices[f"{group}={as_text(name)}"] = overrides
         return choices
+
+
+def translated(overrides: Sequence[str], keywords: Mapping[str, Any]) -> tuple[list[str], Objects, dict[str, Any]]:
+    """All the overrides, the objects that they choose, and the keys of the task."""
+    arguments, objects, task = list(overrides), Objects(), dict[str, Any]()
+    is_sweep = not {"-m", "--multirun"}.isdisjoint(arguments)
+    for key, value in keywords.items():
+        if key in KEYS or (key == "task" and isinstance(value, str)):
+            arguments += objects.overrides(key, value, is_sweep=is_sweep)
+        elif key == "task":
+            task |= as_plain(value) if isinstance(value, Settings) else objects.named(value)
+        else:
+            task[key] = objects.named(value)
+    return arguments, objects, task
 
 
 def _command_overrides(command: Command) -> list[str]:

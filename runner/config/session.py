@@ -7,39 +7,23 @@ from importlib.metadata import version
 from typing import Any
 
 from hydra.core.override_parser.types import FloatRange, RangeSweep
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 
 from runner.config.arguments import parse
-from runner.config.compose import Composer, resolved
+from runner.config.compose import Composer
 from runner.config.errors import NO_SWEEP, as_input_error
-from runner.config.secret import variables_of
 from runner.config.sweep import MAX_JOBS, PLUGIN
 from runner.overrides import key_of, with_values
-from runner.settings import InputError, build
+from runner.settings import InputError
 from runner.study.active import ActiveStudy
-from runner.study.plan import Plan
 from runner.tasks import Train
 from runner.tasks.base import task_of
 from runner.tasks.comparing import Comparing
-from runner.tracking.address import Tracking, settle
+from runner.tracking.address import settle
 from runner.tracking.checks import check_store
 from runner.training.trial import SHARED, Trial
 
 HYDRA_CONFIG, OPTUNA_RESULTS = "multirun.yaml", "optimization_results.yaml"  # what other sweepers than ours write
-
-
-def make_plan(config: DictConfig, hydra: Any, arguments: Sequence[str], *, is_sweep: bool) -> Plan:
-    """A plan without trials as yet."""
-    shared = resolved(config, SHARED)
-    uri = settle(build("tracking", shared["tracking"], Tracking).uri)
-    folders = [source.path for source in hydra.runtime.config_sources if source.provider == "command-line"]
-    flags = []
-    if hydra.job.config_name != "config":
-        flags.append(f"--config-name={hydra.job.config_name}")
-    flags += [f"--config-dir={folder}" for folder in folders]
-    flags += [text for text in hydra.overrides.hydra if key_of(text) == "hydra.searchpath"]
-    shared["tracking"] |= {"uri": uri}
-    return Plan(shared, is_sweep, flags, [*arguments], variables=variables_of(hydra.job))
 
 
 class Session:
@@ -52,8 +36,8 @@ class Session:
         if self.task.trains and (study.plan.is_sweep or isinstance(self.task, Comparing)):
             study.expect_many_trials()
 
-    def plan_alone(self, trial: Trial) -> None:
-        self.study.add(self.task.plan(trial, self.compose))
+    def plan_alone(self) -> None:
+        self.study.add(self.task.plan(self.composer.trial(self.typed), self.compose))
 
     def check_sweep(self) -> None:
         is_ours = self.hydra.sweeper._target_.startswith(PLUGIN) and "stock" not in self.hydra.launcher

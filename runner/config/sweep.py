@@ -1,4 +1,4 @@
-"""Our sweeper and launcher. Hydra makes these objects itself, and gives them the command as the task function."""
+"""Our sweeper and launcher. Hydra makes these objects itself, and gives them the session as the task function."""
 
 import itertools
 import math
@@ -22,20 +22,6 @@ if TYPE_CHECKING:
 
 PLUGIN = "hydra_plugins.runner_plugin"
 MAX_JOBS = 100_000
-
-
-class Caller:
-    """A command, in the place of Hydra's task function."""
-
-    def __call__(self, config: DictConfig) -> None:
-        raise NotImplementedError
-
-    def open_sweep(self, master: DictConfig) -> "Session":
-        raise NotImplementedError
-
-    def stock_job(self) -> TaskFunction:
-        """What a stock launcher runs for each job."""
-        raise NotImplementedError
 
 
 def set_launcher(config: DictConfig, launcher: object) -> None:
@@ -90,15 +76,15 @@ class CohortLauncher(Launcher):
         self.has_stock = stock is not None
 
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
-        if not isinstance(task_function, Caller):
-            raise HydraException("this launcher works only under `python -m runner` and `runner.sweep`")
-        self.session = task_function.open_sweep(config)
+        self.session = cast("Session", task_function)
         self.session.check_sweep()
         self.session.expect_sweepers_files()
         self.session.show_axes()
         if self.has_stock:
+            from runner.config.stock_job import train_job
+
             set_launcher(config, config.hydra.launcher.stock)
-            self.stock = Plugins.instance().instantiate_launcher(hydra_context, task_function.stock_job(), config)
+            self.stock = Plugins.instance().instantiate_launcher(hydra_context, train_job, config)
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
         self.session.add(job_overrides, initial_job_idx)

@@ -1,7 +1,7 @@
 """A command's hold on its folder: the lock that keeps other commands out, and the record of what it makes there."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
@@ -19,9 +19,9 @@ LOCK = ".lock"
 class Holding:
     """Use it in a `with`. A command that ends before it has recorded anything leaves nothing behind."""
 
-    def __init__(self, root: Path, new_folders: Sequence[Path] | None = None) -> None:
+    def __init__(self, root: Path) -> None:
         self.root = root.resolve()
-        self.new_folders = absent_folders(self.root) if new_folders is None else new_folders  # made for this command
+        self.new_folders = absent_folders(self.root)  # made for this command
         self._early: list[Path] = []  # files that are written before the record can be
         self._made: Made | None = None
         self._locks = contextlib.ExitStack()

@@ -12,7 +12,7 @@ from hydra.errors import HydraException
 from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
-from runner.config.compose import Composer, make_trial, resolved
+from runner.config.compose import Composer
 from runner.config.environment import CONF, borrowed
 from runner.settings import imported
 from runner.training.trainers import check
@@ -34,17 +34,6 @@ def composer():
         [["train.epochs=3", "train.epochs=4"], ["train={epochs:9}", "train.steps=${train.epochs}"]],
         [["schedule=sequence"], ["schedule.parts.1.curve=linear", "schedule.parts.1.curve=cosine"], ["~schedule.unit"]],
         [["+a.b=1", "+a.b=2"], ["tracking.experiment='x y'", "tracking.experiment='7'", "tracking.experiment=7"]],
-    ],
-)
-def test_configs_equal_hydras_own(composer, axes):
-    for overrides in itertools.product(*axes):
-        wanted = OmegaConf.to_container(compose("config", list(overrides)), resolve=True)
-        assert repr(resolved(composer.config(overrides))) == repr(wanted)
-
-
-@pytest.mark.parametrize(
-    "axes",
-    [
         [
             ["schedule=sequence", "schedule=cycle"],
             ["optimizer.lr=0.1", "optimizer.lr=2"],
@@ -53,14 +42,15 @@ def test_configs_equal_hydras_own(composer, axes):
         [["optimizer.lr=0.3", "++optimizer.lr=0.4"], ["++optimizer.lr=0.5", "optimizer={lr:0.6}", "optimizer=adam"]],
         [["train.steps=${train.epochs}", "seed=${train.epochs}"], ["train.epochs=3", "train.epochs=4"]],
         [["train.steps=${oc.select:train.epochs}"], ["train.epochs=3", "train.epochs=4"]],
-        [["experiment=rbm_cd"], ["optimizer.lr=0.3", "schedule.max_lr=0.4"], ["optimizer.momentum=-0"]],
+        [["train.steps=${oc.env:NO_SUCH_VARIABLE,7}"], ["train.keep=best", "train.keep=last", "train.keep=true"]],
+        [["+a=${train}"], ["train.epochs=3", "train.epochs=4"], ["+b=x${seed}", "+b=${seed}"], ["seed=1", "seed=2"]],
+        [["model._target_=runner.models.MLP", "model._target_=runner.models.RBM"]],
     ],
 )
-def test_numbers_that_are_written_in_give_hydras_own_trial(composer, axes):
+def test_configs_equal_hydras_own(composer, axes):
     for overrides in itertools.product(*axes):
-        config = compose("config", list(overrides), return_hydra_config=True)
-        wanted, got = make_trial(config, config.hydra, overrides), composer.trial(overrides)
-        assert (repr(got.config), got.choices, got.overrides) == (repr(wanted.config), wanted.choices, list(overrides))
+        wanted = OmegaConf.to_container(compose("config", list(overrides)), resolve=True)
+        assert repr(composer.trial(overrides).config) == repr(wanted)
 
 
 def test_a_number_at_a_mistyped_key_is_refused(composer):
@@ -68,18 +58,18 @@ def test_a_number_at_a_mistyped_key_is_refused(composer):
         composer.trial(["optimizer.momentun=0.5"])
 
 
-def test_hydra_composes_once_for_jobs_that_differ_in_values_alone(composer):
-    assert len({id(composer.config([f"seed={seed}", f"++optimizer.lr={seed + 1}"])) for seed in range(3)}) == 1
+def test_jobs_that_differ_in_values_alone_share_the_rest_of_their_config(composer):
+    jobs = [composer.trial([f"seed={seed}", f"++optimizer.lr={seed + 1}"]) for seed in range(3)]
+    assert all(job.config["model"] is jobs[0].config["model"] for job in jobs)
 
 
-def test_a_typed_peak_wins_over_one_in_a_file(composer):
-    job = composer.trial(["experiment=rbm_cd", "schedule.max_lr=0.7"])
-    assert (job.config["optimizer"]["lr"], job.config["schedule"]["max_lr"]) == (0.7, 0.7)
-    config = compose(
-        "config", ["schedule=sequence", "schedule.max_lr=0.5", "optimizer.lr=0.7"], return_hydra_config=True
-    )
-    schedule = make_trial(config, config.hydra, ["optimizer.lr=0.7"]).config["schedule"]  # as if a file had set max_lr
-    assert (schedule["max_lr"], schedule["parts"][0]["max_lr"]) == (0.7, 0.7)
+def test_a_typed_peak_wins_over_one_in_a_file(project):
+    project.write("mine/experiment/high.yaml", "# @package _global_\nschedule:\n  max_lr: 0.5\n")
+    for typed, peak in {"seed=0": 0.5, "optimizer.lr=0.7": 0.7, "schedule.max_lr=0.2": 0.2}.items():
+        project.quick("-cd", "mine", "experiment=high", "schedule=sequence", "train.steps=20", typed)
+        config = yaml.safe_load((project.latest / "config.yaml").read_text())
+        peaks = config["optimizer"]["lr"], config["schedule"]["max_lr"], config["schedule"]["parts"][0]["max_lr"]
+        assert peaks == (peak, peak, peak)
 
 
 def test_plateaus_patience_follows_the_number_of_evaluations(composer):
