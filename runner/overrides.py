@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+PROGRAM = ["python", "-m", "runner"]  # how the commands that we offer begin. The executable puts its own name here
 PEAK_KEYS = ("optimizer.lr", "schedule.max_lr")  # two names for the peak rate
 USERS_KEYS = "model.settings."  # no file lists the keys under this, so Hydra needs ++ before them
 CODE_FROM = "--code-from"  # a flag that takes in the classes and functions of the script that made a folder
@@ -70,7 +71,7 @@ def builds_node(text: str, overrides: Sequence[str]) -> bool:
 
 
 def command(arguments: Sequence[str]) -> str:
-    return shlex.join(["python", "-m", "runner", *arguments])
+    return shlex.join([*PROGRAM, *arguments])
 
 
 def command_override(arguments: Sequence[str]) -> str:

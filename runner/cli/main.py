@@ -14,7 +14,7 @@ from pathlib import Path
 
 from runner.cli import tune
 from runner.cli.errors import exit_status, show_crash
-from runner.overrides import CODE_FROM
+from runner.overrides import CODE_FROM, PROGRAM, command
 from runner.settings import InputError, suggest
 from runner.tracking.address import UI_PORT, VARIABLE, conceal, settle
 from runner.tracking.writer import Writer
@@ -36,6 +36,13 @@ def main() -> int:
         return execute(sys.argv[1:])
     finally:
         gc.freeze()  # spares the last collection, on the way out
+
+
+def executable() -> int:
+    """`runner`, whose environment the user's `python` may know nothing of."""
+    PROGRAM[:] = ["runner"]
+    sys.path.append(str(Path.cwd()))  # for the user's modules, which `python -m` finds by itself
+    return main()
 
 
 def execute(arguments: Sequence[str]) -> int:
@@ -75,7 +82,7 @@ def _parsers() -> dict[str, argparse.ArgumentParser]:
     parsers: dict[str, argparse.ArgumentParser] = {}
 
     def add(name: str, function: str, description: str, *, folder: bool = True) -> argparse.ArgumentParser:
-        parser = parsers[name] = argparse.ArgumentParser(f"python -m runner {name}", description=description)
+        parser = parsers[name] = argparse.ArgumentParser(command([name]), description=description)
         parser.set_defaults(function=function)
         if folder:
             parser.add_argument("folder", type=Path)

@@ -2,13 +2,13 @@
 
 import contextlib
 import hashlib
-import shlex
 import socket
 from collections.abc import Iterator
 from pathlib import Path
 
 from filelock import FileLock
 
+from runner.overrides import command
 from runner.records.folder import is_held
 from runner.tracking.address import UI_PORT, cache_folder, settle
 from runner.tracking.writer import Delivery
@@ -49,12 +49,12 @@ def _ui(uri: str) -> tuple[str, str]:
         if is_held(lock):
             return f"http://{HOST}:{lock.name}", ""
     port = next(filter(is_free, range(UI_PORT, UI_PORT + 100)), UI_PORT)
-    command = ["python", "-m", "runner", "ui"]
+    arguments = ["ui"]
     if port != UI_PORT:
-        command += ["--port", str(port)]
+        arguments += ["--port", str(port)]
     if uri != settle(None):
-        command += ["--tracking-uri", uri]
-    return f"http://{HOST}:{port}", shlex.join(command)
+        arguments += ["--tracking-uri", uri]
+    return f"http://{HOST}:{port}", command(arguments)
 
 
 def _announcements(uri: str) -> Path:

@@ -54,7 +54,7 @@ def description(outcome: "Outcome", failure: str, study_link: str) -> str:
     elif failure:
         paragraphs = [f"**Failed**, with its command: {markdown_text(failure)}"]
     else:
-        paragraphs = [f"**Interrupted** at step {outcome.step:,}. `python -m runner resume` finishes it."]
+        paragraphs = [f"**Interrupted** at step {outcome.step:,}. `runner resume` finishes it."]
     paragraphs += [markdown_text(f"Warning: {text}") for text in outcome.warnings]
     if study_link:
         paragraphs.append(f"[Its study, with the result]({study_link})")

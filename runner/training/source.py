@@ -54,7 +54,7 @@ def has_changed(stored: str, now: str, ignored: Iterable[int] = ()) -> bool:
 
 def changed_meanwhile(kind: str) -> InputError:
     return InputError(
-        f"your {kind}'s files were edited while its trials trained. `python -m runner resume` on its folder finds out "
+        f"your {kind}'s files were edited while its trials trained. `runner resume` on its folder finds out "
         "whether that moves the scores, and goes on if it does not"
     )
 

@@ -31,7 +31,8 @@ def test_a_stored_sweep_resumes_to_the_stored_result(project):
     project.run("resume", root)
     assert_mirrored(project, root)
     for resumed, finished in zip(trial_folders(root), trial_folders(STORED / "finished"), strict=True):
-        assert resumed.outcome().scores == pytest.approx(finished.outcome().scores, rel=1e-3)  # this CPU may be another
+        stored = finished.outcome().scores  # perhaps by another CPU; today's runs have further ones
+        assert {name: resumed.outcome().scores[name] for name in stored} == pytest.approx(stored, rel=1e-3)
         np.testing.assert_allclose(resumed.points.curve("train/loss"), finished.points.curve("train/loss"), rtol=1e-3)
 
 

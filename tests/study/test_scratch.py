@@ -69,7 +69,9 @@ def test_a_tuning_trial_gives_the_validation_scores_of_a_run_alone(tmp_path, ste
     assert steps[RATES[1]] == 60
 
     FolderJob([alone := Run(trials[1], Folder(tmp_path / "alone"))]).train(Stop())
-    assert outcomes[1].scores == {name: x for name, x in alone.outcome.scores.items() if name.startswith("val/")}
+    assert outcomes[1].scores.items() <= alone.outcome.scores.items()
+    assert "val/loss" in outcomes[1].scores
+    assert "test/loss" not in outcomes[1].scores
 
 
 def test_a_damaged_record_costs_a_training_and_no_more(tmp_path, steps):

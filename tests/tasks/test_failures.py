@@ -68,7 +68,7 @@ def test_a_trial_that_fails_once_is_tried_again_and_is_no_divergence(project, li
 @pytest.mark.slow
 @pytest.mark.parametrize("limit", ["task.budget=30", "task.seeds=3"])
 def test_a_candidate_that_keeps_failing_is_set_aside_until_resume(project, limit):
-    assert "SIGKILL" in compare(project, "killed", THREE, limit, status=1)
+    assert "status -9" in compare(project, "killed", THREE, limit, status=1)
     assert sum(schedule == "cosine" for schedule, *_ in calls_of(project)) <= 6
     verdict = verdict_of(project)
     assert [(pair["ahead"], pair["behind"], pair["verdict"]) for pair in verdict["pairs"]] == [
@@ -80,7 +80,7 @@ def test_a_candidate_that_keeps_failing_is_set_aside_until_resume(project, limit
 
 
 def test_with_one_candidate_left_there_is_no_answer(project):
-    assert "SIGKILL" in compare(project, "killed", TWO, "task.budget=20", status=1)
+    assert "status -9" in compare(project, "killed", TWO, "task.budget=20", status=1)
     assert not (project.latest / "verdict.json").exists()
     assert "failed" in project.run("ls")
 

@@ -146,7 +146,7 @@ def fit(trial):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_function_with_a_negative_score_to_maximise_from_python(tmp_path):
     given = {"data": "none", "train": {"steps": 10}, "executor": {"workers": 0}, "tracking": "none", "folder": tmp_path}
-    overrides = "model.settings.depth=1", "metric=val/reward", "model.maximize=true"
+    overrides = "model.settings.depth=1", "metric=val/reward", "model.maximize=[reward]"
     with pytest.raises(runner.InputError, match=r"1\.\.9"):
         runner.tune(*overrides, model=fit, vary={"depth": (1, 9)}, **given)
     result = runner.tune(*overrides, model=fit, vary={"depth": "1..9"}, budget=20, **given)
