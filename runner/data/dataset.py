@@ -199,7 +199,7 @@ class Dataset:
         train, val, test = map(len, self.rows)
         rows = f"{train:,} train, {val:,} validation and {test:,} test rows"
         if not self.encoding.features:
-            return f"{rows}, which your function loads" if len(self.raw.x) else "whatever your code loads"
+            return f"{rows}, which your function loads" if len(self.raw.x) else ""
         classes = self.encoding.classes
         if classes:
             task = f"classification ({len(classes)} classes)"

@@ -238,7 +238,7 @@ class Trial:
 
     @_fact
     def notes(self) -> list[str]:
-        return [f"Data: {self.data.load().describe()}"]
+        return [f"Data: {text}"] if (text := self.data.load().describe()) else []
 
     @_fact
     def warnings(self) -> list[str]:

@@ -52,7 +52,7 @@ def test_a_sweep_has_one_bar_with_the_best_so_far_and_ends_with_one_link(project
     assert max(map(len, bars)) < (columns or 80)
     assert any("2 diverged" in bar and "0.25" in bar for bar in bars)
     ending = lines[next(place for place, line in enumerate(lines) if "x=0.25" in line) :]
-    assert len(lines) - len(ending) <= 3  # the data, where to watch, and where the score came from
+    assert len(lines) - len(ending) <= 2  # where to watch, and where the score came from
     assert not any("%|" in line for line in lines)
     assert "report.html" in ending[-2]
     assert [line for line in ending if "http" in line] == ending[-1:]
