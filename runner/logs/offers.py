@@ -28,10 +28,10 @@ class Offer(NamedTuple):
 
 
 def last_of_each_form(texts: Iterable[str]) -> list[Line]:
-    lines: dict[str, Line] = {}
+    lines: dict[tuple[str, ...], Line] = {}
     for line in (line for text in texts for line in printed.lines_in(text, [""]) if line.numbers):
-        lines.pop(line.form.text, None)
-        lines[line.form.text] = line
+        lines.pop(key := (line.form.text, *line.parts), None)
+        lines[key] = line
         if len(lines) > MOST_FORMS:
             del lines[next(iter(lines))]
     return list(lines.values())

@@ -52,7 +52,10 @@ def pattern_for(line: Line, pair: Pair, end: int, others: Sequence[Line], *, is_
     number = form.count(GAP, 0, end - 1)
     own = Pattern(RATIO if is_ratio else SLOT).last("/".join(line.numbers[number - is_ratio : number + 1]))
     strays = {}
-    for text in _candidates(form, pair.start, end, is_ratio):
+    parts = [each for each in line.form.pairs if each.number in line.form.parts and each.end <= pair.start]
+    prefix = "".join(f"{_loosely(form[each.start : each.end - 1])}{line.numbers[each.number]} * " for each in parts)
+    candidates = list(_candidates(form, pair.start, end, is_ratio))
+    for text in [prefix + candidates[0], *candidates]:
         pattern = Pattern(text)
         matched = [each for each in others if pattern.last(each.text)]
         if matched and repr(pattern.last(matched[-1].text)) == repr(own):

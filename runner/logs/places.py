@@ -126,7 +126,7 @@ class Places:
         others = () if self.names_split else context.labels  # `loss=1 lr=0.1` and `loss=2 acc=0.9` are two things
         words = (*context.before, *prefix)
         heading = self._fold, self._split if _SPLITS.isdisjoint(words) else ""
-        key = prefix, others, self._in_line[1], heading, *map(line.numbers.__getitem__, line.form.parts)
+        key = prefix, others, self._in_line[1], heading, *line.parts
         place = self._place(file, words, context.after, moment, key)
         place.is_whole = FINAL.issuperset(prefix)
         place.printed = line, pair

@@ -66,6 +66,11 @@ class Line(NamedTuple):
     form: Form
     numbers: Sequence[str]
 
+    @property
+    def parts(self) -> list[str]:
+        """The numbers of its rank, its fold and the like."""
+        return [self.numbers[place] for place in self.form.parts]
+
     def label(self, pair: Pair) -> str:
         """With any numbers of its own, as in acc@1."""
         if GAP not in pair.label:

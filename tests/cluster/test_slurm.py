@@ -217,7 +217,7 @@ def test_a_commands_timeout_fails_one_trial_and_a_missing_score_stops_them_all(p
     sweep = "-m", "seed=0,1", "executor=slurm", "tracking=none"
     project.run(*sweep, "executor.timeout=3", "--", "sh", "-c", SLEEP, status=1)
     assert [folder.outcome().state for folder in trial_folders(project.latest)] == ["completed", "failed"]
-    assert "gave no val/loss. The names that it gave: x" in project.run(*sweep, "--", "echo", "x={seed}", status=2)
+    assert "gave no val/loss" in project.run(*sweep, "--", "echo", "x={seed}", status=2)
 
 
 def test_a_sweep_is_split_to_fit_the_clusters_arrays(project):

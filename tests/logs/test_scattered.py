@@ -29,6 +29,7 @@ DISTRACTIONS = [
     "[train] {name}={x}",
     "Train Epoch: {n} [64/900]\t{name}: {x}",
     "teacher | {name}: {x}",
+    "epoch {n} rank 3 {name}={x}",
     "running {name} {x}",
     "{name}={x} (train)",
     "Loading ckpt/epoch={n}-{name}={x}.ckpt",

@@ -95,7 +95,7 @@ def test_a_hang_a_crash_and_an_error_each_fail_their_own_trial_and_leave_nothing
 @pytest.mark.parametrize("kind", ["function", "command"])
 def test_nothing_outlives_the_command(project, kind, number):
     code = "import mine, time; mine.start_children().apply(time.sleep, [100])"
-    model = ["model.fn=mine.unruly"] if kind == "function" else ["--", sys.executable, "-c", code]
+    model = ["model.fn=mine.unruly"] if kind == "function" else ["--", sys.executable, "-c", code, "{steps}"]
     with project.start(*QUICK, *model) as process:
         pids = started(project)
         process.send_signal(number)

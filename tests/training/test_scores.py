@@ -126,7 +126,7 @@ def test_output_that_needs_no_question(train, text):
         ("n_layer = 4\nout_dir = a/b=1\nstep 200: train loss 0.4000, val loss 0.2500", "val_loss", [0.25, 0.4]),
         ("│ eval_loss │ 0.25 │", "val/loss", [0.25]),
         ("Best val_loss: 0.10", "val_loss", [0.1]),
-        ("epoch=1 rank=0 val_loss=0.25\nepoch=1 rank=1 val_loss=0.3", "val_loss", [0.3]),
+        ("epoch=1 rank=0 val_loss=0.25\nepoch=1 rank=1 val_loss=0.3", "val_loss", [0.25, 0.3]),
         ("Fold 1/2\nval_loss=0.25\nFold 2/2\nval_loss=0.3", "val_loss", [0.3]),
         ("--- val ---\nloss=0.25\n--- test ---\nloss=0.7", "loss", [0.7]),
         ("lr=0.1 val_acc=0.9", "val_loss", [0.9]),
@@ -331,6 +331,47 @@ def test_the_first_score_is_shown_with_its_line_and_a_rate_that_is_printed_is_no
     ]
     assert runner.results(project.latest).curves("lr")["value"].tolist() == [0, 0.3, 0.6, 0.9] * 2
     assert not (project.latest / "schedule.csv").exists()
+
+
+def test_a_script_that_logged_steps_0_to_90_gets_true_sentences(project):
+    output = project.run("--", "sh", "-c", "for n in 0 30 60 90; do echo step=$n val/loss=0.5; done")
+    (run,) = project.runs()
+    said = output + run.data.tags["mlflow.note.content"] + (project.latest / "report.html").read_text()
+    assert project.history(run, "val/loss") == [(step, 0.5) for step in (0, 30, 60, 90)]
+    assert not re.search(r"Completed [\d,]+ steps|1,000 steps|command on none", said)
+
+
+LIGHTNING = """
+import sys, lightning, torch
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+
+class Model(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(4, 1)
+    def training_step(self, x):
+        return (self.layer(x) - 1).square().mean()
+    def validation_step(self, x):
+        self.log("val_loss", self.training_step(x), prog_bar=True)
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.01)
+
+rows = torch.utils.data.DataLoader(torch.randn(100, 4), 10)
+keeper = ModelCheckpoint(monitor="val_loss", verbose=True, filename="{epoch}-{val_loss:.2f}")
+callbacks = [keeper, EarlyStopping("val_loss", verbose=True)]
+trainer = lightning.Trainer(max_epochs=int(sys.argv[2]), default_root_dir=sys.argv[1], callbacks=callbacks)
+trainer.fit(model := Model(), rows, rows)
+open("truth", "w").write(str(trainer.validate(model, rows)[0]["val_loss"]))
+"""
+
+
+@pytest.mark.slow
+def test_lightning_needs_no_question(project):
+    project.write("fit.py", LIGHTNING)
+    project.run(*QUICK, SCORES, "--", sys.executable, "fit.py", "{out}", "{epochs=4}")
+    assert runner.results(project.latest).scores["val/loss"] == pytest.approx(
+        float((project.path / "truth").read_text())
+    )
 
 
 @pytest.mark.slow
