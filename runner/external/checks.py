@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from runner.data.messages import joined
 from runner.external.columns import Columns, label, labels
 from runner.external.curves import step_column
 from runner.external.request import Offer, Question, Request
@@ -17,12 +18,11 @@ from runner.logs.scores import is_higher_better
 
 CHANCE = 0.01  # below which a column is taken to move the score
 MOST_VALUES = 50  # of a column whose effect is tested
-MOST_NAMES = 6
 FEWEST_POINTS = 5  # that make a trend
 _SETTING = re.compile(r"^(params|config) |\b(lr0?|learning ?rate|wd|weight ?decay|batch( ?size)?|momentum|dropout)$")
 _NO_SETTING = re.compile(
     r"seed\b|\b(best|score|time|runtime|duration|seconds|unnamed)\b"
-    r"|\b(p?id|number|index|idx|port|epoch)$|^(local )?rank$"
+    r"|\b(p?id|number|index|idx|port|epoch)$|^((local )?rank|host ?(name)?|node|gpu)$"
 )
 
 
@@ -40,25 +40,19 @@ def require_one_row_each(runs: Runs, request: Request, columns: Columns) -> None
     table, ids = runs.table, _ids(runs.table, columns)
     is_paired = columns.seed is not None and request.paired is not False
     names = [] if is_paired else [*ids, *table.columns.intersection([SOURCE])]
-    key = list(dict.fromkeys([*columns.settings, *names]))
-    group = _groups(table, key)
-    twins = table[group.duplicated(keep=False)]
-    if twins.empty:
+    group = _groups(table, key := list(dict.fromkeys([*columns.settings, *names])))
+    if not (is_paired or ids) or (twins := table[group.duplicated(keep=False)]).empty:
         return
-    others = [column for column in table if column not in (*key, *ids, columns.score)]
-    clocks = _clocks(twins, others, group)
-    if not (is_paired or ids or (clocks and _has_trend(twins[columns.score], group))):
-        return
-
     first = ", ".join(f"{column}={label(twins[column].iloc[0])}" for column in key)
+    others = [column for column in table if column not in (*key, *ids, columns.score)]
     differing = [each for each in others if _as_labels(twins, [each])[each].groupby(group).nunique().max() > 1]
     settings = [each for each in differing if _may_be_setting(runs, each) and _is_like_setting(runs, each)]
-    offers = _step_offers(clocks, request)
     own_runs: dict[str, Any] = {"paired": False} if is_paired else {}
-    dropped = [*settings, *(ids if _groups(table, [*key, *ids]).duplicated().any() else ())]
-    own_runs |= {"ignore": dropped or clocks} if dropped or (clocks and not is_paired) else {}
-    offers += [*_offers_for(settings, table, request), request.offer("each row is a run of its own", **own_runs)]
-    how = f"They differ in {_listed(settings)}." if settings else "Runs are paired by seed." if is_paired else ""
+    if dropped := [*settings, *(ids if _groups(table, [*key, *ids]).duplicated().any() else ())]:
+        own_runs["ignore"] = dropped
+    offers = _offers_for(settings, _clocks(twins, others, group), table, request)
+    offers.append(request.offer("each row is a run of its own", **own_runs))
+    how = f"They differ in {joined(settings)}." if settings else "Runs are paired by seed." if is_paired else ""
     raise Question("rows", f"there are several rows for {first}. {how}".strip(), offers)
 
 
@@ -82,31 +76,29 @@ def require_alike(runs: Runs, request: Request, columns: Columns) -> None:
             unlike.append(column)
         elif 2 * extra_values <= spare_runs:
             harmless.append(column)
+    run = _groups(table, [*columns.settings, *_ids(table, columns)])
+    if not unlike and _has_trend(table[columns.score], run):
+        unlike = _clocks(table, [column for column in table if column not in accounted_for], run)
     if unlike:
-        offers = [*_step_offers(_clocks(table, unlike, group), request), *_offers_for(unlike, table, request)]
+        offers = _offers_for(unlike, _clocks(table, unlike, group), table, request)
         offers.append(request.offer("judge each candidate by its mean over all those runs", ignore=unlike))
-        problem = f"runs of one candidate differ in {_listed(unlike)}, and not only by chance."
+        problem = f"runs of one candidate differ in {joined(unlike)}, and not only by chance."
         if any(_SETTING.search(_words(column)) for column in unlike):
             problem += " To judge a search by its best setting, that setting needs runs on two more seeds."
         raise Question("rows", problem, offers)
     if harmless:
-        runs.notes.append(f"Runs of one candidate differ in {_listed(harmless)}, with no clear effect on the score.")
+        runs.notes.append(f"Runs of one candidate differ in {joined(harmless)}, with no clear effect on the score.")
 
 
-def _step_offers(clocks: Sequence[str], request: Request) -> list[Offer]:
-    return [request.offer(f"the rows are points of curves, in order of {each}", step=each) for each in clocks[:2]]
-
-
-def _offers_for(settings: list[str], table: DataFrame, request: Request) -> list[Offer]:
-    if not settings:
-        return []
-    names = _listed(settings)
-    offers = [
-        request.offer(f"take each candidate at its best {names}", tuned=settings),
-        request.offer(f"give a verdict for each {names}, and one on all", across=settings),
-        request.offer(f"each {names} makes another candidate", candidate=settings),
-    ]
-    if not set(settings) & set(request.where):
+def _offers_for(settings: list[str], clocks: list[str], table: DataFrame, request: Request) -> list[Offer]:
+    offers = [request.offer(f"the rows are points of curves, in order of {each}", step=each) for each in clocks[:2]]
+    if names := joined(settings):
+        offers += [
+            request.offer(f"take each candidate at its best {names}", tuned=settings),
+            request.offer(f"give a verdict for each {names}, and one on all", across=settings),
+            request.offer(f"each {names} makes another candidate", candidate=settings),
+        ]
+    if settings and not set(settings) & set(request.where):
         for cells, _ in Counter(_as_labels(table, settings).itertuples(index=False, name=None)).most_common(2):
             offers.append(request.offer("judge only those runs", where=dict(zip(settings, cells, strict=True))))
     return offers
@@ -124,9 +116,8 @@ def _is_like_setting(runs: Runs, column: str) -> bool:
     """A setting's values repeat, or are numbers that were searched. A measurement or a path differs every time."""
     cells = runs.table[column]
     was_set = runs.is_setting.get(column) or _SETTING.search(_words(column))
-    return bool(was_set and pd.api.types.is_numeric_dtype(cells)) or 2 * len(set(labels(runs.table, [column]))) <= len(
-        cells
-    )
+    values = set(labels(runs.table, [column]))
+    return bool(was_set and pd.api.types.is_numeric_dtype(cells)) or 2 * len(values) <= len(cells)
 
 
 def _goes_with_seed(table: DataFrame, cells: Any, columns: Columns) -> bool:
@@ -180,7 +171,3 @@ def _groups(table: DataFrame, columns: Sequence[str]) -> Any:
 
 def _words(column: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", column.casefold()))
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:MOST_NAMES]) + (", ..." if names[MOST_NAMES:] else "")
