@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from benchmarks import commands, functions, steps
+from benchmarks import commands, functions, launches, steps
 
 PARTS = {
     "run": commands.run,
@@ -14,6 +14,8 @@ PARTS = {
     "command": functions.command,
     "scaling": commands.scaling,
     "steps": steps.run,
+    "optimizers": steps.optimizers,
+    "launches": launches.run,
 }
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

@@ -1,4 +1,4 @@
-"""The time of one step on one core: float32, SGD with momentum, no tracking."""
+"""The time of one step on one core, in float32 and with no tracking. Beside the peers it is SGD with momentum."""
 
 import os
 from collections.abc import Iterator
@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from benchmarks.contenders import floor, jax_scan, ours, scikit_learn, torch_eager
 from benchmarks.measure import Learner, at_least, at_most, report, seconds
-from benchmarks.workloads import CHUNK, WORKLOADS
+from benchmarks.workloads import CHUNK, FUSED, WORKLOADS
 from runner.backends import NumPyBackend
+from runner.models import MLP
 from runner.training.stacked.memory import most_in
 
 SWEEP = 16
@@ -27,6 +28,19 @@ def run() -> Iterator[bool]:
     os.sched_setaffinity(0, cores)
 
 
+def optimizers() -> Iterator[bool]:
+    """A limit of 1 clips only some steps, as on a table. The lowest clips every one."""
+    deep = WORKLOADS["small"]._replace(model=MLP(hidden=(512, 512)))
+    clipped = {"adamw, clip_norm=1": ("adamw", 1.0), "adamw, always clipped": ("adamw", 1e-3)}
+    clipped["sgd, always clipped"] = "sgd", 1e-3
+    cases = FUSED | {case: replace(FUSED[name], clip_norm=limit) for case, (name, limit) in clipped.items()}
+    with CPU.active():
+        times = seconds(*(Learner(ours(deep._replace(optimizer=each), CPU, 1)) for each in cases.values()))
+    print(f"MLP 64-512-512-10 step with adamw, ms: {1e3 * times[0] / CHUNK:.2f}")
+    for name, own in list(zip(cases, times, strict=True))[1:]:
+        yield at_most(f"{name}, of adamw's", own / times[0], 1.25, aim=1.1)
+
+
 def _wide() -> Iterator[bool]:
     workload = WORKLOADS["wide"]
     size = min(most_in(CPU.memory(), workload.cohort(CPU, 1).trial), SWEEP)  # as the executor would stack them
@@ -37,7 +51,7 @@ def _wide() -> Iterator[bool]:
     swept /= len(cohorts) * size
     print(f"wide step, ms: {alone:.2f}, swept {swept:.2f}; floor {least:.2f}, PyTorch {torch:.2f}, JAX {jax:.2f}")
     for name, own in ("alone", alone), (f"in a sweep of {SWEEP}", swept):
-        yield at_most(f"{name}, of the floor", own / least, 1.2)
+        yield at_most(f"{name}, of the floor", own / least, 1.2, aim=1.15)
         yield at_least(f"{name}, as fast as PyTorch", torch / own, 1.3)
     report("  alone, as fast as JAX's scan", f"{jax / alone:.2f}×", "aim > 1×", alone < jax)
 
@@ -64,4 +78,4 @@ def _small() -> Iterator[bool]:
     )
     yield at_least("as fast as PyTorch", torch / own, 15)
     yield at_least("as fast as JAX's scan + vmap", jax / own, 1)
-    report("  of the floor", f"{own / least:.2f}×", "aim ≤ 1.3×", own <= 1.3 * least)
+    yield at_most("of the floor", own / least, 1.48, aim=1.3)

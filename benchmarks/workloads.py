@@ -9,7 +9,17 @@ from runner.backends.base import Backend
 from runner.data.base import Raw, Source
 from runner.data.encoding import Encoding
 from runner.models import MLP, RBM
-from runner.optimizers import SGD
+from runner.optimizers import (
+    SGD,
+    Adagrad,
+    Adam,
+    AdamW,
+    HeavyBall,
+    Optimizer,
+    RMSprop,
+    ScheduleFreeAdamW,
+    ScheduleFreeSGD,
+)
 from runner.schedules import Constant, Momentum
 from runner.settings import Array, as_plain
 from runner.training.stacked.cohort import Cohort
@@ -41,6 +51,7 @@ class Workload(NamedTuple):
     model: MLP | RBM
     data: Patterns
     batch_size: int
+    optimizer: Optimizer = SGD(lr=LR, momentum=MOMENTUM)  # the peers have only this one
 
     def cohort(self, backend: Backend, size: int) -> Cohort:
         return Cohort(self.trials(backend, size))
@@ -49,8 +60,8 @@ class Workload(NamedTuple):
         parts = {
             "model": self.model,
             "data": self.data,
-            "optimizer": SGD(lr=LR, momentum=MOMENTUM),
-            "schedule": Constant(max_lr=LR),
+            "optimizer": self.optimizer,
+            "schedule": Constant(max_lr=self.optimizer.lr),
             "momentum": Momentum(),
             "backend": backend,
             "train": Train(steps=(1 + REPEATS) * CHUNK, batch_size=self.batch_size),
@@ -66,6 +77,16 @@ class Workload(NamedTuple):
         return weights, data.train.x, data.train.y[:, 0].astype(int), batches, np.full((CHUNK, size), LR, np.float32)
 
 
+FUSED = {
+    "adamw": AdamW(lr=LR / 10),
+    "adam": Adam(lr=LR / 10),
+    "sgd": SGD(lr=LR, momentum=MOMENTUM),
+    "heavy_ball": HeavyBall(lr=LR, momentum=MOMENTUM),
+    "rmsprop": RMSprop(lr=LR / 10),
+    "adagrad": Adagrad(lr=LR),
+    "schedule_free_sgd": ScheduleFreeSGD(lr=LR),
+    "schedule_free_adamw": ScheduleFreeAdamW(lr=LR / 10),
+}
 WORKLOADS = {
     "small": Workload(MLP(hidden=(64,)), Patterns(features=64), 32),
     "wide": Workload(MLP(hidden=(256,)), Patterns(features=784), 128),

@@ -28,6 +28,7 @@ def shim(monkeypatch):
     if COMPILER is None:
         pytest.skip("the host shim needs a C++ compiler, and there is no c++ on the PATH")
     monkeypatch.setitem(sys.modules, "cupy", module := Shim())
+    monkeypatch.setitem(sys.modules, "cupyx", SimpleNamespace())
     return module
 
 

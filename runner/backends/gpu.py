@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -83,6 +84,8 @@ class CuPyBackend(Backend):
     def active(self) -> Iterator[None]:
         """The card stays this thread's, since going back to card 0 would open a context there."""
         self.xp.cuda.Device(self.device).use()
+        # CuPy would import this in its first sum. It imports Optuna, which keeps tracebacks, and with them the cohort.
+        importlib.import_module("cupyx")
         try:
             with np.errstate(all="ignore"):  # scores are finished on the host
                 yield
@@ -232,10 +235,13 @@ class CuPyBackend(Backend):
             self._launch("add_parts", trials, parts, loss, count)
 
     def _free_bytes(self) -> int:
-        """Try cuBLAS, our kernels and CuPy's, which need CUDA's headers. Each would fail only at its first use."""
         with self.active():
-            one, out = self.zeros(1, 1, 1), self.zeros(1, 1, 1)
-            self.matmul(one, one, out)
-            self.activate(out, one, Activation.IDENTITY)
-            self.host((out.argmax(axis=2) == one[0]).sum(axis=1))
+            self._try_out()
         return int(self.xp.cuda.Device(self.device).mem_info[0])
+
+    def _try_out(self) -> None:
+        """cuBLAS, our kernels and a long count, which needs CUDA's headers. Each would fail only at first use."""
+        x, w, out = self.zeros(2, 512, 1), self.zeros(2, 1, 1), self.zeros(2, 512, 1)
+        self.matmul(x, w, out)
+        self.activate(out, w, Activation.IDENTITY)
+        self.host((out[:, :, 0] == 0).sum(axis=1))
