@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from runner.logs.printed import LEVELS, Line, Pair
 from runner.logs.progress import Moment
-from runner.logs.text import SPLITS
+from runner.logs.text import SPLITS, names_split
 from runner.logs.values import STEP_NAMES
 
 KEPT_VALUES = 10_000  # the latest of a place, and so the most that a summary can average
@@ -185,10 +185,6 @@ def last_value(rivals: Sequence[Place]) -> float:
 def most_exact(rivals: Sequence[Place]) -> Place:
     """Printing rounds."""
     return min(rivals, key=lambda place: place.rounding)
-
-
-def names_split(name: str) -> bool:
-    return not set(re.split(r"[\W_]", name.lower())).isdisjoint(SPLITS)
 
 
 @functools.lru_cache(maxsize=1000)

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from runner.logs import mlruns, printed, tensorboard
 from runner.logs.patterns import Pattern, is_pattern
-from runner.logs.places import Place, Places, names_split
+from runner.logs.places import Place, Places
 from runner.logs.printed import Line, as_number, rounding
 from runner.logs.progress import Clock, Clocks, Moment, Unit
 from runner.logs.scores import has_finished
 from runner.logs.settings import Setting
+from runner.logs.text import names_split
 from runner.logs.values import Value
 
 MOST_LABELS = 1000

@@ -135,7 +135,7 @@ def _entries(record: dict[str, Any], prefix: str, step: int | None, source: str)
     if "value" in numbers and (names := [record[key] for key in _NAME_KEYS if key in record]):
         numbers[str(names[0])] = numbers.pop("value")
     for key in sorted(numbers, key=lambda key: key.lower() not in EPOCH_NAMES):  # an epoch says when the others are
-        is_whole_name = key.lower() in EPOCH_NAMES or (split and _names_split(key))
+        is_whole_name = key.lower() in EPOCH_NAMES or (split and names_split(key))
         yield Value(prefix + ("" if is_whole_name else split) + key, numbers[key], step, source)
     for key, group in groups.items():
         if key in settings.NAMES:
@@ -152,14 +152,14 @@ def _listed(key: str, items: list[Any], prefix: str, source: str) -> Iterator[Va
     records = [item for item in items if isinstance(item, dict)]
     if _LABEL.fullmatch(kind := re.sub("(?<=ss)es$|s$", "", key)):
         records = [{kind: place} | record for place, record in enumerate(records)]
-    yield from _labelled(iter(records), f"{prefix}{key}/" if _names_split(key) else prefix, source)
+    yield from _labelled(iter(records), f"{prefix}{key}/" if names_split(key) else prefix, source)
 
 
 def _is_word(cell: Any) -> bool:
     return isinstance(cell, str) and not any(map(str.isdigit, cell)) and _number(cell) is None
 
 
-def _names_split(name: str) -> bool:
+def names_split(name: str) -> bool:
     return any(word in SPLITS for word in re.split(r"[\W_]", name.lower()))
 
 
