@@ -40,10 +40,6 @@ class Section:
     caveats: Sequence[str] = ()
     attached: Mapping[str, bytes] = field(default_factory=dict)  # further files to download, by name
 
-    @property
-    def said(self) -> list[str]:
-        return [*self.advice, *self.sentences, *self.caveats]
-
     @cached_property
     def image(self) -> bytes:
         return self.figure.png() if self.figure else b""

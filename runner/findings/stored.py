@@ -118,7 +118,6 @@ class Design:
     has_own_data: bool = False  # the user's code brings the data, and splits it
     has_row_scores: bool = False
     has_groups: bool = False
-    has_one_test_set: bool = False
     is_in_time_order: bool = False
 
     @property

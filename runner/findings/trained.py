@@ -127,7 +127,6 @@ def _standing(candidate: Candidate, status: str, second_score: str | None) -> St
 def _design(leader: Candidate, is_tuned_in_each_replicate: bool) -> Design:
     metric, runs = leader.metric, leader.completed
     rows = runs[0].rows if runs else {}
-    test_sets = [own["units"].tobytes() for run in runs if (own := run.rows_of(metric.judged))]
     return Design(
         score=metric.judged,
         maximize=metric.maximize,
@@ -137,7 +136,6 @@ def _design(leader: Candidate, is_tuned_in_each_replicate: bool) -> Design:
         has_own_data=leader.trial.config["data"]["_target_"].endswith(".NoData"),
         has_row_scores=any(each is not None for each in leader.sample.rows),
         has_groups=bool(rows) and not np.array_equal(rows["rows"], rows["units"]),
-        has_one_test_set=len(test_sets) > 1 and len(set(test_sets)) == 1,
         is_in_time_order=leader.is_in_time_order,
     )
 

@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,11 @@ import pytest
 from matplotlib.colors import to_hex
 
 import runner
+from runner.analysis.comparisons.result import ComparisonResult
 from runner.analysis.digits import supported
 from runner.analysis.latex import as_latex
 from runner.analysis.tables import Table
+from runner.findings.stored import Spending
 from tests.commands import Project
 from tests.support import numbers_in
 
@@ -267,7 +270,7 @@ def test_each_condition_has_its_own_margin_and_its_own_curves(compared):
     margins = {f"{each['margin']:.2g}" for each in conditions}
     assert len(margins) == 2
     assert margins <= set(numbers_in(repr(compared)))
-    assert margins <= set(numbers_in(words_of(compared).rpartition("Method")[2]))
+    assert margins <= set(numbers_in(words_of(compared)))
     for number, steps in enumerate([15, 60], 1):
         assert re.search(f'<img alt="[^"]*={steps}\\b[^"]*curves', page_of(compared))
         assert compared.figures[f"curves_{number}"].axes[0].lines[0].get_xdata()[-1] == steps - 1
@@ -285,6 +288,49 @@ def test_the_last_panel_is_each_curves_gap_to_the_leader_however_the_seeds_diffe
     axes = result.figures["curves"].axes[-1]
     assert not axes.collections
     np.testing.assert_allclose([line.get_ydata() for line in axes.lines], [[0] * 10, np.arange(20, 30) / 1000])
+
+
+def bowl(trial):
+    """The rate matters much and is best at 0.001, the width a little, and the name not at all."""
+    width = trial.config["model"]["settings"]["width"]
+    noise = np.random.default_rng([trial.seed, int(1e6 * trial.schedule.peak)]).normal(0, 0.002)
+    return {"val/loss": 1 + np.log10(trial.schedule.peak / 0.001) ** 2 + 0.2 * (width - 0.5) ** 2 + noise}
+
+
+def tuning(folder, rate, rates):
+    overrides = "model.settings.width=0.5", "model.settings.name=a", f"optimizer.lr={rate}", "train.steps=10"
+    vary = {"lr": rates, "width": "0..1.5", "name": ["a", "b"]}
+    return runner.tune(*overrides, model=bowl, data="none", vary=vary, budget=22, short=None, folder=folder, **ALONE)
+
+
+def test_a_tuning_gives_its_gain_what_was_tried_what_matters_and_that_the_rate_is_at_its_edge(tmp_path):
+    result = tuning(tmp_path, 0.1, "0.01..1")
+    (pair,) = result.pairs.itertuples()
+    said = [float(text) for text in numbers_in(result.sentences[0].partition(". ")[2])]
+    assert said[:3] == pytest.approx([pair.difference, pair.low, pair.high], abs=1e-3)
+    assert result.recipe["optimizer.lr"] == 0.01
+    assert "a lower one" in result.sentences[0]
+    tried, shares = (pd.read_csv(tmp_path / name) for name in ("tried.csv", "importance.csv"))
+    assert tried["trainings"].sum() == json.loads((tmp_path / "verdict.json").read_text())["spent_on"]["tuning"]
+    assert len(result.figures["tried"].axes) == 3
+    assert (shares["setting"][0], list(shares)) == ("optimizer.lr", ["setting", "estimated share"])
+    assert shares["estimated share"][0] > 0.8
+
+
+@pytest.mark.slow
+def test_a_tuning_that_finds_nothing_better_offers_no_other_settings(tmp_path):
+    result = tuning(tmp_path, 0.001, "0.0001..0.01")
+    assert result.sentences[0].startswith("Keep today")
+    assert "optimizer.lr=" not in repr(result)
+
+
+def test_a_budget_counts_its_launches_and_forecasts_nothing():
+    result = runner.results(Path(__file__).parents[1] / "records/format_3/budget_finished")
+    assert "undecided" in result.pairs["verdict"].tolist()
+    assert not [text for text in result.sentences if "takes about" in text]
+    spending = Spending(spent=24.6, launches=85, budget=25)
+    result = ComparisonResult(replace(result.findings, spending=spending), result.study)
+    assert numbers_in(result.sentences[-1]) == ["24.6", "25", "85"]
 
 
 def test_no_bound_is_given_that_is_larger_than_the_scores():

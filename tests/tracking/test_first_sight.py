@@ -144,6 +144,20 @@ def test_a_comparisons_curves_are_one_for_each_candidate_on_one_split(project):
     assert len({run.data.tags["replicate"] for run in curves}) == 1
     every = runs_behind(project, links_in(study.data.tags[DESCRIPTION])["Completed runs"])
     assert sorted(run.data.tags["phase"] for run in every) == ["final"] * 4 + ["leader"]
+    (legend,) = runner.results(project.latest).figures["curves"].legends
+    colors = {text.get_text(): line.get_color() for text, line in zip(legend.texts, legend.get_lines(), strict=True)}
+    runs = project.runs("tags.candidate LIKE '%'")
+    assert {(run.data.tags["candidate"], run.data.tags[COLOR]) for run in runs} == set(colors.items())
+
+
+@pytest.mark.slow
+def test_each_condition_has_a_named_link_to_its_own_curves(project):
+    project.run(*COMPARISON, "+task.across={train.batch_size:[16,64]}")
+    (study,) = project.runs("tags.study LIKE '%'")
+    links = links_in(study.data.tags[DESCRIPTION])
+    for size in ("16", "64"):
+        (link,) = [link for name, link in links.items() if name.startswith("Curves") and size in name]
+        assert [run.data.params["train.batch_size"] for run in runs_behind(project, link)] == [size] * 2
 
 
 def test_a_comparison_links_to_the_rates_that_diverged_in_tuning(project):

@@ -90,7 +90,7 @@ def _tuning_sections(findings: Findings, condition: Condition, styles: Mapping[s
     figure = tuning.tried_figure(condition, styles, are_scattered=findings.has_budget)
     if figure is None:
         return []
-    caption = "The validation score in tuning, with the chosen value ringed. A cross is a training that diverged."
+    caption = "The validation score of full runs in tuning, with the choice ringed. A cross marks a divergence."
     if findings.task != "tune":
         heading = "Score against each setting" if findings.has_budget and condition.tuned[1:] else "Score against rate"
         return [Section(heading, [caption], figure=figure, name="rates")]

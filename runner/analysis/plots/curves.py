@@ -43,7 +43,7 @@ def runs_section(
     add_legend(figure, {name: styles[name] for name in configs})
     caption = paragraph(
         "Each schedule is drawn at the table's rate." if "lr" in curves else "",
-        "The other curves are means over the runs." if list(curves) != ["lr"] else "",
+        "Scores are means over the runs." if list(curves) != ["lr"] else "",
         _GAPS if gaps else "",
     )
     return [Section("Curves", [caption], figure=figure, name="curves")]

@@ -77,18 +77,10 @@ def _making(findings: Findings, condition: Condition) -> str:
             if condition.judged
             else "",
         )
-    if design.has_own_data:
-        replicate = "has its own seed"
-    elif design.has_one_test_set:
-        replicate = "has its own seed and validation rows, and all share one test set"
-    elif design.has_row_scores:
-        replicate = "is one fold of a repeated cross-validation, with its own seed and validation rows"
-    else:
-        replicate = "has its own seed and split of the data"
     return (
-        f"Each replicate {replicate}. Within it, each candidate's {tuned} came from a search on the validation rows "
-        "alone, and the chosen trial was scored on the test rows. Candidates are paired by replicate. The table's "
-        "rate is the best on average over the replicates."
+        f"Each replicate has its own seed{'' if design.has_own_data else ' and split of the data'}. Within it, each "
+        f"candidate's {tuned} came from a search on the validation rows alone, and the chosen trial was scored on the "
+        "test rows. Candidates are paired by replicate. The table's rate is the best on average over the replicates."
     )
 
 
@@ -110,10 +102,7 @@ def _pairing(findings: Findings, source: Source) -> str:
 
 
 def _rule(conditions: list[Condition]) -> str:
-    margins = {each.name: f"±{digits(each.margin or 0)}" for each in conditions}
-    margin = ", ".join(f"{text} under {name}" for name, text in margins.items())
-    if len(set(margins.values())) == 1:
-        margin = margins[conditions[0].name]
+    margin = "each one's own, in the table of leaders" if conditions[1:] else f"±{digits(conditions[0].margin or 0)}"
     has_divergences = any(each.diverged for condition in conditions for each in condition.candidates)
     return paragraph(
         f"A pair is equivalent if its interval lies within the margin: {margin}. Otherwise one candidate is better if "
