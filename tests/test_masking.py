@@ -18,6 +18,7 @@ import hashlib, os, pathlib, sys
 given = [*sys.argv[3:], os.environ.get("HF_TOKEN", "")]
 print("started with", given)
 print(*given)
+print({name: value for name, value in os.environ.items() if name not in ("OTHER", "PLAIN", "COPIED")})
 with open("digests.txt", "a") as file:
     print(hashlib.sha256(repr([*given, os.environ.get("PLAIN")]).encode()).hexdigest(), file=file)
 if pathlib.Path("broken").exists():
@@ -71,10 +72,10 @@ def holders(secret, folder):
 def test_planted_secrets_are_found_nowhere_and_resume_has_them(project, new_process, seed):
     chance = random.Random(seed)
     typed = {form: random_secret(chance) for form in chance.sample(FORMS, len(FORMS))}
-    setting, literal, variable, plain, copied = (random_secret(chance) for _ in range(5))
+    setting, literal, variable, plain, copied, login = (random_secret(chance) for _ in range(6))
     project.write("teller.py", TELLER)
     project.write("broken", "")
-    project.environment |= {"KEY": variable, "OTHER": plain, "COPIED": copied}
+    project.environment |= {"KEY": variable, "OTHER": plain, "COPIED": copied, "MLFLOW_TRACKING_PASSWORD": login}
     ours = [
         *("-m", "optimizer.lr=0.1,0.2", SCORE, f"model.settings.secret={setting}"),
         *("+hydra.job.env_set.HF_TOKEN=${oc.env:KEY}", "+hydra.job.env_set.PLAIN=${oc.env:OTHER}"),
@@ -95,9 +96,9 @@ def test_planted_secrets_are_found_nowhere_and_resume_has_them(project, new_proc
     assert any("output.log" in project.artifacts(run) for run in project.runs())
     for secret in [*typed.values(), setting, literal]:
         assert holders(secret, project.path) == {"secrets.json"}
-    for secret in (variable, plain, copied):
+    for secret in (variable, plain, copied, login):
         assert not holders(secret, project.path)
-    assert not [secret for secret in [*typed.values(), setting, literal, variable, plain] if secret in printed]
+    assert not [secret for secret in [*typed.values(), setting, literal, variable, plain, login] if secret in printed]
     assert stat.S_IMODE((root / "secrets.json").stat().st_mode) == 0o600
     project.run("rm", "--yes", "--keep-runs", root)
     assert not root.exists()

@@ -153,13 +153,11 @@ def save(judged: ComparisonResult, folder: Path) -> Path:
     made = Made(folder)
     if (folder / "plan.json").exists() or (made.exists and not made.about.get("judged")):
         raise InputError(f"{folder} holds a command's runs and its own report: choose another folder")
-    files = {folder / name: content for name, content in judged.exports().items()}
-    made.require_free(files)
+    files = judged.exports()
+    made.require_free(folder / name for name in files)
     folder.mkdir(parents=True, exist_ok=True)
     made.describe({"judged": True})
-    made.claim(files)
-    for path, content in files.items():
-        made.write(path, content)
-    made.remove(path for path in made.paths() if path not in files)
+    made.write_all(files)
+    made.remove(set(made.paths()) - {folder / name for name in files})
     made.settle()
     return folder

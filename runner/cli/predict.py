@@ -33,8 +33,8 @@ def predict(folder: Path, file: Path, output: Path, proba: bool, keep: Sequence[
         raise InputError(f"--proba needs classes, and the model in {folder} predicts a number")
     if output.exists() and file.exists() and output.samefile(file):
         raise InputError(f"-o {output} would overwrite the rows to predict from: choose another file")
-    if not (force or _may_replace(output, model, keep or ())):
-        raise InputError(f"-o {output} exists, and is no table of predictions: choose another file, or add --force")
+    if not (force or _may_replace(output, file, model, keep or ())):
+        raise InputError(f"-o {output} exists, and holds more than predictions: choose another file, or add --force")
 
     kept = read_texts(file, keep, model.encoding) if keep else {}
     with warnings.catch_warnings(record=True, action="always") as notes:
@@ -64,16 +64,23 @@ def _model(folder: Path, terminal: Terminal) -> tuple[Trained, str]:
     return model, f" with the leader, {run.trial.name} ({folder / run.folder.path.name})"
 
 
-def _may_replace(output: Path, model: TrainedMLP, keep: Sequence[str]) -> bool:
-    """Whether nothing would be lost but earlier predictions. A table with all the model's inputs may be its data."""
+def _may_replace(output: Path, file: Path, model: TrainedMLP, keep: Sequence[str]) -> bool:
+    """Whether nothing would be lost but earlier predictions: any other column must be one of `file` too.
+
+    A table with all the model's inputs may be its training data, whose target is called `prediction`.
+    """
     if not (output.is_file() and output.stat().st_size):
         return True
-    with output.open(encoding="utf-8", errors="replace") as file:
-        header = next(csv.reader([file.readline(100_000).replace("\0", "")]), [])
-    names = [name for name in header if not name.startswith("probability_")]
-    inputs = {column["name"] for column in model.encoding.columns or ()}
-    is_data = bool(inputs) and inputs <= set(names) and not inputs <= set(keep)
-    return names[-1:] == ["prediction"] and not is_data
+    with output.open(encoding="utf-8", errors="replace") as text:
+        header = next(csv.reader([text.readline(100_000).replace("\0", "")]), [])
+    *others, last = [name for name in header if not name.startswith("probability_")] or [""]
+    if last != "prediction" or set(others) <= set(keep):
+        return last == "prediction"
+    if model.encoding.columns and {column["name"] for column in model.encoding.columns} <= set(others):
+        return False
+    with contextlib.suppress(InputError):
+        return bool(read_texts(file, others, model.encoding))
+    return False
 
 
 def _with_probabilities(model: TrainedMLP, file: Path) -> dict[str, Any]:

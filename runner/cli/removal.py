@@ -45,7 +45,8 @@ def rm(folders: Sequence[Path], yes: bool, keep_runs: bool, tracking_uri: str | 
         for target in targets:
             target.holding.record()  # a deletion that is cut short can then be repeated
             runs = 0 if keep_runs else _delete_runs(target, tracking_uri)
-            deleted = _delete_files(target.holding.made)
+            target.holding.made.remove_all(last=[plans.NAME, writer.LOCK, LOCK])
+            deleted = _all_but_what_is_left(target.holding.root)
             say(f"Deleted {deleted}, and {runs:,} run(s) in MLflow" if runs else f"Deleted {deleted}")
         remove_empty(target.holding.root.parent for target in targets if target.holding.made.about.get("made_parent"))
     return 0
@@ -114,14 +115,7 @@ def _delete_runs(target: Target, tracking_uri: str | None) -> int:
     return removal.deleted
 
 
-def _delete_files(made: Made) -> str:
-    """The plan and then the record go last, so that what is left is still known to be ours."""
-    root = made.root
-    last = [root / plans.NAME, root / writer.LOCK, root / LOCK]
-    made.remove(path for path in made.paths() if path not in last)
-    made.remove(last)
-    made.path.unlink()
-    remove_empty([root])
+def _all_but_what_is_left(root: Path) -> str:
     kept = sorted(str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir())
     if not kept:
         return str(root)

@@ -15,7 +15,7 @@ import contextlib
 import json
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -138,6 +138,12 @@ class Made:
             path.parent.mkdir(parents=True, exist_ok=True)
         write_bytes(path, content)
 
+    def write_all(self, files: Mapping[str, bytes]) -> None:
+        """Under their names. If one of those is taken, none is written."""
+        self.claim(self.root / name for name in files)
+        for name, content in files.items():
+            self.write(self.root / name, content)
+
     def add_run(self, run_id: str) -> None:
         self._add({"runs": [run_id]}, synced=False)
 
@@ -167,6 +173,14 @@ class Made:
 
     def remove_trial(self, folder: Folder) -> None:
         self.remove([folder.out, *folder.paths, folder.path])
+
+    def remove_all(self, last: Sequence[str]) -> None:
+        """The files `last` and then the record go at the end, so that what a kill leaves is still known to be ours."""
+        spared = [self.root / name for name in last]
+        self.remove(path for path in self.paths() if path not in spared)
+        self.remove(spared)
+        self.path.unlink()
+        remove_empty([self.root])
 
     def settle(self) -> None:
         """Give up the names under which nothing lies, so that a file which somebody puts there later is theirs."""

@@ -61,7 +61,5 @@ def save_files(result: Result, made: Made, observer: Observer) -> list[str]:
             observer.warn(f"{name} is not written, since {obstacle} is not runner's. Move that, and run `report`")
         else:
             files[name] = content
-    made.claim(made.root / name for name in files)
-    for name, content in files.items():
-        made.write(made.root / name, content)
+    made.write_all(files)
     return list(files)

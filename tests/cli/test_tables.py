@@ -97,6 +97,7 @@ def test_predict_replaces_only_earlier_predictions_unless_it_is_forced(project):
         "t.csv": "\n".join(["x,z,prediction", *(f"{n % 7},{n % 5},{n % 7 + n % 5 + n / 99}" for n in range(200))]),
         "notes.txt": "Mine.",
         "checked.csv": "prediction,right?\n3,yes",
+        "labelled.csv": "id,truth,prediction\na,4,3",
     }
     for name, text in (files | {"new.csv": "id,x,z\na,1,2", "empty.csv": ""}).items():
         project.write(name, text)

@@ -78,6 +78,16 @@ def test_no_file_and_no_output_has_it(tmp_path, uri, source):
     assert make_url(reveal(public)).password == SECRET
 
 
+@pytest.mark.slow
+def test_a_store_that_is_out_of_reach_is_named_without_it(tmp_path, uri):
+    output = Project(tmp_path).shell(
+        "-m", "seed=0,1", "train.steps=5", f"tracking.uri={uri}", "tracking.wait_seconds=1"
+    )
+    assert "resume" in output
+    assert SECRET not in output
+    assert not files_with(SECRET, tmp_path)
+
+
 @pytest.mark.parametrize("form", ["tracking.url={}", "+tracking.url={}", 'tracking={{uri:"{}"}}', "{}", "seed=1 {}"])
 def test_a_refusal_does_not_show_it(tmp_path, uri, form):
     assert SECRET not in Project(tmp_path).quick(*form.format(uri).split(), status=2)
