@@ -103,6 +103,9 @@ def _store_of_runs(database: Path, count: int) -> str:
     make_store(uri := sqlite_uri(database))
     random = np.random.default_rng(0)
     with sqlite3.connect(database) as connection:
+        connection.execute(
+            "INSERT OR IGNORE INTO experiments (experiment_id, name, lifecycle_stage) VALUES (0, 'Default', 'active')"
+        )
         for number in range(count):
             run = f"{number:032x}"
             connection.execute(

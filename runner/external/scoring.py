@@ -100,12 +100,13 @@ def settle_short_runs(runs: Runs, request: Request, columns: Columns) -> None:
     table, step = runs.table, step_column(runs.table, request.step)
     if step is None or step in columns.settings:
         return
-    ends = table[step].astype(float)
+    lengths = ends = table[step].astype(float)
     if runs.fetchers and not runs.is_remote:
         logged = [curve.steps[-1] if len(curve.steps) else np.nan for curve in runs.curves(columns.score, table)]
         ends = pd.Series(logged, table.index, dtype=float).fillna(ends)
     ends = ends.where(np.isfinite(table[columns.score]))
-    longest = ends.groupby(np.array(labels(table, columns.across), object)).transform("max")
+    lengths = ends if DIVERGED in table else lengths.where(ends.notna())  # in logs, each metric may count its own steps
+    longest = lengths.groupby(np.array(labels(table, columns.across), object)).transform("max")
     is_short = np.array(
         [end >= 0 and not has_finished(end, most + 1) for end, most in zip(ends, longest, strict=True)], bool
     )
@@ -125,7 +126,7 @@ def settle_short_runs(runs: Runs, request: Request, columns: Columns) -> None:
         offers = [*_missing_offers(request), request.offer("they were meant to: take their scores", stops_early=True)]
         if not runs.fetchers:
             offers.append(request.offer("the rows are points of curves", step=step))
-        raise Question("missing", f"{counted(is_short.sum())} stopped early: {how}.", offers)
+        raise Question("missing", f"{counted(is_short.sum())} stopped, or last gave a score, early: {how}.", offers)
 
 
 def summarise_curves(runs: Runs, request: Request, score: str, *, maximize: bool) -> None:

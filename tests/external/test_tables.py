@@ -122,6 +122,13 @@ class TestCurves:
         write_csv("runs.csv", "optimizer,seed,step,val_loss", [row for row in rows if row[0] == "sgd" or row[2] < 5])
         assert "--stops-early" in shell.ask(f"runs.csv {BY_LOSS}")
 
+    def test_runs_that_were_all_last_scored_half_way_ask(self, shell):
+        rows = [
+            (name, seed, step, 1 / step, end if step < 6 else "") for name, seed, end in RUNS for step in range(1, 11)
+        ]
+        write_csv("runs.csv", "optimizer,seed,step,train_loss,val_loss", rows)
+        assert list(shell.ask(f"runs.csv {BY_LOSS}")) == ["--stops-early"]
+
     def test_two_phases_under_one_name_ask(self, shell):
         rows = [
             (name, seed, step, phase, loss / (1 if phase == "val" else 2))
