@@ -19,12 +19,12 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import lfilter
 
+import runner
 from benchmarks import judging
 from benchmarks.measure import report
 from runner.comparison.contest import contests_of
 from runner.comparison.standings import comparison
 from runner.comparison.stored import StoredHistory
-from runner.config.call import Call
 from runner.config.choices import choice
 from runner.data import Frame, Idx
 from runner.data.base import Raw, Source
@@ -36,11 +36,6 @@ from runner.statistics.looks import look_level
 from runner.statistics.pairs import Pair, judge_pair
 from runner.statistics.samples import Sample
 from runner.statistics.verdict import Look, Verdict
-from runner.study.active import ActiveStudy
-from runner.study.holding import Holding
-from runner.study.observer import Observer
-from runner.tasks.base import task_of
-from runner.tracking.writer import Writer
 
 ROWS, REPLICATES, LOOKS = 1000, 20, (10, 20, 40, 80)
 ALIKE = {name: {"schedule": name} for name in ("linear", "cosine", "constant")}
@@ -121,15 +116,12 @@ class Salted(MLP):
 
 
 def compare(settings: dict) -> Verdict:
-    """The product's comparison, without its report."""
+    """The product's verdict, with the scores of each test row."""
     usual = {"tracking": "none", "executor": {"workers": 1}, "train": {"epochs": 10}, "rates": 5, "seeds": REPLICATES}
     with tempfile.TemporaryDirectory() as folder:
-        call = Call(["task=compare"], usual | settings, Path(folder))
-        with ActiveStudy(Holding(call.root), call.plan, Observer(), Writer()) as study:
-            call.start(study)
-            task_of(study).run(study)
-            (contest,) = contests_of(study, StoredHistory(study.made))
-            return comparison(contest).verdict
+        study = runner.compare(folder=folder, **usual | settings).study
+        (contest,) = contests_of(study, StoredHistory(study.made))
+        return comparison(contest).verdict
 
 
 def holds(pair: Pair, name: str, truth: float) -> bool:

@@ -1,7 +1,7 @@
 """The curves of the leading configs or candidates."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -110,7 +110,7 @@ def _gaps(curves: Curves, against: Curves) -> Curves:
 
 def _draw(axes: Axes, curves: Curves, styles: Mapping[str, Style], key: str) -> None:
     for rank, (name, curve) in enumerate(curves.items()):
-        style = styles[name]._asdict() | {"zorder": 3 - rank / len(curves)}  # the best on top
+        style: dict[str, Any] = styles[name]._asdict() | {"zorder": 3 - rank / len(curves)}  # the best on top
         if key == "train/loss":
             draw_noisy(axes, *curve, alpha=0.15, **style)
         else:
