@@ -29,7 +29,7 @@ class NullCard:
         self.blocks: dict[int, int] = {}  # the bytes at each address
         self.pinned: dict[int, Any] = {}  # the host's memory that CuPy holds for copies
         self.kernels: list[str] = []  # the name of each that was launched
-        self.products = 0
+        self.first_word = 0  # of the last kernel's arguments
         self.opened: set[int] = set()  # the cards that would now have a context
         self._handles, self._names, self._thread = itertools.count(1 << 40, 1 << 40), {}, threading.local()
 
@@ -94,12 +94,13 @@ class NullCard:
     def cuFuncGetAttribute(self, value: c_void_p, attribute: c_int) -> None:
         _write(value, c_int, 1024 if attribute == 0 else 0)  # the most threads in a block
 
-    def cuLaunchKernel(self, function: c_void_p) -> None:
+    def cuLaunchKernel(
+        self, function: c_void_p, gx: c_int, gy: c_int, gz: c_int, bx: c_int, by: c_int, bz: c_int, shared: c_int,
+        stream: c_void_p, arguments: ctypes.POINTER(ctypes.POINTER(c_int)),
+    ) -> None:  # fmt: skip
+        self.first_word = arguments[0][0]
         self.opened.add(self._device)
         self.kernels.append(self._names[function])
-
-    def _product(self) -> None:
-        self.products += 1
 
     def _version(self, version: c_void_p) -> None:
         _write(version, c_int, VERSION)
@@ -124,8 +125,7 @@ def install() -> NullCard:
     for module in BINDINGS:
         for name, capsule in importlib.import_module(module).__pyx_capi__.items():
             if name not in LEFT_ALONE:
-                method = card._product if "gemm" in name.lower() else getattr(card, name, _nothing)
-                ctypes.pythonapi.PyCapsule_SetPointer(ctypes.py_object(capsule), _in_c(method))
+                ctypes.pythonapi.PyCapsule_SetPointer(ctypes.py_object(capsule), _in_c(getattr(card, name, _nothing)))
     return card
 
 

@@ -2,13 +2,10 @@
 
 import functools
 import os
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
-
-import cachetools
 
 from runner.data.dataset import Dataset, SharedRows, Split
 from runner.data.raw import Raw
@@ -45,7 +42,7 @@ class Source(Splitter, ABC):
 
     def load(self) -> Dataset:
         """The data set, shared with other callers: do not write to it."""
-        return _reading(self._version(), self.read, self.binarize).split(self)
+        return self._reading(self._version(), self.read).split(self)
 
     def require_answers(self) -> None:
         """Raise `InputError` if the user must first choose between readings that give different scores."""
@@ -53,14 +50,21 @@ class Source(Splitter, ABC):
     def contents(self) -> "Contents":
         """What it reads, for `adopt` in another process."""
         version = self._version()
-        return Contents(version, _reading(version, self.read, self.binarize).shared.raw)
+        return Contents(version, self._reading(version, self.read).shared.raw)
 
     def adopt(self, contents: "Contents") -> None:
         """Take what another process read, and spare this one the readers' time and memory while the files last."""
-        _reading(contents.version, lambda: contents.raw, self.binarize)
+        self._reading(contents.version, lambda: contents.raw)
 
     def _version(self) -> Hashable:
         return self.reading(), tuple(map(_stamp, self.files()))
+
+    def _reading(self, version: Hashable, read: Callable[[], Raw]) -> "_Reading":
+        if (reading := _READINGS.get(version)) is None:
+            reading = _new_reading(read(), binarize=self.binarize)
+            reading = _READINGS.setdefault(version, reading)  # another thread may have been quicker
+            _forget_oldest()
+        return reading
 
 
 class Contents(NamedTuple):
@@ -73,9 +77,16 @@ class _Reading(NamedTuple):
     split: Callable[[Source], Dataset]
 
 
-def _size(reading: _Reading) -> int:
-    """Any two fit in the cache."""
-    return min(max(4 * int(reading.shared.raw.x.size), READ_BYTES // MOST_CACHED), READ_BYTES // 2)
+_READINGS: dict[Hashable, _Reading] = {}  # by version, oldest first
+
+
+def _forget_oldest() -> None:
+    """Keep the latest readings that fit in READ_BYTES, and two whatever their size."""
+    size = 0
+    for count, (version, reading) in enumerate(reversed(_READINGS.copy().items())):
+        size += 4 * reading.shared.raw.x.size
+        if count >= MOST_CACHED or (count >= 2 and size > READ_BYTES):
+            _READINGS.pop(version, None)
 
 
 @functools.cache
@@ -92,12 +103,11 @@ def _stamp(path: str | os.PathLike[str]) -> Hashable:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
-@cachetools.cached(cachetools.LRUCache(READ_BYTES, _size), key=lambda version, *_: version, lock=threading.Lock())
-def _reading(version: Hashable, read: Callable[[], Raw], binarize: bool) -> _Reading:
-    shared = SharedRows(read(), binarize=binarize)
+def _new_reading(raw: Raw, *, binarize: bool) -> _Reading:
+    shared = SharedRows(raw, binarize=binarize)
     if binarize:
         _ = shared.inputs  # which refuses values that cannot be cut at one half
-    splits = min(max(SPLIT_BYTES // (8 * len(shared.raw.x) + 1), 2), MOST_CACHED)
+    splits = min(max(SPLIT_BYTES // (8 * len(raw.x) + 1), 2), MOST_CACHED)
     return _Reading(shared, functools.lru_cache(splits)(lambda source: _split(source, shared)))
 
 

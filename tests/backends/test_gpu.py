@@ -1,6 +1,7 @@
 """The CuPy backend as a whole: it trains as the CPU does, stays on the device, and says why when it cannot run."""
 
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -194,7 +195,13 @@ def test_no_such_device(make_backend):
 
 def test_gpu_work_imports_nothing_that_a_gpu_machine_may_lack_and_cupy_only_at_first_use():
     absent = ["cupy", "hydra", "mlflow", "omegaconf", "pooch", "scipy", "sklearn", "threadpoolctl", "tqdm", "yaml"]
-    absent += ["cachetools", "cloudpickle", "matplotlib", "pandas", "pyarrow"]
-    imports = "import benchmarks.gpu, tests.support; benchmarks.gpu.CuPyBackend()"
-    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); {imports}"
-    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=True)
+    absent += ["cachetools", "cloudpickle", "matplotlib", "msgspec", "orjson", "pandas", "pyarrow", "sqlalchemy"]
+    root = Path(__file__).parents[2]
+    tests = re.search(r"pytest (-m gpu .*)", (root / "Makefile").read_text())[1].split()
+    code = f"""
+import sys; sys.modules.update(dict.fromkeys({absent}))
+import benchmarks.gpu, pytest
+benchmarks.gpu.CuPyBackend()
+sys.exit(pytest.main({tests} + ["--collect-only", "-qq", "-p", "no:cacheprovider"]))
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=root, check=True)

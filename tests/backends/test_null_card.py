@@ -123,6 +123,16 @@ def test_launches_meet_their_targets(on_card):
     assert [count for count in counts if not 0 < count.kernels <= count.required] == []
 
 
+def first_word_of_a_clip():
+    with (backend := CuPyBackend()).active():
+        backend.clipper([backend.zeros(1, 5, 7)], backend.zeros(1, 1, 1))(backend.zeros(1))
+    return null_card.install().first_word
+
+
+def test_cupy_passes_the_table_of_parameters_by_value(on_card):
+    assert on_card(first_word_of_a_clip) == 5 * 7
+
+
 def train_with_free_memory(root, count, mebibytes):
     """The cohort is made as if the card were empty, as when another process takes its memory afterwards."""
     card, runs = null_card.install(), make_runs(root, count, MLP(hidden=(300, 300)), steps=4)
