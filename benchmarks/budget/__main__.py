@@ -81,7 +81,7 @@ def candidates() -> Iterator[bool]:
 
 
 def slow_starters() -> Iterator[bool]:
-    mean, _ = regrets([f"{name}:slow" for name in grids("candidates")], 25, ["released", "TPE", "halving", "random"])
+    mean, _ = regrets([f"{name}:slow" for name in grids("candidates")], 25, ["released", "halving", "random"])
     yield at_most(f"against that of {RELEASE}", mean["runner"] / mean["released"], 1, aim=0.7)
 
 
