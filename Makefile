@@ -60,7 +60,7 @@ WITH_MLFLOW := 'importlib-metadata<9' zipp  # which the newest does without
 	$(BIN)/pip install --quiet --no-deps --target $@ 'mlflow-skinny==3.18.0' $(WITH_MLFLOW)
 
 .venv/mlflow-2: | .venv/installed
-	$(BIN)/pip install --quiet --no-deps --target $@ 'mlflow-skinny==2.22.*' 'sqlalchemy<2.1' $(WITH_MLFLOW)
+	$(BIN)/pip install --quiet --no-deps --target $@ 'mlflow-skinny==2.22.*' 'sqlalchemy<2.1' 'protobuf<7' $(WITH_MLFLOW)
 
 # Hydra's sweeper needs Optuna 2, so the current one has an environment of its own. Its GPSampler needs the rest.
 .venv/optuna: | .venv/installed

@@ -1,6 +1,7 @@
 """A real MLflow server and a real PostgreSQL, on loopback."""
 
 import contextlib
+import http.client
 import os
 import shutil
 import signal
@@ -49,10 +50,19 @@ class Server:
             )
         with contextlib.ExitStack() as stack:
             stack.push(self)
-            wait_for(lambda: answers(self.port) or self.process.poll() is not None)
+            wait_for(lambda: self._is_healthy() or self.process.poll() is not None)
             assert self.process.poll() is None, (self.folder / "log").read_text()
             stack.pop_all()
         return self
+
+    def _is_healthy(self):
+        """MLflow 2 takes connections long before its worker has loaded."""
+        with contextlib.closing(http.client.HTTPConnection(HOST, self.port, timeout=60)) as connection:
+            try:
+                connection.request("GET", "/health")
+                return bool(connection.getresponse())
+            except OSError:
+                return False
 
     def __exit__(self, *error):
         with contextlib.suppress(ProcessLookupError):
