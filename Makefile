@@ -37,7 +37,7 @@ picture: .venv/with-dev  # the README's, of a sweep in MLflow. It needs Chromium
 
 # These two use the Python at hand, which needs only NumPy, Numba, CuPy, pytest and the peers.
 test-gpu:
-	$(PYTHON) -m pytest -m gpu tests/backends tests/optimizers tests/models tests/training/test_cohort.py
+	$(PYTHON) -m pytest -m gpu tests/backends tests/optimizers tests/models/test_mlp.py tests/models/test_rbm.py tests/training/test_cohort.py
 
 bench-gpu:
 	$(PYTHON) -m benchmarks.gpu

@@ -4,13 +4,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
-
 from runner.overrides import flatten
 
 NAMES = ("hparams", "hyperparameters", "args", "params", "config", "settings", "opt")  # of a file, or a group in JSON
 HYDRA = ".hydra"
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # it gives text, and builds none of the objects that tags name
 
 
 class Setting(NamedTuple):
@@ -46,7 +43,9 @@ def settings_of(node: Any) -> Iterator[Setting]:
 
 def read_yaml(path: Path) -> Any:
     """None if the file is absent or broken."""
-    try:
-        return yaml.load(path.read_bytes(), _LOADER)
+    import yaml  # here, so that the GPU's tests run without it
+
+    try:  # this loader gives text, and builds none of the objects that tags name
+        return yaml.load(path.read_bytes(), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     except (OSError, yaml.YAMLError):
         return None

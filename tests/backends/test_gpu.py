@@ -1,5 +1,6 @@
 """The CuPy backend as a whole: it trains as the CPU does, stays on the device, and says why when it cannot run."""
 
+import os
 import pickle
 import re
 import subprocess
@@ -204,4 +205,6 @@ import benchmarks.gpu, pytest
 benchmarks.gpu.CuPyBackend()
 sys.exit(pytest.main({tests} + ["--collect-only", "-qq", "-p", "no:cacheprovider"]))
 """
-    subprocess.run([sys.executable, "-c", code], cwd=root, check=True)
+    subprocess.run(
+        [sys.executable, "-c", code], cwd=root, env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}, check=True
+    )
