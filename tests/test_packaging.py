@@ -7,6 +7,8 @@ import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+from tests.commands import assert_mirrored
+
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 OPTIONAL = {"cupy", "cupy_backends", "jax", "optax", "submitit", "torch"}  # each comes with an extra
@@ -27,9 +29,11 @@ def test_the_executable_finds_the_users_modules_and_offers_commands_in_its_own_n
     module, function = PROJECT["scripts"]["runner"].split(":")
     project.write("bin/runner", f"import sys, {module}\nsys.exit({module}.{function}())")
     project.write("mine.py", "def fit(trial):\n    return {'val/loss': sum(map(trial.schedule, range(5)))}")
-    arguments = "model.fn=mine.fit", "data=none", "train.steps=5", "tracking=none"
+    project.write("runner.py", "raise SystemExit('this is a file of the user')")
+    arguments = "model.fn=mine.fit", "data=none", "train.steps=5"
     output = subprocess.check_output(
         [sys.executable, "bin/runner", *arguments], cwd=project.path, env=project.environment, text=True
     )
     assert ": runner " in output
     assert "python -m" not in output
+    assert_mirrored(project, project.latest)

@@ -16,6 +16,6 @@ rates: 7 # tried in each replicate
 rate_factor: 2.0 # between neighbouring rates
 search: null # grid: try all those rates; climb: three, and more while they improve; null: climb for your own code
 margin: null # differences within this, in the metric's units, are equivalent; null: 1% of the best score
-budget: null # at most so many full trainings, or so long, as in 25, 90m or 2h (docs/budget.md); null: no limit
+budget: null # at most so many full trainings, or so long, as in 25, 90m or 2h; null: no limit
 short: 0.111111 # within a budget, a short run's share of the length; null: no short runs
 dry_run: false # true: print the plan and its cost, and train nothing

@@ -37,6 +37,7 @@ def serve(tracking_uri: str | None, port: int) -> int:
     command = [sys.executable, "-m", "mlflow", "ui", "--host", HOST, "--port", str(port), "--workers", "1"]
     environment = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"}
     environment |= mlflow_environment() | {"MLFLOW_BACKEND_STORE_URI": reveal(uri)}
+    environment["PYTHONSAFEPATH"] = "1"  # the user's folder may hold a mlflow.py
     environment["MLFLOW_REGISTRY_STORE_URI"] = reveal(uri)  # the server would migrate any other, unchecked
     say("Starting the MLflow UI, which takes about ten seconds. Ctrl-C ends it.")
     command.append("--uvicorn-opts=--log-level warning")

@@ -53,6 +53,7 @@ class Driver:
             return ComparisonResult(found, self.study)
         if not self.stored.next_number:
             self.study.observer.say("\n".join(self.outlook.sentences))
+        has_said_time = False
         for batch in itertools.count():
             began = time.monotonic()
             if not (requests := list(self.stored.pending.values()) or self._order()):
@@ -60,8 +61,10 @@ class Driver:
             self._train(requests)
             busy = sum(self.stored.records[each.number].seconds for each in requests) / min(self.slots, len(requests))
             self.overhead = max(time.monotonic() - began - busy, 0)
-            if batch == (1 if self.stacks else 0):  # our kernels may have compiled in the first
-                self._say_time_left()
+            if not has_said_time and (
+                batch or not self.contests[0].planned[0].stacks
+            ):  # our kernels may compile in the first
+                has_said_time = self._say_time_left(requests)
         comparisons = list(map(self._conclude, self.contests))
         if not self.budget.is_limited:
             comparisons = self._with_leaders_runs(comparisons)
@@ -205,10 +208,15 @@ class Driver:
             whole = max(self.outlook.expected, done + cost)
         self.study.observer.part(done / whole, (done + cost) / whole)
 
-    def _say_time_left(self) -> None:
-        each, left = pace(self.stored.records.values()), self.outlook.expected - len(self.stored.records)
-        if each and not self.budget.is_in_time and each * left / self.slots > WORTH_SAYING:
-            self.study.observer.say(f"At this pace, the rest takes {duration(each * left / self.slots)}")
+    def _say_time_left(self, requests: Sequence[Request]) -> bool:
+        """Whether that could be told from this batch. Short runs may be mostly start-up."""
+        records = [self.stored.records[each.number] for each in requests if each.order.share == 1]
+        if (each := pace(records)) is None:
+            return False
+        seconds = each * (self.outlook.expected - sum(record.cost for record in self.stored.records.values()))
+        if not self.budget.is_in_time and seconds / self.slots > WORTH_SAYING:
+            self.study.observer.say(f"At this pace, the rest takes {duration(seconds / self.slots)}")
+        return True
 
     def _conclude(self, contest: Contest) -> Comparison:
         history = contest.history()

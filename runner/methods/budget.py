@@ -1,4 +1,4 @@
-"""The method within a budget: search once, and then test the finalists on fresh seeds. docs/budget.md explains it.
+"""The method within a budget: search once, and then test the finalists on fresh seeds.
 
 `search` chooses recipes among the points of `space`, by the model in `losses`, and `final` tests them. This file
 shares the budget out between them. Costs count in full trainings.

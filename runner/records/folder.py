@@ -1,4 +1,14 @@
-"""One trial's folder: the record that MLflow, the reports and `resume` all read."""
+"""One trial's folder: the record that MLflow, the reports and `resume` all read.
+
+config.yaml     the resolved config, for people
+run.json        the trial, and its provenance
+points.bin      every logged value, with the names in metrics.json
+checkpoint.npz  while it is unfinished: `step`, `weights/NAME`, `optimizer/NAME/SLOT`, `model/NAME`, `best/NAME` and
+                the `history` of scores. There is no random state, since that follows from the seed and the step
+weights.npz     once it has completed
+rows.npz        in a replicate, the scores of each test row
+result.json     written last: without it a trial is unfinished
+"""
 
 import fcntl
 import os

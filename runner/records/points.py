@@ -12,6 +12,7 @@ from runner.migrations import trials as format_1
 from runner.records.files import read_json, storing, write_json
 from runner.settings import Array
 
+# `time` is in milliseconds. A point is never rewritten, so MLflow stores one that is sent twice only once.
 POINT = np.dtype([("step", "<u4"), ("metric", "<u2"), ("value", "<f8"), ("time", "<i8")])
 
 

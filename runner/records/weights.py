@@ -1,4 +1,8 @@
-"""A trained model in one file, with the encoding that its inputs need."""
+"""A trained model in one file, with the encoding that its inputs need.
+
+An MLP has `0.weight` (inputs × outputs), `0.bias` and so on. An RBM has `weight` (visible × hidden), `visible_bias`
+and `hidden_bias`, always uncentred.
+"""
 
 from collections.abc import Mapping
 from dataclasses import asdict

@@ -15,7 +15,7 @@ from runner.tracking.views import Outline
 
 LOCK = ".writer.lock"
 # Collecting garbage while MLflow's modules load would add a quarter to the time.
-_PROGRAM = "import gc; gc.disable(); import runner.tracking.daemon as d; d.main()"
+_PROGRAM = "import gc, sys; gc.disable(); sys.path[:] = sys.argv[2:]; import runner.tracking.daemon as d; d.main()"
 _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # a blind retry of create_run could make two runs; the writer looks first
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
@@ -50,9 +50,9 @@ class Writer:
     def start(self, uri: str) -> subprocess.Popen[bytes]:
         """Start loading, MLflow too if the store needs it. No store is touched before `follow`."""
         if self._process is None:
-            command, database = [sys.executable, "-c", _PROGRAM], sqlite_path(uri)
-            if is_served(uri) or (database and not database.exists()):
-                command.append("early")
+            database = sqlite_path(uri)
+            loading = "early" if is_served(uri) or (database and not database.exists()) else "late"
+            command = [sys.executable, "-c", _PROGRAM, loading, *map(str, sys.path)]
             self._errors = tempfile.TemporaryFile()  # noqa: SIM115
             self._process = subprocess.Popen(
                 command,

@@ -67,7 +67,7 @@ def all_candidates(findings: Findings) -> Table:
 
 
 def pair_row(pair: Contrast) -> dict[str, Any]:
-    """As docs/formats.md has it."""
+    """As docs/results.md has it."""
     bounds = {"difference": known(pair.difference), "low": known(pair.low), "high": known(pair.high)}
     forecasts = {"seeds_needed": pair.seeds_needed, "data_needed": pair.data_needed}
     counts = {"replicates": pair.replicates, "significant": pair.significant}

@@ -1,4 +1,4 @@
-"""verdict.json, as docs/formats.md describes it. It is for users' programs; we read findings.json."""
+"""verdict.json, as docs/results.md describes it. It is for users' programs; we read findings.json."""
 
 import math
 import statistics
