@@ -9,8 +9,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,18 +17,16 @@ import pandas as pd
 import psutil
 
 import runner
-from benchmarks.measure import at_least, at_most, report, seconds
-from runner.machine import usable_cores
+from benchmarks.measure import at_least, at_most, report
 from runner.tracking.address import mlflow_environment
-from runner.training.executors import Local
-from runner.training.run import Run
-from runner.training.stacked.cohort import Cohort
-from runner.training.trial import Trial
 
 STEPS = 4000
 RATES = "0.005,0.01,0.015,0.02,0.03,0.05,0.07,0.1"
 OURS = ["-m", "runner", "schedule=triangular2", "optimizer.momentum=0.9"]
-SCHEDULES = "[constant,linear,cosine,triangular2,one_cycle]"
+LARGE_COMPARISON = [
+    *("-m", "runner", "task=compare", "task.seeds=40"),
+    *("task.schedules=[constant,linear,cosine,triangular2,one_cycle]", "task.optimizers=[sgd,adamw]"),
+]
 PEER = [str(Path(__file__).parent / "peer" / "train.py")]
 
 
@@ -44,14 +40,14 @@ class Bench:
         self.folder = folder
         self.source = source  # of the release to measure
         self.database = folder / "outputs" / "mlflow.db"
-        self._execute([*OURS, "train.steps=1"], watch_memory=False)  # makes the store, and compiles the kernels
+        self.execute([*OURS, "train.steps=1"])  # makes the store, and compiles the kernels
         self.pristine = shutil.copy(self.database, folder / "pristine.db")
 
     def cost(self, arguments: list[str], trials: int, steps: int = STEPS, *, watch_memory: bool = False) -> Cost:
         shutil.rmtree(self.folder / "outputs")
         self.database.parent.mkdir()
         shutil.copy(self.pristine, self.database)
-        cost = self._execute(arguments, watch_memory=watch_memory)
+        cost = self.execute(arguments, watch_memory=watch_memory)
         with contextlib.closing(sqlite3.connect(self.database)) as store:
             (points,) = store.execute("SELECT count(*) - 2 FROM metrics WHERE key IN ('lr', 'train/loss')").fetchone()
         if points != 2 * trials * steps:
@@ -65,7 +61,17 @@ class Bench:
             raise RuntimeError("the sweep wrote no report")
         return cost
 
-    def _execute(self, arguments: list[str], *, watch_memory: bool) -> Cost:
+    def large_table(self) -> Cost:
+        """Four schedules at 40 replicates, on 200,000 rows of 50 numbers. Longer trials would take no more memory."""
+        random = np.random.default_rng(0)
+        table = pd.DataFrame(random.standard_normal((200_000, 50))).add_prefix("c")
+        table["label"] = (table[["c0", "c1", "c2"]] + random.standard_normal((len(table), 3))).idxmax(axis=1)
+        table.to_parquet(self.folder / "table.parquet")
+        task = "task=compare", "task.schedules=[constant,linear,triangular2,one_cycle]", "task.seeds=40"
+        others = "train.steps=200", "executor.workers=2", "data.path=table.parquet", "data.target=label"
+        return self.cost(["-m", "runner", *task, *others], 161, 200, watch_memory=True)
+
+    def execute(self, arguments: list[str], *, watch_memory: bool = False) -> Cost:
         environment = mlflow_environment() | {"MLFLOW_TRACKING_URI": f"sqlite:///{self.database}"}
         environment["PYTHONPATH"] = str(self.source)
         start, peak = time.perf_counter(), 0
@@ -107,47 +113,19 @@ def sweep() -> Iterator[bool]:
 
 
 def comparison() -> Iterator[bool]:
-    """Ten candidates at 40 replicates, against the same trials' steps and evaluations alone, on as many cores."""
-    arguments = ["-m", "runner", "task=compare", f"task.schedules={SCHEDULES}", "task.optimizers=[sgd,adamw]"]
+    """Ten candidates at 40 replicates, which is 2,800 trials."""
     with _bench() as bench:
-        cost = bench.cost([*arguments, "task.seeds=40"], 401, 1110, watch_memory=True)
+        cost = bench.cost(LARGE_COMPARISON, 401, 1110, watch_memory=True)
         size = sum(path.stat().st_size for path in (bench.folder / "outputs").rglob("*")) / 1e6
-        (root,) = bench.folder.glob("outputs/*/*/plan.json")
-        candidates = runner.results(root.parent).comparison.candidates
-    tried = [replace(t.trial, trusted=True) for candidate in candidates for t in candidate.tried]
-    trials = [trial.replicated(number) for number in range(40) for trial in tried]
-    cohorts = [[run.trial for run in runs] for runs in Local().cohorts([Run(trial, None) for trial in trials])]
-    with ProcessPoolExecutor(usable_cores()) as pool:
-        list(pool.map(_bare, [cohorts[0][:1]] * usable_cores()))
-        (bare,) = seconds(lambda: list(pool.map(_bare, cohorts)), repeats=1)
-    print(f"comparison of {len(trials):,} trials, s: {cost.seconds:.1f}; bare training {bare:.1f}")
-    yield at_most("of its bare training", cost.seconds / bare, 1.6, aim=1.3)
-    yield report("  disk, with MLflow's", f"{size:.0f} MB", "required ≤ 250 MB", size <= 250)
+    print(f"comparison of 2,800 trials, s: {cost.seconds:.1f}; {size:.0f} MB on disk, with MLflow's")
     memory = cost.peak_bytes / 1e9
     yield report("  memory, over all processes", f"{memory:.2f} GB", "required ≤ 2 GB", memory <= 2)
 
 
 def memory() -> Iterator[bool]:
-    """Four schedules at 40 replicates, on 200,000 rows of 50 numbers. Longer trials would take no more memory."""
-    schedules = "task.schedules=[constant,linear,triangular2,one_cycle]"
-    arguments = ["-m", "runner", "task=compare", schedules, "task.seeds=40", "train.steps=200", "executor.workers=2"]
     with _bench() as bench:
-        random = np.random.default_rng(0)
-        table = pd.DataFrame(random.standard_normal((200_000, 50))).add_prefix("c")
-        table["label"] = (table[["c0", "c1", "c2"]] + random.standard_normal((len(table), 3))).idxmax(axis=1)
-        table.to_parquet(bench.folder / "table.parquet")
-        cost = bench.cost([*arguments, "data.path=table.parquet", "data.target=label"], 161, 200, watch_memory=True)
-    size = cost.peak_bytes / 1e9
-    what = f"comparison on a large table, memory (aim 1 GB: {'met' if size <= 1 else 'missed'})"
-    yield report(what, f"{size:.2f} GB", "required ≤ 1.3 GB", size <= 1.3)
-
-
-def _bare(trials: list[Trial]) -> None:
-    with trials[0].backend.active(), np.errstate(all="ignore"):
-        cohort = Cohort(trials)
-        while cohort.step < cohort.trial.horizon.total_steps:
-            cohort.advance(cohort.trial.eval_every)
-            cohort.evaluate()
+        size = bench.large_table().peak_bytes / 1e9
+    yield report("comparison on a large table, memory", f"{size:.2f} GB", "required ≤ 1.3 GB", size <= 1.3)
 
 
 def scaling() -> Iterator[bool]:

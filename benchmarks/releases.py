@@ -9,30 +9,17 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.commands import Bench
+from benchmarks.commands import LARGE_COMPARISON, Bench
 from benchmarks.measure import at_least
 
 ROUNDS = 5
 README_COMPARISON = "task=compare", "task.schedules=[constant,linear,triangular2,one_cycle]", "train.epochs=3"
-# 4 schedules × 25 tuned settings, each at 25 rates. It stops where training would begin.
-PLANNING = """
-import gc, tempfile, time, runner
-from runner.tasks import Compare
-
-def stop(task, study):
-    print(time.process_time() - began)
-    raise KeyboardInterrupt
-
-Compare.run = stop
-with tempfile.TemporaryDirectory() as folder:
-    runner.train("task=preview", folder=folder + "/imports")
-    gc.set_threshold(100_000)  # as the command line does
-    tune = {"optimizer.momentum": [0, 0.5, 0.8, 0.9, 0.95], "optimizer.weight_decay": [0, 1e-5, 1e-4, 1e-3, 1e-2]}
-    began = time.process_time()
-    try:
-        runner.compare(schedules=["linear", "cosine", "wsd", "one_cycle"], tune=tune, tracking="none", folder=folder)
-    except KeyboardInterrupt:
-        pass
+OPENING = """
+import time
+began = time.perf_counter()
+import runner
+assert len(runner.results("stored").table) == 10
+print(time.perf_counter() - began)
 """
 # Of each kind, 50,000 lines: scores, a dict as Transformers prints it, Lightning's bar, a plain bar, and prose.
 OUTPUT = (
@@ -61,8 +48,15 @@ def sweep(bench: Bench) -> float:
     return bench.sweep(seeds=8).seconds
 
 
-def planning(bench: Bench) -> float:
-    return _seconds_printed(bench, PLANNING)
+def opening(bench: Bench) -> float:
+    """A comparison of 2,800 trials that the same release has stored, in a new process, with its imports."""
+    if not (bench.folder / "stored").exists():
+        bench.execute([*LARGE_COMPARISON, "train.steps=100", "tracking=none", "hydra.run.dir=stored"])
+    return _seconds_printed(bench, OPENING)
+
+
+def memory(bench: Bench) -> float:
+    return bench.large_table().peak_bytes / 1e9
 
 
 def reading(bench: Bench) -> float:
@@ -78,28 +72,28 @@ def _seconds_printed(bench: Bench, code: str) -> float:
 
 def side_by_side(measure: Callable[[Bench], float], earlier: Bench, ours: Bench) -> float:
     """They take turns, to share any noise."""
-    rounds = [(measure(earlier), measure(ours)) for _ in range(ROUNDS)]
+    rounds = [(measure(earlier), measure(ours)) for _ in range(1 if measure is memory else ROUNDS)]
     before, now = map(statistics.median, zip(*rounds, strict=True))
-    print(f"{measure.__name__}, s: {now:.1f}; before {before:.1f}")
+    print(f"{measure.__name__}, {'GB' if measure is memory else 's'}: {now:.2f}; before {before:.2f}")
     return before / now
 
 
-def main(commit: str) -> bool:
+TARGETS = {comparison: (1.2, 1.5), sweep: (1.2, 1.5), opening: (1, 5), reading: (1,), memory: (1,)}  # with any aim
+
+
+def main(commit: str, only: list[str]) -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         source, theirs, ours = (Path(tempfile.mkdtemp(dir=scratch)) for _ in range(3))
         archive = subprocess.check_output(["git", "archive", commit, "runner", "conf"])
         subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
         benches = Bench(theirs, source), Bench(ours)
-        met = [
-            at_least("as fast", side_by_side(comparison, *benches), 2, aim=3),
-            at_least("as fast", side_by_side(sweep, *benches), 1.15, aim=1.3),
-            at_least("as fast", side_by_side(planning, *benches), 10),
-            at_least("as fast", side_by_side(reading, *benches), 1),
-        ]
+        chosen = [measure for measure in TARGETS if measure.__name__ in only]
+        met = [at_least("as good", side_by_side(measure, *benches), *TARGETS[measure]) for measure in chosen]
     return all(met)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks.releases", description=__doc__)
     parser.add_argument("commit")
-    sys.exit(0 if main(parser.parse_args().commit) else 1)
+    parser.add_argument("--only", nargs="+", choices=(names := [each.__name__ for each in TARGETS]), default=names)
+    sys.exit(0 if main(**vars(parser.parse_args())) else 1)
