@@ -37,14 +37,13 @@ class Composer:
         self.master = master
         self.objects = objects or {}
         self._templates: dict[tuple[str, ...], Template] = {}
-        self._is_group = functools.cache(lambda key: bool(loader.get_group_options(key)))
 
     def trial(self, overrides: Sequence[str], number: int = 0, fixed: Collection[str] = ()) -> Trial:
         chosen = {key_of(text): text for text in overrides if text in self.objects}
         spelled = [part for text in chosen.values() for part in self.objects[text]]
         spelled += [text for text in overrides if key_of(text) not in chosen]
         spelled = [*self.implied(spelled), *spelled]
-        plain = plain_overrides(spelled, self._is_group)
+        plain = plain_overrides(spelled)
         kind = tuple(text.partition("=")[0] if text in plain else text for text in spelled)
         if (template := self._templates.get(kind)) is None:
             template = self._compose(spelled, number)

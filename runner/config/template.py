@@ -6,7 +6,7 @@ another value or reads none.
 """
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
@@ -16,7 +16,8 @@ from runner.config.secret import conceal_store
 from runner.overrides import key_of, leaves, replaced
 from runner.settings import InputError, as_plain
 
-_PLAIN = re.compile(r"\+*[\w.]+(?<!_target_)=(?!.*(\$\{|\?\?\?))[^\[{].*")
+_CHOICE = re.compile(r"\+*(?!seed=)\w+=(?!null$)\w+")
+_PLAIN = re.compile(r"\+*(seed|(?!tracking\.)\w+\.[\w.]+)(?<!_target_)=(?!.*(\$\{|\?\?\?))[^\[{].*")
 _ALIAS = re.compile(r"\$\{(\w[\w.]*)\}")
 _CONSTANT = re.compile(r"\$\{(model_default|oc\.env|now):[^${}]*\}")
 
@@ -32,20 +33,15 @@ def resolved(config: DictConfig, keys: Collection[str] | None = None) -> dict[st
     return content
 
 
-def plain_overrides(overrides: Sequence[str], is_group: Callable[[str], bool]) -> list[str]:
-    """Those that put one value at a key, which no later one touches."""
-    paths = [f"{key_of(text)}." for text in overrides]
-    chooses = [is_group(key_of(text)) and not text.startswith("~") and "={" not in text for text in overrides]
+def plain_overrides(overrides: Sequence[str]) -> list[str]:
+    """Those that put one value at a key, which no later one touches. To choose a group's file touches none."""
+    paths = ["" if _CHOICE.fullmatch(text) else f"{key_of(text)}." for text in overrides]
 
     def is_touched(place: int) -> bool:
-        later = (paths[other] for other in range(place + 1, len(paths)) if not chooses[other])
+        later = filter(None, paths[place + 1 :])
         return any(path.startswith(paths[place]) or paths[place].startswith(path) for path in later)
 
-    return [
-        text
-        for place, text in enumerate(overrides)
-        if _PLAIN.fullmatch(text) and not (chooses[place] or is_touched(place) or key_of(text) == "tracking.uri")
-    ]
+    return [text for place, text in enumerate(overrides) if _PLAIN.fullmatch(text) and not is_touched(place)]
 
 
 class Template:
