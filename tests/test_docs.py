@@ -12,15 +12,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import runner
 from runner.backends import NumPyBackend
 from tests.commands import trial_folders
 from tests.support import make_cohort, make_trial
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-ELSEWHERE = re.compile(
-    r"examples/|fashion|letter|cupy|slurm|http|optuna|runner ui"
-)  # these need more, and have other tests
+ELSEWHERE = re.compile(r"fashion|cupy|slurm|optuna|runner ui")  # these need more, and have other tests
+NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e-?\d+)?")
 
 
 def blocks(page, language):
@@ -41,28 +41,34 @@ def write_examples(project):
 def commands():
     """Each with the block of text that follows it, if one does."""
     for page in PAGES:
-        for block, shown in re.findall(r"```sh\n([^`]*)```(?:[^`#|]*```text\n(?!python)([^`]*)```)?", page.read_text()):
+        for block, shown in re.findall(r"```sh\n([^`]*)```(?:[^`#|]*```text\n(?!runner)([^`]*)```)?", page.read_text()):
             for line in block.replace("\\\n", "").splitlines():
-                if line.startswith("python -m runner") and not ELSEWHERE.search(line):
-                    command = shlex.join(shlex.split(line, comments=True)[3:])
-                    is_long = "task=compare" in command or "range(5)" in command
-                    yield pytest.param(command, shown, id=command, marks=[pytest.mark.slow] * is_long)
+                if line.startswith("runner") and not ELSEWHERE.search(line):
+                    words = shlex.split(line, comments=True)[1:]
+                    is_long = not {"task=compare", "tune", "seed=range(5)"}.isdisjoint(words)
+                    yield pytest.param(words, shown, id=shlex.join(words), marks=[pytest.mark.slow] * is_long)
 
 
-def without_figures(text):
-    """Those with a fraction may differ on another CPU."""
-    return " ".join(re.sub(r"\d+\.\d+", "#", text).split())
+def is_like(shown, printed, rel):
+    """The same words, and numbers as close as another CPU's rounding leaves them."""
+    words = [NUMBER.sub("#", line).split() for line in (shown, printed)]
+    numbers = [list(map(float, NUMBER.findall(line))) for line in (shown, printed)]
+    return words[0] == words[1] and numbers[0] == pytest.approx(numbers[1], rel=rel)
 
 
-@pytest.mark.parametrize(("command", "shown"), list(commands()))
-def test_command(project, command, shown):
+@pytest.mark.parametrize(("words", "shown"), list(commands()))
+def test_command(project, words, shown):
     write_examples(project)
-    output = (project.shell if "--help" in command else project.quick)(*shlex.split(command))
+    (project.path / "examples").symlink_to(ROOT / "examples")
+    project.environment["PATH"] = f"{Path(sys.executable).parent}:{project.environment['PATH']}"
+    untracked = [] if words[0] == "judge" else ["tracking=none"]
+    output = project.shell(*words) if "--help" in words else project.run(words[0], *untracked, *words[1:])
     assert "Warning" not in output
-    for line in shown.splitlines():
-        is_close_call = line.startswith("It is better") or "too close" in line  # another CPU's rounding may tip these
-        assert is_close_call or without_figures(line) in without_figures(output)
-    if "optimizer=lion" in command:
+    for line in filter(None, shown.splitlines()):
+        if words[0] == "tune":  # on another CPU the search may take another path, to a like gain
+            line, output = (text[text.index("It beats") :] for text in (line, output))
+        assert any(is_like(line, printed, 0.5 if words[0] == "tune" else 0.1) for printed in output.splitlines()), line
+    if "optimizer=lion" in words:
         assert min(folder.outcome().scores["test/accuracy"] for folder in trial_folders(project.latest)) > 0.9
 
 
@@ -81,7 +87,7 @@ def test_python_prints_what_its_comments_say(project, code):
 def test_an_example_gets_a_verdict(project, example):
     output = subprocess.check_output([sys.executable, example], cwd=project.path, env=project.environment, text=True)
     assert_learnt(output, example)
-    assert "The intervals allow for" in output
+    assert len(runner.results(project.latest).pairs)
     assert len(example.read_text().splitlines()) < 60
 
 
