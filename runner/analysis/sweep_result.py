@@ -72,7 +72,8 @@ class SweepResult(Result):
         )
 
     def text(self) -> str:
-        return terminal_text([*map(self._verdict, self.rankings), *self._casualties()], TERMINAL_ROWS)
+        heading = f"\n== {self.rankings[0].title}" if self.rankings[1:] else ""
+        return heading + terminal_text([*map(self._verdict, self.rankings), *self._casualties()], TERMINAL_ROWS)
 
     def contents(self) -> list[Section]:
         from runner.analysis.plots.sweeps import sweep_sections

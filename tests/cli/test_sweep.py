@@ -43,7 +43,7 @@ def test_a_sweep_ranks_its_configs_and_each_trial_equals_its_lone_run(project):
     interval = stats.ttest_1samp(losses, 0).confidence_interval()
     assert [float(rows[0][key]) for key in ("mean", "low", "high")] == pytest.approx([np.mean(losses), *interval])
     assert output.count("diverged at step") == 6
-    assert f"searchFilter=tags.sweep%3D%27{runs[0].data.tags['sweep']}%27" in output
+    assert "compareRunsMode=CHART" in output.splitlines()[-1]
 
     page = (root / "report.html").read_text()
     assert page.count("data:image/png") == 3
@@ -75,8 +75,7 @@ def test_a_trial_that_raises_fails_alone(project):
 def test_different_shapes_form_other_cohorts_and_other_models_other_rankings(project):
     adams = "optimizer=adam,adamw", "optimizer.beta2=0.99"  # a key that the default optimizer lacks
     output = project.quick("-m", "model=mlp,rbm", *adams, "train.batch_size=16,50", "train.epochs=1")
-    assert "mlp on digits, ranked by val/loss (lower" in output
-    assert "rbm on digits, ranked by val/log_likelihood (higher" in output
+    assert re.search("(?s)mlp on digits.*validation loss.*rbm on digits.*validation log likelihood", output)
     assert [folder.outcome().step + 1 for folder in trial_folders(project.latest)] == [73, 24] * 4
     means = [float(row["mean"]) for row in read_csv(project.latest / "results.csv")]
     assert means == sorted(means[:4]) + sorted(means[4:], reverse=True)
