@@ -8,7 +8,7 @@ from runner.settings import Array
 from runner.training.run import Run
 
 FEWEST_POINTS = 5  # that make a curve worth showing
-BUCKETS = 1500  # more than any axes have pixels across
+BUCKETS = 700  # as many as a panel has pixels across
 
 
 def extremes(values: Array, buckets: int = BUCKETS) -> Array:

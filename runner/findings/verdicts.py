@@ -45,14 +45,20 @@ def with_verdict(condition: Condition, verdict: Verdict) -> Condition:
 
 
 def with_outlier(condition: Condition) -> Condition:
-    """Of runs made elsewhere, whose seeds may really be data sets."""
+    """Of runs made elsewhere, whose seeds may really be data sets.
+
+    It counts only if it changes the advice: the two are not equivalent, and the other seeds show the reverse.
+    """
     seeds, sign = condition.leader.seeds, 1 if condition.design.maximize else -1
     if not (seeds and condition.design.paired):
         return condition
-    found = decider(sign * np.array([each.scores for each in condition.candidates]))
-    return replace(
-        condition, outlier=found and Outlier(str(seeds[found.unit]), condition.candidates[found.otherwise].name)
-    )
+    gains = sign * np.array([each.scores for each in condition.candidates])
+    if found := decider(gains):
+        gaps = gains[found.leader] - gains[found.otherwise]
+        if sum(mean_interval(gaps)) > (condition.margin or 0) and sum(mean_interval(np.delete(gaps, found.unit))) < 0:
+            rival = condition.candidates[found.otherwise].name
+            return replace(condition, outlier=Outlier(str(seeds[found.unit]), rival))
+    return condition
 
 
 def across_of(

@@ -44,9 +44,9 @@ class Points:
     def curve(self, name: str) -> tuple[Array, Array]:
         """One metric's steps and values."""
         points, names = self.read(), self.names()
-        points = points[points["metric"] == names.index(name)] if name in names else points[:0]
-        points = points[np.argsort(points["step"], kind="stable")]  # a user's function may log in any order
-        return points["step"].astype(np.int64), points["value"]
+        own = np.flatnonzero(points["metric"] == (names.index(name) if name in names else len(names)))
+        own = own[np.argsort(points["step"][own], kind="stable")]  # a user's function may log in any order
+        return points["step"][own].astype(np.int64), points["value"][own]
 
     def steps_done(self) -> int:
         last = self.read(-1)

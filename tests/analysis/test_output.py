@@ -17,7 +17,7 @@ def test_thinning_keeps_the_peaks_that_even_sampling_misses():
     wave[12_345] = 999
     assert np.ptp(wave[::100]) == 0
     kept = wave[extremes(wave)]
-    assert len(kept) <= 3002
+    assert len(kept) <= 1402
     assert ((kept == 50).sum(), (kept == 0).sum(), kept.max()) == (320, 320, 999)
 
 

@@ -97,6 +97,12 @@ def test_one_data_set_that_decides_a_mean_is_named_and_does_not_decide_the_ranks
     assert "By mean score b would lead, but only because of one data set, 3." in repr(judged)
 
 
+@pytest.mark.parametrize(("gaps", "margin"), [([-2, -2.1, -2.2, -2, 9], 20), ([0, -1, 0.5, -0.5, 9], 0)])
+def test_a_seed_that_only_tips_equivalent_candidates_or_a_near_tie_leaves_the_advice_alone(gaps, margin):
+    runs = {"candidate": [*"aaaaabbbbb"], "seed": [*range(5)] * 2, "score": [*(100 + np.array(gaps)), *[100] * 5]}
+    assert runner.judge(runs, maximize=True, margin=margin).sentences[0].startswith("Use a.")
+
+
 def test_against_a_baseline_each_data_set_lists_only_what_was_judged():
     runs = grid(lambda t: t.opt.map({"a": 1, "b": 2, "c": 3}), opt=[*"abc"], task=["x", "y"], seed=range(5))
     judged = runner.judge(runs, candidate="opt", score="loss", across="task", baseline="c")
