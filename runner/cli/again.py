@@ -17,7 +17,6 @@ from runner.study.holding import Holding
 from runner.study.plan import Plan, adopt_definitions
 from runner.tasks.base import save_files
 from runner.tracking.address import Tracking, settle
-from runner.tracking.checks import check_store
 from runner.tracking.writer import Writer
 
 
@@ -84,10 +83,9 @@ def reopened(
         sys.path.append(str(directory))
         study = ActiveStudy(holding, plan, terminal, Writer(), "resumed")
         with contextlib.chdir(directory if directory.is_dir() else "."):
-            if study.tracking.enabled:
-                check_store(settle(study.tracking.uri), terminal.warn)
             adopt_definitions(holding.made, plan)
             require_same_reading(holding.root, plan.trials, holding.made.trial_folders())
             with terminal.holding(study):
-                study.follow_code(keep_scores=keep_scores)
+                study.mirroring.prepare()
+                study.probes.follow_code(plan.trials, keep_scores=keep_scores)
                 yield study

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from runner.cli.printing import printable, say
 from runner.study.observer import Observer, Progress
-from runner.tracking.address import settle
-from runner.tracking.directions import directions
 
 if TYPE_CHECKING:
     from runner.analysis.result import Result
@@ -76,8 +74,8 @@ class Terminal(Observer):
             for text in study.undelivered:
                 self.warn(text)
                 self.status |= study.earlier == "resumed"
-            if study.delivery and not study.undelivered and study.delivery.link:
-                self.say(directions(settle(study.tracking.uri), study.delivery))
+            if link := study.mirroring.link:
+                self.say(link)
 
     def complete(self, study: "ActiveStudy") -> None:
         from runner.tasks.base import complete

@@ -19,8 +19,6 @@ from runner.study.active import ActiveStudy
 from runner.tasks import Train
 from runner.tasks.base import task_of
 from runner.tasks.comparing import Comparing
-from runner.tracking.address import settle
-from runner.tracking.checks import check_store
 from runner.training.trial import SHARED, Trial
 
 HYDRA_CONFIG, OPTUNA_RESULTS = "multirun.yaml", "optimization_results.yaml"  # what other sweepers than ours write
@@ -30,11 +28,10 @@ class Session:
     def __init__(self, study: ActiveStudy, composer: Composer, typed: Sequence[str]) -> None:
         self.study, self.composer, self.typed = study, composer, typed
         self.task, self.hydra = task_of(study), composer.master.hydra
-        if study.tracking.enabled and self.task.trains:
-            check_store(uri := settle(study.tracking.uri), study.observer.warn)
-            study.writer.start(uri)
+        if self.task.trains:
+            study.mirroring.prepare()
         if self.task.trains and (study.plan.is_sweep or isinstance(self.task, Comparing)):
-            study.expect_many_trials()
+            study.dispatcher.start_a_worker()  # which loads while the trials are planned
 
     def plan_alone(self) -> None:
         self.study.add(self.task.plan(self.composer.trial(self.typed), self.compose))

@@ -21,17 +21,15 @@ from runner.study import plan as plans
 from runner.study.dispatcher import Dispatcher
 from runner.study.holding import Holding
 from runner.study.mending import Repair, diagnose
+from runner.study.mirroring import Mirroring
 from runner.study.observer import Observer
 from runner.study.plan import Plan
 from runner.study.probes import Probes
 from runner.study.progress import Ended
 from runner.study.scratch import Scratch
 from runner.study.study import Study
-from runner.tracking import writer as writers
-from runner.tracking.address import Tracking, settle
-from runner.tracking.directions import directions
 from runner.tracking.mirror import NOTE
-from runner.tracking.writer import Delivery, Writer
+from runner.tracking.writer import Writer
 from runner.training.executors import Executor
 from runner.training.executors.jobs import FolderJob, Job
 from runner.training.own.placeholders import require_carried
@@ -63,11 +61,9 @@ class ActiveStudy(Study):
         super().__init__(holding.root, plan)
         self.holding = holding
         self.observer = observer
-        self.writer = writer
         self.earlier = earlier
         self.executor = build("executor", plan.shared["executor"], Executor)
-        self.tracking = build("tracking", plan.shared["tracking"], Tracking)
-        self.delivery: Delivery | None = None  # what MLflow got, once the study is closed
+        self.mirroring = Mirroring(plan, writer, observer)
         self.probes = Probes(plan, observer, self._probe, self.shown)
         self.dispatcher = Dispatcher(self.executor, holding, observer)
         self.began = time.time()
@@ -86,10 +82,6 @@ class ActiveStudy(Study):
     def scratch(self) -> Scratch:
         return Scratch(self.made)
 
-    def expect_many_trials(self) -> None:
-        """Have a worker load while they are planned."""
-        self.dispatcher.start_a_worker()
-
     def add(self, trials: Sequence[Trial]) -> None:
         """Check trials, and put them in the plan."""
         fitting = set()  # trials that can be stacked take the same room
@@ -105,11 +97,6 @@ class ActiveStudy(Study):
             self._announce([trial])
         require_carried([*self.plan.trials, *trials])
         self.plan.trials += trials
-
-    def follow_code(self, *, keep_scores: bool) -> None:
-        """Take the user's code as it is now. Unless `keep_scores`, it must give the old scores before it adds any."""
-        self.probes.follow_code(self.plan.trials)
-        self.probes.accepts_scores = keep_scores
 
     def check_stored_scores(self) -> None:
         """Check scores that were only read, if they are to stand for code that may not be what gave them."""
@@ -139,10 +126,7 @@ class ActiveStudy(Study):
             return
         self.dispatcher.open()  # first, so that nothing is mended while an earlier command's task still trains it
         self._mend({self.root / name for name in spared})
-        if self.tracking.enabled:
-            self.holding.record()
-            self.made.claim([self.root / writers.LOCK])
-            self.writer.follow(self.root, self.plan.outline, self.tracking)
+        self.mirroring.follow(self.holding)
 
     def reopen(self, trials: Sequence[Trial] = ()) -> None:
         """Mark the study as unfinished, once it is known that these trials, or else all, can be trained."""
@@ -192,7 +176,8 @@ class ActiveStudy(Study):
             jobs += [self.scratch.job([stacked[n] for n in each]) for each in self.executor.cohorts(stacked)]
             self._has_trained = True
             self._train(jobs, label, hear)
-        self._check_code()
+        if self.probes.check_comparison(reuses_processes=self.executor.reuses_processes):
+            self.save_plan()  # with what need not be found out again
 
     def hand_over(self, numbers: Sequence[int]) -> None:
         """Get ready for one of Hydra's own launchers, which trains the plan's trial n in the folder n."""
@@ -204,11 +189,7 @@ class ActiveStudy(Study):
     @property
     def undelivered(self) -> list[str]:
         """A warning, if the study is closed and MLflow lacks some of it."""
-        if self.delivery is None or self.delivery.error is None or self._is_deleted:
-            return []
-        lack = f"MLflow lacks some of this ({self.delivery.error})"
-        remedy = f"{self.resume_command} --experiment NAME" if self.delivery.needs_experiment else self.resume_command
-        return [f"{lack}.\nThe folder has everything. To deliver the rest: {remedy}"]
+        return [] if self._is_deleted else self.mirroring.warnings(self.resume_command)
 
     def __enter__(self) -> Self:
         self._environment.enter_context(environment(masking.reveal(self.plan.variables)))
@@ -222,9 +203,7 @@ class ActiveStudy(Study):
             if isinstance(error, InputError | TrialFailed) and self._has_trained and not self._is_deleted:
                 with contextlib.suppress(OSError):
                     Summary.of_failure(error).save(self.made)
-            if self.writer.is_following:
-                self.delivery = self.writer.finish(error)
-            self.writer.dismiss()
+            self.mirroring.close(error)
         if self._is_deleted:
             raise FileNotFoundError(f"{self.root} was deleted while its trials trained, so their results are lost")
         if self.is_claimed and error is not None and not isinstance(error, InputError):
@@ -275,11 +254,6 @@ class ActiveStudy(Study):
             if trial.data.load().fingerprint != trial.fingerprint:
                 raise InputError(f"the data has changed since {self.root} began; put it back, or start a new run")
 
-    def _check_code(self) -> None:
-        """See what the trials so far say of the user's code, and store what need not be found out again."""
-        if self.probes.check_comparison(reuses_processes=self.executor.reuses_processes):
-            self.save_plan()
-
     def _probe(self, trial: Trial, needs_new_process: bool) -> Outcome:
         """Train a trial for its outcome alone."""
         self._require_same_data([trial])
@@ -300,14 +274,7 @@ class ActiveStudy(Study):
                 if self._is_deleted:
                     raise FileNotFoundError(self.root)
                 listen(ended)
-                self._hear_writer()
-
-    def _hear_writer(self) -> None:
-        if greeting := self.writer.greeting():
-            self.observer.say(directions(settle(self.tracking.uri), greeting))
-        if self.writer.has_given_up and not (self.delivery or self._is_deleted):
-            self.delivery = self.writer.finish()
-            self.observer.warn(f"tracking has stopped, and training goes on: {self.delivery.error}")
+                self.mirroring.listen()
 
     @cached_property
     def _provenance(self) -> dict[str, str]:

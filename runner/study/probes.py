@@ -42,8 +42,9 @@ class Probes:
         self.accepts_scores = False  # whether new scores may join the stored ones
         self._finished: dict[str, Scored] = {}
 
-    def follow_code(self, stored: Sequence[Trial]) -> None:
-        """Take the code as it is now. `stored` are the trials of the plan on disk."""
+    def follow_code(self, stored: Sequence[Trial], *, keep_scores: bool = False) -> None:
+        """Take the code as it is now. Unless `keep_scores`, it must give the `stored` trials' scores to add any."""
+        self.accepts_scores = keep_scores
         programs = {repr(trial.config["model"]): trial for trial in self.plan.trials if trial.code}
         now = {model: trial.program.digest() for model, trial in programs.items() if trial.program}
         pairs = [(trial.code, now[repr(trial.config["model"])]) for trial in stored if trial.code]
