@@ -88,6 +88,6 @@ class Composer:
             if "${hydra" in str([config._get_node(key) for key in config if key != "hydra"]):  # each job has its own
                 with open_dict(config):
                     config.hydra.job.id = config.hydra.job.num = number
-                    config.hydra.runtime.output_dir = self.master.hydra.runtime.get("output_dir")
+                    config.hydra.runtime.output_dir = self.master.hydra.runtime.get("output_dir", "")
                 HydraConfig.instance().set_config(config)
             return Template(config, _settings(overrides))
