@@ -122,14 +122,15 @@ def mask(text: str) -> str:
     return _within(mask_known(text), lambda *_: MASK)
 
 
-def mask_known(text: str) -> str:
+def mask_known(text: str, secrets: frozenset[str] | None = None) -> str:
     """The part of `mask` that is safe for JSON, CSV and HTML, whose syntax it could take for a value."""
-    secrets = known()
+    secrets = known() if secrets is None else secrets
     return _pattern(secrets).sub(lambda match: (match["name"] or "") + MASK, text) if secrets else text
 
 
-def mask_values(values: Mapping[str, str]) -> dict[str, str]:
-    return {name: MASK if is_secret(name, text) else mask_known(text) for name, text in values.items()}
+def mask_values(values: Mapping[str, str], secrets: frozenset[str] | None = None) -> dict[str, str]:
+    """A caller that masks many gives the `known` secrets, which take a while to gather."""
+    return {name: MASK if is_secret(name, text) else mask_known(text, secrets) for name, text in values.items()}
 
 
 def mask_content(content: bytes) -> bytes:

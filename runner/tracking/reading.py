@@ -49,10 +49,11 @@ def store_at(uri: str | None) -> str:
 def read_runs(uri: str, experiment: str) -> list[StoredRun]:
     """Oldest first, without MLflow's own tags and without secrets."""
     runs = _from_database(uri, experiment) if is_database(uri) else _from_server(uri, experiment)
+    secrets = masking.known()
     for run in runs:
         run.name = run.tags.get("mlflow.runName") or run.name or run.id
-        run.tags = masking.mask_values({key: text for key, text in run.tags.items() if not key.startswith("mlflow.")})
-        run.params = masking.mask_values(run.params)
+        tags = {key: text for key, text in run.tags.items() if not key.startswith("mlflow.")}
+        run.tags, run.params = masking.mask_values(tags, secrets), masking.mask_values(run.params, secrets)
     return runs
 
 
