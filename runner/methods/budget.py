@@ -140,10 +140,8 @@ def _tuning(history: History, search: Search, plan: Outlook, runs: int, workers:
         return []
     count, ranking = min(max(workers, len(done) // 20), math.ceil(runs / 2)), search.ranking()
     likely = [name for name in _in_line(history, ranking)[: max(plan.finalists, 1)] if name in ranking]
-    if runs <= len(set(likely) & set(tunable)):
-        beyond = [order for name in likely if (order := search.beyond(ranking[name]))]
-        if beyond:
-            return beyond[:count]
+    if beyond := _beyond(search, [ranking[name] for name in likely if name in tunable], runs):
+        return beyond[:count]
 
     # A further seed is worth taking only if three runs or more can share it.
     due = (len(done) - plan.screening + min(runs - 3, 0)) // RUNS_PER_SEED
@@ -151,6 +149,19 @@ def _tuning(history: History, search: Search, plan: Outlook, runs: int, workers:
     choose = search.favourites if runs <= LAST_RUNS else search.full_runs
     replicates = range(first, final.FIRST_FRESH) if history.seeds_matter else [0]
     return next(filter(None, (choose(_needs_a_turn(history) or tunable, count, each) for each in replicates)), [])
+
+
+def _beyond(search: Search, likely: Sequence[Order], runs: int) -> list[Order]:
+    """Runs at rates past those that the likely finalists have had in full.
+
+    The rate matters most. So with no short runs to locate it, the first runs bracket it, in factors of 4. And the last
+    try half or twice a best rate that is the lowest or the highest of several.
+    """
+    is_located = sum(each.order.share < 1 for each in search.trainings) >= SHORT_BATCH
+    if likely and not is_located and (orders := search.beyond(likely[0], 4)):
+        return orders
+    at_an_edge = [best for best in likely if runs <= len(likely) and len(search.open_sides(best)) == 1]
+    return [order for best in at_an_edge for order in search.beyond(best, 2)]
 
 
 def _needs_a_turn(history: History) -> list[str]:

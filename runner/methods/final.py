@@ -9,13 +9,11 @@ import math
 from collections.abc import Iterator, Mapping
 
 from runner.methods.history import History, Judge, Order
-from runner.statistics.intervals import ALPHA
 from runner.statistics.looks import PLANNED, look_level
 
 FIRST_FRESH = 5  # the first replicate that tests; those before it tune
 FIRST_LOOK = 4  # the seeds at the first look; each later one has twice as many
-# The shares of the error rate: for the looks on the way, the end of the budget, and the ends of raised budgets.
-EARLY_SHARE, END_SHARE, RAISED_SHARE = 0.1, 0.7, 0.2
+EARLY_SHARE = 0.1  # of the error rate, for the looks on the way; the rest is for the end of each budget
 
 
 def next_tests(
@@ -78,7 +76,7 @@ def _missing(history: History, finalists: Mapping[str, Order], most_seeds: int) 
 def _judge(history: History, most_seeds: int, *, ends_budget: bool) -> Judge:
     ends = sum(look.ends_budget for look in history.looks)
     early_level = EARLY_SHARE * look_level(len(history.looks) - ends, planned=False)
-    end_level = RAISED_SHARE * look_level(ends - 1, planned=False) if ends else END_SHARE * ALPHA
+    end_level, after_it = ((1 - EARLY_SHARE) * look_level(look, planned=False) for look in (ends, ends + 1))
     if ends_budget:
-        return Judge(end_level, RAISED_SHARE * look_level(ends, planned=False), most_seeds, ends_budget=True)
+        return Judge(end_level, after_it, most_seeds, ends_budget=True)
     return Judge(early_level, end_level, most_seeds)

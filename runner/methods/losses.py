@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy  # which loads `spatial` only once it is used
 
 from runner.methods.gaussian import Observed, matern
 from runner.methods.history import Training
@@ -65,6 +65,7 @@ class Pairs:
     """How each of n runs stands to each of m, which lie at these coordinates."""
 
     def __init__(self, first: Runs, second: Runs, ones: Sequence[Array], others: Sequence[Array]) -> None:
+        cdist = scipy.spatial.distance.cdist
         self.distances = np.array([cdist(*both, "sqeuclidean") for both in zip(ones, others, strict=True)])  # by key
         self.lengths_apart = np.abs(np.subtract.outer(first.shortness, second.shortness))
         self.same_length = self.lengths_apart == 0

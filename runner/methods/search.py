@@ -68,15 +68,20 @@ class Search:
         points, means = self._pool(names)
         return self._most_useful(Runs.of(points, 1.0, replicate), means, np.zeros(len(points), int), count)
 
-    def beyond(self, order: Order) -> Order | None:
-        """A full run at half or twice its rate, if that is the lowest or highest of several with full runs."""
-        points = self.space.points([order])
+    def open_sides(self, order: Order) -> list[int]:
+        """1 if its candidate has had no full run at a higher rate, and −1 if none at a lower one."""
         is_own = self.space.candidates_of(self.points) == self.history.candidate(order)
-        rates = self.points[is_own & self._is_full, 1]
-        points[0, 1] += 2 * (int((rates < points[0, 1]).any()) - int((rates > points[0, 1]).any()))
+        steps = self.points[is_own & self._is_full, 1] - self.space.points([order])[0, 1]
+        return [side for side in (1, -1) if not (side * steps > 0).any()]
+
+    def beyond(self, order: Order, steps: int) -> list[Order]:
+        """Full runs of its recipe at rates so many steps away, on its open sides."""
+        sides = np.array(self.open_sides(order))
+        points = np.repeat(self.space.points([order]), len(sides), axis=0)
+        points[:, 1] += steps * sides
         points = self.space.nearest(points)
         is_worth_it = self._is_safe(points) & self._is_new(points, order.replicate, is_short=False)
-        return self.space.order(points[0], order.replicate) if is_worth_it[0] else None
+        return [self.space.order(point, order.replicate) for point in points[is_worth_it]]
 
     def importance(self, name: str) -> dict[str, float]:
         """The total effect of each key (Sobol 2001) on the model's mean, among the values that the candidate tried.

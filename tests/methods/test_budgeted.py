@@ -128,6 +128,13 @@ def test_eight_settings_with_choices_among_them():
     assert set(list(importance(history, "tuned"))[:3]) == {RATE, "x3", "kind"}
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_with_few_trainings_and_no_short_runs_the_rate_is_found_before_the_other_settings(workers):
+    history = against_today(RATES | {f"x{number}": Range(0.001, 1, 0.01) for number in range(3)}, short=1)
+    spend(history, lambda order: bowl(order, 4.5), 11, workers)
+    assert doublings_of_best(history, "tuned") == pytest.approx(4.5, abs=1)
+
+
 def test_a_slow_starter_wins():
     def loss(order):
         return bowl(order, 2) * (1 if order.setting != 4 else 0.93 if order.share == 1 else 1.3)
