@@ -44,7 +44,7 @@ class Step(NamedTuple):
     momentum: Array
     backend: Backend
 
-    def warmed_up(self, beta: Array) -> Array:
+    def warmed_up(self, beta: Array | float) -> Array | float:
         """1 − β^t, for t from 1: the weight that a running mean with the decay β has gathered so far."""
         return 1 - beta ** (self.number + 1)
 
