@@ -71,7 +71,7 @@ def _compiled(rule: Rule) -> Any:
     lines = [
         f"(step, lr, momentum, is_bias, {', '.join(arrays)}):",
         f"real = {arrays[0]}.dtype.type",
-        f"tiny = real({TINY if rule.fast_math else DENORMAL})",
+        f"tiny = real({TINY if rule.fast_math else 0})",
         f"for k in range({arrays[0]}.shape[0]):",
         *(f"    {statement}" for statement in _statements(rule, is_stack=False)),
         f"    for i in range({arrays[0]}.shape[1]):",
@@ -88,8 +88,10 @@ def _compiled(rule: Rule) -> Any:
 def _statements(rule: Rule, *, is_stack: bool) -> list[str]:
     arguments = [argument for argument in rule.arguments if argument.is_stack == is_stack]
     index = "[k, i]" if is_stack else "[k, 0]"
+    # Denormals are slow. Where no line flushes them, a store does, and so holds up nothing that follows.
+    stored = f"where(abs({{0}}) < real({DENORMAL}), real(0), {{0}})" if is_stack and not rule.fast_math else "{}"
     return [
         *(f"{each.before} = {each.array}{index}" for each in arguments),
         *(f"{line.name} = {line.expression}" for line in rule.lines if line.is_stack == is_stack),
-        *(f"{each.array}{index} = {each.after}" for each in arguments if each.after != each.before),
+        *(f"{each.array}{index} = {stored.format(each.after)}" for each in arguments if each.after != each.before),
     ]

@@ -52,7 +52,7 @@ class Rule(NamedTuple):
 
     arguments: tuple[Argument, ...]
     lines: tuple[Line, ...]
-    fast_math: bool  # whether `multiply_add` may round only once, and `tiny` be more than the smallest normal number
+    fast_math: bool  # whether `multiply_add` may round only once, and `tiny` be more than 0
 
 
 class Operands(NamedTuple):

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from runner.backends import NumPyBackend
 from runner.models import MLP
-from runner.optimizers import SGD, AdamW, Muon, Optimizer, Parameter, ScheduleFreeAdamW, Step, fused
+from runner.optimizers import SGD, AdamW, Muon, Optimizer, Parameter, RMSprop, ScheduleFreeAdamW, Step, fused
 from tests.optimizers.test_rules import MOMENTA, RATES, descend, problem
 from tests.support import OPTIMIZERS, assert_all_close, from_stack, make_cohort, make_trial, scaled
 
@@ -51,6 +51,19 @@ def test_built_in_rules_have_numpys_bits_unless_they_ask_for_fast_math(optimizer
         assert_allclose(got, want, rtol=0, atol=2e-6)
     else:
         assert_array_equal(got, want)
+
+
+@pytest.mark.parametrize("optimizer", [AdamW(lr=1, beta2=0.5), RMSprop(lr=1, alpha=0.5)], ids=["fast math", "exact"])
+def test_a_dead_units_state_decays_to_zero_past_the_slow_denormal_numbers(optimizer):
+    backend = NumPyBackend()
+    optimizer, p = optimizer.stack([optimizer], backend), Parameter.of(backend.zeros(1, 1, 1), backend, is_bias=False)
+    p.state["square"] += 1
+    squares = []
+    for number in range(140):  # float32's denormals run from 2^-127 to 2^-149
+        optimizer.update(p, Step(number, optimizer.lr, optimizer.momentum, backend))
+        squares.append(p.state["square"].item())
+    assert squares[:90] == [0.5**n for n in range(1, 91)]
+    assert not any(squares[126:])
 
 
 def test_more_parameters_than_one_launch_takes(make_backend):
