@@ -250,7 +250,6 @@ class Result(ABC):
         return Summary(
             outcome=self.outcome,
             leader=self.leader or "",
-            files=list(files),
             attached=[name for name in files if name != FINDINGS],
             run=next(map(self._folder_name, [*self.leading_runs, *self.runs]), None),
             description=self.description(),

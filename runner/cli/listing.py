@@ -125,5 +125,5 @@ def _format_1(root: Path) -> tuple[dict[str, Any], Summary | None]:
         result = read_result(root)
     except InputError:
         return vars(Plan.load(root)), None
-    summary = Summary(result.outcome, result.leader or "", files=[], attached=[], run=None)
+    summary = Summary(result.outcome, result.leader or "", attached=[], run=None)
     return vars(result.study.plan), replace(summary, scores=result.scores, ranked_by=result.ranked_by)

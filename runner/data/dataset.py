@@ -116,10 +116,6 @@ class Split:
         for start in range(0, len(self.rows), size):
             yield self.part(slice(start, start + size))
 
-    def __iter__(self) -> Iterator[Array]:
-        """For `x, y = split`."""
-        return iter((self.x, self.y))
-
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -152,10 +148,6 @@ class Dataset:
     @property
     def has_target(self) -> bool:
         return self.raw.y is not None
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.raw.notes
 
     @property
     def units(self) -> Array:
@@ -207,7 +199,7 @@ class Dataset:
             task = "regression"
         else:
             task = "no target"
-        lines = [f"{rows}; {self.encoding.features} features; {task}", *self.notes]
+        lines = [f"{rows}; {self.encoding.features} features; {task}", *self.raw.notes]
         if classes and self.encoding.columns:
             counts = [split.class_counts for split in (self.train, self.val, self.test)]
             shares = [f"{label!r} {a:,}/{b:,}/{c:,}" for label, a, b, c in zip(classes, *counts, strict=True)]

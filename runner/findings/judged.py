@@ -26,7 +26,6 @@ def findings_of_runs(
     baseline: str | None = None,
     lost_pairing: bool = False,
     notes: Sequence[str] = (),
-    warnings: Sequence[str] = (),
     curves_of: CurvesOf | None = None,
 ) -> Findings:
     """The data sets share the error rate, as a comparison's conditions do."""
@@ -45,7 +44,6 @@ def findings_of_runs(
         across=across_of(conditions, verdicts) if columns.across else None,
         by_rank=True,
         notes=list(notes),
-        warnings=list(warnings),
         source=Source(candidate=list(columns.candidate), seed=columns.seed, tuned=list(columns.tuned)),
     )
     return replace(findings, curves=_bands(findings, data_sets, curves_of)) if curves_of else findings

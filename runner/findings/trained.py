@@ -24,7 +24,6 @@ def findings_of(
     by_rank: bool = False,
     seed_matters: bool = True,
     notes: Sequence[str] = (),
-    warnings: Sequence[str] = (),
 ) -> Findings:
     """`Findings` explains the arguments. Within a budget there is no overall verdict, as finalists differ."""
     is_finished = outcome != "interrupted"
@@ -42,7 +41,6 @@ def findings_of(
         seed_matters=seed_matters,
         spending=spending,
         notes=list(notes),
-        warnings=list(warnings),
     )
     return replace(findings, recipe=recipe_of(findings))
 

@@ -32,10 +32,10 @@ def metric_of(path: Path) -> str | None:
 
 def entries(path: Path) -> Iterator[Value]:
     """A metric's file has a line for each value: the time, the value and the step, which is 0 if none was given."""
-    name, source = metric_of(path) or path.name, str(path)
+    name = metric_of(path) or path.name
     with path.open(errors="replace") as lines, contextlib.suppress(ValueError):
         for _, value, step, *_ in (line.split() for line in lines if line.endswith("\n")):
-            yield Value(name, float(value), int(step) or None, source)
+            yield Value(name, float(value), int(step) or None)
 
 
 def name_and_state(run: Path) -> tuple[str, str]:

@@ -60,7 +60,7 @@ class Reader:
                 texts = (*(() if is_row_over else texts[-9:]), *re.findall(r"^[^\W\d][\w -]*$", str(entry.value)))
                 is_row_over = False
                 continue
-            is_row_over, (name, value, step, _) = True, entry
+            is_row_over, (name, value, step) = True, entry
             if step is not None:
                 clocks.step.tick(step, name)
             if name.lower() == "epoch":

@@ -18,17 +18,17 @@ def is_log(name: str) -> bool:
 
 def entries(path: Path) -> Iterator[Value | Setting]:
     """In the order of their writing. A resumed run may repeat steps."""
-    source, plugins = str(path), dict[str, str]()  # only a tag's first value need say what kind it is
+    plugins: dict[str, str] = {}  # only a tag's first value need say what kind it is
     for event in _events(path):
         for value in event.summary.value:
             if value.HasField("simple_value"):
-                yield Value(value.tag, value.simple_value, event.step, source)
+                yield Value(value.tag, value.simple_value, event.step)
                 continue
             plugin = plugins.setdefault(value.tag, value.metadata.plugin_data.plugin_name)
             if plugin == "scalars":
                 from tensorboard.util.tensor_util import make_ndarray
 
-                yield Value(value.tag, float(make_ndarray(value.tensor).item()), event.step, source)
+                yield Value(value.tag, float(make_ndarray(value.tensor).item()), event.step)
             elif plugin == "hparams":
                 yield from _hparams(value.metadata.plugin_data.content)
 

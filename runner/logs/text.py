@@ -36,10 +36,10 @@ def is_log(name: str) -> bool:
 
 def entries(path: Path) -> Iterator[Value | Setting]:
     """A record's numbers are values, and its texts are settings."""
-    return _labelled(_records(path), "", str(path))
+    return _labelled(_records(path), "")
 
 
-def _labelled(records: Iterator[dict[str, Any]], prefix: str, source: str) -> Iterator[Value | Setting]:
+def _labelled(records: Iterator[dict[str, Any]], prefix: str) -> Iterator[Value | Setting]:
     """Records of different classes, data sets or folds are no curve. Each puts its label first: `fold=2/loss`.
 
     So does one that has a word for its step, as a closing mean has.
@@ -49,7 +49,7 @@ def _labelled(records: Iterator[dict[str, Any]], prefix: str, source: str) -> It
     for record in itertools.chain(first, records):
         words = [key for key in clocks if _is_word(record.get(key)) and record[key].lower() not in SPLITS]
         label = "".join(f"{key}={record.pop(key)}/" for key in (*labels, *words) if key in record)
-        yield from _entries(record, prefix + label, None, source)
+        yield from _entries(record, prefix + label, None)
 
 
 def _labels(records: list[dict[str, Any]]) -> list[str]:
@@ -113,9 +113,9 @@ def _objects(file: IO[str], suffix: str) -> Iterator[Any]:
                 yield json.loads(line + file.read())
 
 
-def _entries(record: dict[str, Any], prefix: str, step: int | None, source: str) -> Iterator[Value | Setting]:
+def _entries(record: dict[str, Any], prefix: str, step: int | None) -> Iterator[Value | Setting]:
     """
-    >>> [tuple(each[:3]) for each in _entries({"step": 5, "phase": "val", "loss": "0.5", "f1": {"a": 1}}, "", None, "")]
+    >>> [tuple(each) for each in _entries({"step": 5, "phase": "val", "loss": "0.5", "f1": {"a": 1}}, "", None)]
     [('phase', 'val'), ('val/loss', 0.5, 5), ('val/f1/a', 1.0, 5)]
     """
     if len(record) > MOST_KEYS:
@@ -136,23 +136,23 @@ def _entries(record: dict[str, Any], prefix: str, step: int | None, source: str)
         numbers[str(names[0])] = numbers.pop("value")
     for key in sorted(numbers, key=lambda key: key.lower() not in EPOCH_NAMES):  # an epoch says when the others are
         is_whole_name = key.lower() in EPOCH_NAMES or (split and names_split(key))
-        yield Value(prefix + ("" if is_whole_name else split) + key, numbers[key], step, source)
+        yield Value(prefix + ("" if is_whole_name else split) + key, numbers[key], step)
     for key, group in groups.items():
         if key in settings.NAMES:
             yield from settings.settings_of(group)
         elif isinstance(group, dict):
-            yield from _entries(group, f"{prefix}{split}{key}/", step, source)
+            yield from _entries(group, f"{prefix}{split}{key}/", step)
         else:
-            yield from _listed(key, group, prefix + split, source)
+            yield from _listed(key, group, prefix + split)
 
 
-def _listed(key: str, items: list[Any], prefix: str, source: str) -> Iterator[Value | Setting]:
+def _listed(key: str, items: list[Any], prefix: str) -> Iterator[Value | Setting]:
     """Numbers are a curve, as in Keras's history. Objects are records, as in Transformers' `log_history`."""
-    yield from (Value(prefix + key, number, None, source) for number in map(_number, items) if number is not None)
+    yield from (Value(prefix + key, number, None) for number in map(_number, items) if number is not None)
     records = [item for item in items if isinstance(item, dict)]
     if _LABEL.fullmatch(kind := re.sub("(?<=ss)es$|s$", "", key)):
         records = [{kind: place} | record for place, record in enumerate(records)]
-    yield from _labelled(iter(records), f"{prefix}{key}/" if names_split(key) else prefix, source)
+    yield from _labelled(iter(records), f"{prefix}{key}/" if names_split(key) else prefix)
 
 
 def _is_word(cell: Any) -> bool:

@@ -9,4 +9,3 @@ class Value(NamedTuple):
     name: str
     value: float
     step: int | None = None  # where the log gives one
-    source: str = ""  # the very line that was printed, or the path of the file

@@ -17,8 +17,7 @@ NAME = "summary.json"
 class Summary:
     outcome: str
     leader: str
-    files: list[str]  # that the result wrote
-    attached: list[str]  # those that MLflow keeps
+    attached: list[str]  # the result's files that MLflow keeps
     run: str | None  # the folder of the run that they are kept with
     description: str = ""  # Markdown, whose first paragraph is the advice
     scores: dict[str, float] = field(default_factory=dict)  # the leader's means
@@ -29,7 +28,7 @@ class Summary:
 
     @classmethod
     def of_failure(cls, error: Exception) -> Self:
-        return cls("failed", "", [], [], None, f"**It failed.**\n\n{textwrap.indent(masking.mask(str(error)), '    ')}")
+        return cls("failed", "", [], None, f"**It failed.**\n\n{textwrap.indent(masking.mask(str(error)), '    ')}")
 
     def save(self, made: Made) -> None:
         made.write(made.root / NAME, as_json(vars(self)))

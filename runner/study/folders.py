@@ -40,10 +40,6 @@ class TrialFolders:
             seen[trial.key] += 1
         return folders
 
-    def find(self, trial: Trial) -> Folder | None:
-        """Its folder, if it has one already."""
-        return next(iter(self._held.get(trial.key, ())), None)
-
     def _next_free(self) -> Folder:
         folder = next(self._free, None)
         if folder is None:

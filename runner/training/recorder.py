@@ -4,18 +4,12 @@ import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 
-from runner.records.points import POINT
+from runner.records.points import POINT, Points
 from runner.settings import Array
-
-
-class Curves(Protocol):
-    """Where one trial's points go."""
-
-    def append(self, points: Array, names: Sequence[str], *, replays: bool) -> None: ...
 
 
 @dataclass
@@ -42,7 +36,7 @@ class Recorder:
             self._batch.points.append(points)
             self._batch.values.append(table)
 
-    def flush(self, curves: Sequence[Curves], last_steps: Mapping[int, int] | None = None) -> Self:
+    def flush(self, curves: Sequence[Points], last_steps: Mapping[int, int] | None = None) -> Self:
         """Start to write everything noted, but for trial k nothing after `last_steps[k]`.
 
         That takes a tenth of a millisecond for each trial, so it is left to a thread while this one launches kernels.
@@ -61,7 +55,7 @@ class Recorder:
         if writing:
             writing.result()
 
-    def _write(self, batch: _Batch, names: list[str], curves: Sequence[Curves], last_steps: Mapping[int, int]) -> None:
+    def _write(self, batch: _Batch, names: list[str], curves: Sequence[Points], last_steps: Mapping[int, int]) -> None:
         points = np.concatenate(batch.points, dtype=POINT)
         order = np.argsort(points["step"], kind="stable")
         points = points[order]

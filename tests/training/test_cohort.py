@@ -158,7 +158,7 @@ def test_each_row_comes_once_an_epoch_with_its_label_in_a_fresh_order(backend, m
     assert [batch.shape[1] for batch in batches] == sizes * 2
     epochs = np.concatenate(batches, axis=1).reshape(6, 120, -1)  # two for each trial
     for epoch in epochs:
-        assert sorted(epoch.tolist()) == sorted(np.hstack([*cohort.data.train]).tolist())
+        assert sorted(epoch.tolist()) == sorted(np.hstack([cohort.data.train.x, cohort.data.train.y]).tolist())
     assert len({epoch.tobytes() for epoch in epochs[:4]}) == 4
     assert_array_equal(epochs[4:], epochs[:2])
 

@@ -9,9 +9,9 @@ from runner import masking
 from runner.data.base import Dataset
 from runner.models.base import Model
 from runner.records.folder import Outcome
+from runner.records.points import Points
 from runner.records.tuning import CohortRecord
 from runner.records.weights import save_weights
-from runner.training.recorder import Curves
 from runner.training.run import Run
 from runner.training.stacked.cohort import Cohort, State
 from runner.training.trial import Trial
@@ -36,7 +36,7 @@ class Keeper(ABC):
         """The state to go on from, or None to begin."""
 
     @abstractmethod
-    def curves(self, places: Sequence[int]) -> list[Curves]:
+    def curves(self, places: Sequence[int]) -> list[Points]:
         """One for each, or none if they are not kept."""
 
     @abstractmethod
@@ -66,7 +66,7 @@ class FolderKeeper(Keeper):
     def start(self, place: int) -> State | None:
         return self.runs[place].folder.checkpoint()
 
-    def curves(self, places: Sequence[int]) -> list[Curves]:
+    def curves(self, places: Sequence[int]) -> list[Points]:
         return [self.runs[place].folder.points for place in places]
 
     def note_progress(self, steps: int) -> None:
@@ -114,7 +114,7 @@ class RecordKeeper(Keeper):
     def start(self, place: int) -> State | None:
         return self._states.get(self._keys[place])
 
-    def curves(self, places: Sequence[int]) -> list[Curves]:
+    def curves(self, places: Sequence[int]) -> list[Points]:
         return []
 
     def note_progress(self, steps: int) -> None:
