@@ -12,7 +12,7 @@ from runner.analysis.report import PAGE
 from runner.api import judging
 from runner.cli.printing import say
 from runner.external.request import Question, as_flags
-from runner.findings import stored
+from runner.records.files import FINDINGS
 from runner.settings import InputError
 
 
@@ -31,7 +31,7 @@ def judge(sources: list[Path], folder: Path | None, where: Sequence[str], **opti
 
 def report(judged: ComparisonResult, folder: Path) -> int:
     """Make it again. One of an earlier format stays, since its curves were stored nowhere else."""
-    if (folder / stored.NAME).exists():
+    if (folder / FINDINGS).exists():
         judging.save(judged, folder.resolve())
     return _show(judged, folder)
 

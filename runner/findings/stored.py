@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 
 import msgspec
 
-from runner.records.files import Damaged, as_json, read_json
+from runner.records.files import FINDINGS, Damaged, as_json, read_json
+from runner.statistics.intervals import Gap
 
-NAME = "findings.json"
 RATE = "optimizer.lr"
 MOST_PAIRS = 100  # with more, only those with the reference are forecast and shown
 TUNED, TODAY = "tuned", "today"  # the candidates of `tune`
@@ -76,33 +76,12 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Contrast:
-    """A pair of candidates: `ahead` leads by `difference`, with an interval from `low` to `high`, or NaN for none."""
+class Contrast(Gap):
+    """A pair of candidates, with its forecast."""
 
-    ahead: str
-    behind: str
-    difference: float
-    low: float
-    high: float
-    verdict: Literal["better", "equivalent", "undecided"]
-    replicates: int
     seeds_needed: int | None = None  # to decide it, if the gap is the truth
     data_needed: float | None = None  # or else a factor on the test rows
     needs_data: bool = False  # whether replicates alone are unlikely to
-
-    @property
-    def has_interval(self) -> bool:
-        return self.low < self.high
-
-    @property
-    def significant(self) -> bool:
-        return self.has_interval and self.low > 0
-
-    def lead_of(self, name: str) -> tuple[float, float, float]:
-        """The difference and its interval, as one of the two sees them."""
-        if name == self.ahead:
-            return self.difference, self.low, self.high
-        return -self.difference, -self.high, -self.low
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -306,8 +285,8 @@ class Findings:
     @classmethod
     def load(cls, root: Path) -> Self | None:
         """None if the folder holds none."""
-        content = read_json(root / NAME)
+        content = read_json(root / FINDINGS)
         try:
             return None if content is None else msgspec.convert(content, cls)
         except msgspec.ValidationError as error:
-            raise Damaged(f"{root / NAME} is damaged, or not one of runner's files ({error})") from None
+            raise Damaged(f"{root / FINDINGS} is damaged, or not one of runner's files ({error})") from None

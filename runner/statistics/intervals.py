@@ -1,14 +1,46 @@
-"""Student's t interval of a mean: x̄ ± t · s / √n, for n values whose standard deviation is s."""
+"""A gap with its interval, and Student's interval of a mean: x̄ ± t · s / √n, for n values whose deviation is s."""
 
 import functools
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from runner.settings import Array
 
+Decision: TypeAlias = Literal["better", "equivalent", "undecided"]
 ALPHA = 0.05  # the chance that any interval of a verdict misses its truth
+
+
+@dataclass(frozen=True)
+class Gap:
+    """`ahead` leads `behind` by `difference`, with an interval from `low` to `high`. NaN stands for too few scores."""
+
+    ahead: str
+    behind: str
+    difference: float
+    low: float
+    high: float
+    verdict: Decision
+    replicates: int  # of the candidate that has fewer
+
+    @property
+    def has_interval(self) -> bool:
+        """Differences without any spread give none: a coarse score that ties proves nothing."""
+        return self.low < self.high
+
+    @property
+    def significant(self) -> bool:
+        """Whether the interval excludes zero, whatever the margin."""
+        return self.has_interval and self.low > 0
+
+    def lead_of(self, name: str) -> tuple[float, float, float]:
+        """The difference and its interval, as one of the two sees them."""
+        if name == self.ahead:
+            return self.difference, self.low, self.high
+        return -self.difference, -self.high, -self.low
 
 
 @functools.lru_cache(maxsize=1000)

@@ -2,60 +2,25 @@
 
 from dataclasses import dataclass, field
 from math import isfinite, nan
-from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from runner.statistics.divergence import diverges_less
-from runner.statistics.intervals import t_quantile
+from runner.statistics.intervals import Decision, Gap, t_quantile
 from runner.statistics.ranking import difference, lead
 from runner.statistics.samples import Sample
 from runner.statistics.variance import Variance
 
-Decision: TypeAlias = Literal["better", "equivalent", "undecided"]
 ROUNDING = 1e-12  # a standard error below this share of the scores is none at all
 
 
-class Lead(NamedTuple):
-    """By how much a candidate leads, with an interval."""
-
-    gap: float
-    low: float
-    high: float
-
-
 @dataclass(frozen=True)
-class Pair:
-    """`ahead` leads `behind` by `difference`, with an interval from `low` to `high`. NaN stands for too few scores."""
-
-    ahead: str
-    behind: str
-    difference: float
-    low: float
-    high: float
-    verdict: Decision
-    replicates: int  # of the candidate that has fewer
+class Pair(Gap):
     margin: float = 0.0  # within which the two could be equivalent
     variance: Variance | None = field(default=None, repr=False)  # of an undecided pair that more evidence could decide
 
-    @property
-    def has_interval(self) -> bool:
-        """Differences without any spread give none: a coarse score that ties proves nothing."""
-        return self.low < self.high
-
-    @property
-    def significant(self) -> bool:
-        """Whether the interval excludes zero, whatever the margin."""
-        return self.has_interval and self.low > 0
-
     def other(self, name: str) -> str:
         return self.behind if name == self.ahead else self.ahead
-
-    def lead_of(self, name: str) -> Lead:
-        """The difference as one of the two sees it."""
-        if name == self.ahead:
-            return Lead(self.difference, self.low, self.high)
-        return Lead(-self.difference, -self.high, -self.low)
 
 
 def judge_pair(first: Sample, second: Sample, margin: float, level: float, *, paired: bool = True) -> Pair:

@@ -18,9 +18,8 @@ from runner.analysis.result import CHARTED_RUNS, Result
 from runner.analysis.standings import settings_of
 from runner.analysis.styles import Style, styles_of
 from runner.analysis.tables import DataFrame, frame
-from runner.findings import stored
 from runner.findings.stored import RATE, Condition, Findings, Standing
-from runner.records.files import Damaged, as_json
+from runner.records.files import FINDINGS, Damaged, as_json
 from runner.records.folder import Folder
 from runner.records.summary import Summary
 from runner.study.study import Study
@@ -200,7 +199,7 @@ class ComparisonResult(Result):
         data = verdict_file.verdict_data(self.findings, self._words)
         data |= {"sentences": self.sentences, "caveats": self.answer.caveats, "warnings": self.warnings}
         data |= {} if self.findings.source else {"baseline_scores": self.baseline}
-        records = {stored.NAME: self.findings.as_json(), verdict_file.NAME: as_json(data)}
+        records = {FINDINGS: self.findings.as_json(), verdict_file.NAME: as_json(data)}
         for_papers = {name: content for section in self.sections for name, content in section.files.items()}
         return records | super().files() | for_papers | self._whole_tables
 
