@@ -32,7 +32,3 @@ class Metric:
     def sign(self) -> int:
         """The factor that turns a score into one of which less is better."""
         return -1 if self.maximize else 1
-
-    @property
-    def direction(self) -> str:
-        return f"{'higher' if self.maximize else 'lower'} is better"

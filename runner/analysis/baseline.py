@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from runner.analysis.digits import digits
-from runner.analysis.prose.words import in_words, listed
 from runner.training.run import Run
+from runner.words import in_words, listed
 
 _NAMES = {"test/accuracy": "the commonest class", "test/rmse": "the mean"}
 

@@ -7,11 +7,11 @@ import yaml
 
 from runner.analysis.digits import digits
 from runner.analysis.prose.runs import rate_is_for
-from runner.analysis.prose.words import counted, paragraph
 from runner.analysis.report import Section
 from runner.analysis.tables import Table
 from runner.schedules.rates import Rates
 from runner.training.trial import Trial
+from runner.words import counted, paragraph
 
 FILE = "schedule.csv"
 CHOICES = Path(__file__).parents[2] / "conf" / "schedule"

@@ -8,7 +8,6 @@ import numpy as np
 
 from runner.analysis.digits import digits
 from runner.analysis.prose.runs import rate_is_for
-from runner.analysis.prose.words import counted, in_words
 from runner.analysis.rate_range import RateRange, find_range
 from runner.analysis.report import Section, terminal_text
 from runner.analysis.result import Result
@@ -18,6 +17,7 @@ from runner.records.files import as_json
 from runner.settings import Array
 from runner.study.study import Study
 from runner.training.run import Run
+from runner.words import counted, in_words
 
 
 class RangeResult(Result):

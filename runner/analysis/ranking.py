@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from runner.analysis.styles import Style, styles_of
 from runner.analysis.tables import in_order
 from runner.metrics import Metric
 from runner.overrides import brief, describe
 from runner.statistics.intervals import mean_interval
+from runner.styles import Style, styles_of
 from runner.training.run import Run
 from runner.training.trial import Trial
 

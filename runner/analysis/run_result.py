@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from runner.analysis.digits import shown
 from runner.analysis.next_steps import comparison_of_schedules
-from runner.analysis.prose.words import counted, in_words
 from runner.analysis.report import Section, terminal_text
 from runner.analysis.result import Result
 from runner.analysis.tables import DataFrame, Table
 from runner.machine import usable_cores
 from runner.training.run import Run
+from runner.words import counted, in_words
 
 LONG_SECONDS = 10
 _ONE_SEED = "This is one seed on one split of the data, so it cannot say whether another schedule or rate is better."

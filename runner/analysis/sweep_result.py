@@ -9,13 +9,13 @@ from functools import cached_property
 from runner.analysis.digits import supported, typical
 from runner.analysis.next_steps import comparison_of_configs
 from runner.analysis.prose.runs import sweep_advice, sweep_caveats
-from runner.analysis.prose.words import in_words
 from runner.analysis.ranking import Ranking, Row, rank
 from runner.analysis.report import Section, terminal_text
 from runner.analysis.result import CHARTED_RUNS, Result, mean_scores, values_of
 from runner.analysis.tables import DataFrame, Table, frame
 from runner.overrides import brief_keys, shortened
 from runner.training.run import Run
+from runner.words import in_words
 
 TERMINAL_ROWS = 20
 _LOSSES = ("diverged", "failed", "interrupted")

@@ -11,7 +11,6 @@ from dataclasses import replace
 
 from runner import masking
 from runner.analysis.comparisons.result import ComparisonResult
-from runner.analysis.prose.words import duration
 from runner.comparison import standings
 from runner.comparison.budget import KEPT_FOR_THE_REPORT, Budget, as_time, pace
 from runner.comparison.contest import MOST_FAILURES, Contest, contests_of
@@ -29,6 +28,7 @@ from runner.settings import InputError, TrialFailed
 from runner.study.active import ActiveStudy
 from runner.study.progress import Ended
 from runner.training.trial import Trial
+from runner.words import duration
 
 STANDINGS_PAUSE, STANDINGS_SHARE = 5.0, 0.02  # the least seconds between two, and the most of the time that they take
 WORTH_SAYING = 60  # seconds of training that are left

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from runner.analysis.prose.words import counted, listed
 from runner.comparison.budget import Budget
 from runner.comparison.planning import baseline_among, by_condition
 from runner.comparison.space import Space
@@ -13,6 +12,7 @@ from runner.methods.grid import Grid
 from runner.methods.history import RATE, History
 from runner.statistics.looks import PLANNED
 from runner.training.trial import Trial
+from runner.words import counted, listed
 
 
 class Outlook(NamedTuple):

@@ -10,11 +10,12 @@ import pandas as pd
 
 from runner.external.columns import labels, require_column, state_column
 from runner.external.request import SEED, Request
-from runner.external.runs import NO_CURVE, SOURCE, DataFrame, Runs, column_like, counted, first_column, id_columns
+from runner.external.runs import NO_CURVE, SOURCE, DataFrame, Runs, column_like, first_column, id_columns
 from runner.logs.runs import Curve
 from runner.logs.text import EPOCH_NAMES
 from runner.logs.values import STEP_NAMES
 from runner.settings import InputError
+from runner.words import counted
 
 _STEP_NAMES = (*STEP_NAMES, "trainer/global_step", "train/global_step", *EPOCH_NAMES)
 
@@ -52,7 +53,9 @@ def one_row_each(runs: Runs, request: Request, settings: Sequence[str] = (), sco
     runs.is_setting |= dict.fromkeys(changes.index[changes], False)
     runs.fetchers.append(functools.partial(_fetch, rows, step, key))
     runs.table = _last_rows(rows, step, key)
-    runs.notes.append(f"Took {len(rows):,} rows for the curves of {counted(len(runs.table))}, in order of {step}.")
+    runs.notes.append(
+        f"Took {len(rows):,} rows for the curves of {counted(len(runs.table), 'run')}, in order of {step}."
+    )
 
 
 def _counted_across_epochs(rows: DataFrame, step: str) -> DataFrame:

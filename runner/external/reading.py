@@ -14,10 +14,11 @@ from runner.external.experiments import read_experiment
 from runner.external.folders import folders_under, read_folders
 from runner.external.logs import read_logs
 from runner.external.request import Request
-from runner.external.runs import RUN_NAMES, SOURCE, Runs, as_numbers, counted, first_column
+from runner.external.runs import RUN_NAMES, SOURCE, Runs, as_numbers, first_column
 from runner.logs import mlruns, tensorboard
 from runner.settings import InputError
 from runner.tracking.reading import store_at
+from runner.words import counted
 
 _NO_SPACE = re.compile(r"\S")
 
@@ -117,7 +118,7 @@ def add_name_parts(runs: Runs, pattern: str) -> None:
     if not parts:
         raise InputError(f"the pattern matches the name of no run. The first is {str(names.iloc[0])!r}")
     if len(parts) < len(matches):
-        runs.left_out.append(f"{counted(len(matches) - len(parts))} whose name the pattern does not match")
+        runs.left_out.append(f"{counted(len(matches) - len(parts), 'run')} whose name the pattern does not match")
     runs.table = runs.table[names.isin(parts)].copy()
     for group in compiled.groupindex:
         runs.table[group] = as_numbers(runs.table[column].map({name: own[group] for name, own in parts.items()}))

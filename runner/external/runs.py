@@ -14,6 +14,7 @@ from runner.data.tables.sheets import name_key
 from runner.logs.runs import Curve, as_curve
 from runner.logs.scores import has_finished
 from runner.settings import InputError
+from runner.words import counted
 
 DataFrame: TypeAlias = Any
 FetchCurves: TypeAlias = Callable[[str, DataFrame], list[Curve]]  # a metric's curve in each of some runs
@@ -95,7 +96,7 @@ class Logged(NamedTuple):
 def logged_frame(name: str, found: Sequence[Logged], fetch: FetchCurves) -> Runs:
     """Where a param and a metric share a name, the param keeps it."""
     reasons = list(map(_reason_to_leave_out, found))
-    left_out = [f"{counted(count)} {reason}" for reason, count in Counter(filter(None, reasons)).items()]
+    left_out = [f"{counted(count, 'run')} {reason}" for reason, count in Counter(filter(None, reasons)).items()]
     if not (runs := [run for run, reason in zip(found, reasons, strict=True) if not reason]):
         known = "Logs are read from TensorBoard's and MLflow's files, CSV, JSON and JSON Lines"
         raise InputError(
@@ -126,10 +127,6 @@ def _reason_to_leave_out(run: Logged) -> str | None:
 def _has_diverged(run: Logged) -> bool:
     """MLflow has our runs that diverged as failed. They count: without them a candidate would look too good."""
     return "diverged" in (run.state, run.params.get("outcome"))
-
-
-def counted(count: int, unit: str = "run") -> str:
-    return f"{count:,} {unit}{'' if count == 1 else 's'}"
 
 
 def as_numbers(column: Any) -> Any:

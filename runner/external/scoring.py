@@ -8,9 +8,10 @@ import pandas as pd
 from runner.external.columns import Columns, label, labels, state_column
 from runner.external.curves import step_column
 from runner.external.request import Offer, Question, Request
-from runner.external.runs import DIVERGED, RUN_NAMES, DataFrame, Runs, column_like, counted, first_column
+from runner.external.runs import DIVERGED, RUN_NAMES, DataFrame, Runs, column_like, first_column
 from runner.logs.scores import has_finished, is_higher_better, summarise
 from runner.settings import InputError
+from runner.words import counted
 
 _UNFINISHED = re.compile(  # how such a state begins
     r"run|crash|fail|kill|pend|preempt|schedul|prun|wait|error|cancel|queue|time.?out|abort|abandon|oom|interr|incompl|unfin"
@@ -87,12 +88,12 @@ def settle_empty_scores(runs: Runs, request: Request, columns: Columns) -> None:
     if request.missing is None and not is_nan:
         found = repr(words[first]) if first in words else "empty"
         where = _which(table, first, columns)
-        problem = f"{score} is no number in {counted(is_empty.sum())}: it is {found} for {where}."
+        problem = f"{score} is no number in {counted(is_empty.sum(), 'run')}: it is {found} for {where}."
         raise Question("missing", problem, _missing_offers(request))
     if request.missing == "skip":
         runs.leave_out(is_empty, f"without any {score}")
     else:
-        runs.notes.append(f"Took {counted(is_empty.sum())} without a number for {score} to have diverged.")
+        runs.notes.append(f"Took {counted(is_empty.sum(), 'run')} without a number for {score} to have diverged.")
 
 
 def settle_short_runs(runs: Runs, request: Request, columns: Columns) -> None:
@@ -116,17 +117,19 @@ def settle_short_runs(runs: Runs, request: Request, columns: Columns) -> None:
     first = table.index[is_short][0]
     how = f"{_which(table, first, columns)} at {label(ends[first])}, and the longest at {label(longest[first])}"
     if request.stops_early:
-        runs.notes.append(f"Scored {counted(is_short.sum())} that stopped early at their ends.")
+        runs.notes.append(f"Scored {counted(is_short.sum(), 'run')} that stopped early at their ends.")
     elif request.missing == "skip":
         runs.leave_out(is_short, "that stopped early")
     elif request.missing == "diverged":
         runs.table = table.assign(**{columns.score: table[columns.score].mask(is_short)})
-        runs.notes.append(f"Took {counted(is_short.sum())} that stopped early to have diverged.")
+        runs.notes.append(f"Took {counted(is_short.sum(), 'run')} that stopped early to have diverged.")
     else:
         offers = [*_missing_offers(request), request.offer("they were meant to: take their scores", stops_early=True)]
         if not runs.fetchers:
             offers.append(request.offer("the rows are points of curves", step=step))
-        raise Question("missing", f"{counted(is_short.sum())} stopped, or last gave a score, early: {how}.", offers)
+        raise Question(
+            "missing", f"{counted(is_short.sum(), 'run')} stopped, or last gave a score, early: {how}.", offers
+        )
 
 
 def summarise_curves(runs: Runs, request: Request, score: str, *, maximize: bool) -> None:

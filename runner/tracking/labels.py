@@ -1,6 +1,5 @@
 """What a trial's run is called and says of itself, within MLflow's limits."""
 
-import colorsys
 import functools
 import json
 import re
@@ -31,16 +30,6 @@ def as_params(values: Mapping[str, Any]) -> dict[str, str]:
 
 def fitted(tags: Mapping[str, str]) -> dict[str, str]:
     return {_key(key): shortened(text, 8000) for key, text in tags.items()}
-
-
-def color_of(number: int) -> str:
-    """Until the report gives one. Left to itself, the UI often draws several runs alike.
-
-    >>> color_of(0), color_of(1)
-    ('#2a6dd1', '#d12a3c')
-    """
-    hue = (0.6 + number * 0.382) % 1  # the golden angle keeps any few apart
-    return "#" + bytes(round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.8, 0.82)).hex()
 
 
 def description(outcome: "Outcome", failure: str, study_link: str) -> str:

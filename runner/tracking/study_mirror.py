@@ -17,6 +17,7 @@ from runner.records.folder import About, Folder
 from runner.records.made import Made
 from runner.records.points import POINT
 from runner.records.summary import Summary
+from runner.styles import COLORS
 from runner.tracking import edits, labels, model
 from runner.tracking.mirror import Mirror, now
 from runner.tracking.place import is_here, place_tags
@@ -122,7 +123,7 @@ class StudyMirror:
         identity = self._identity(str(number))
         link = run_link(self.store.experiment_id, self.study.run_id) if self.study else ""
         mirror = Mirror(folder, about, identity, place_tags(self.root, folder.path), link)
-        mirror.color = labels.color_of(number)
+        mirror.color = COLORS[number % len(COLORS)]  # until the report gives one. Left alone, the UI draws runs alike
         for run in self.earlier[identity["trial"]]:
             if run.tags.get("attempt") == mirror.first_tags.get("attempt"):
                 mirror.adopt(run, is_here=is_here(run, self.root))

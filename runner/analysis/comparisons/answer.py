@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from runner.analysis.comparisons import tables
 from runner.analysis.prose import across, advice, method, progress, verdicts
-from runner.analysis.prose.words import paragraph
 from runner.analysis.report import Section
 from runner.findings.stored import Across, Condition, Findings
+from runner.words import paragraph
 
 
 def answer_section(findings: Findings) -> Section:

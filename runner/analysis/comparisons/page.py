@@ -7,14 +7,14 @@ from runner.analysis.comparisons import answer, tables
 from runner.analysis.comparisons.setup import setup_section
 from runner.analysis.plots import curves, tuning, verdicts
 from runner.analysis.prose import across
-from runner.analysis.prose.words import in_words, paragraph
 from runner.analysis.report import Section
 from runner.analysis.standings import rate_of
-from runner.analysis.styles import Style
 from runner.analysis.tables import Table
 from runner.findings.stored import MOST_PAIRS, TUNED, Condition, Findings, Standing
+from runner.styles import Style
 from runner.training.run import Run
 from runner.training.trial import Trial
+from runner.words import in_words, paragraph
 
 
 def across_sections(findings: Findings, styles: Mapping[str, Style]) -> list[Section]:

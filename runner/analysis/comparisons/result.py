@@ -16,13 +16,13 @@ from runner.analysis.prose.runs import rate_is_for
 from runner.analysis.report import Section, terminal_text
 from runner.analysis.result import CHARTED_RUNS, Result
 from runner.analysis.standings import settings_of
-from runner.analysis.styles import Style, styles_of
 from runner.analysis.tables import DataFrame, frame
 from runner.findings.stored import RATE, Condition, Findings, Standing
 from runner.records.files import FINDINGS, Damaged, as_json
 from runner.records.folder import Folder
 from runner.records.summary import Summary
 from runner.study.study import Study
+from runner.styles import Style, styles_of
 from runner.training.run import Run
 from runner.training.trial import Trial
 

@@ -3,13 +3,13 @@
 import shlex
 from collections.abc import Mapping
 
-from runner.analysis.prose.words import direction, in_words
 from runner.analysis.report import Section
 from runner.analysis.tables import Table
 from runner.findings.stored import Design
 from runner.overrides import PEAK_KEYS, as_text, describe, flatten
 from runner.training.command import Command
 from runner.training.trial import PARTS, Trial
+from runner.words import direction, in_words
 
 _BOOKKEEPING = ("model.maximize", "model.minimize", "train.checkpoint_seconds", "train.log_grad_norm")
 

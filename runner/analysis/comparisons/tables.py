@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from runner.analysis.digits import MISSING, digits, supported, typical
-from runner.analysis.prose.words import in_words, listed
 from runner.analysis.standings import (
     bound_of,
     half_width_of,
@@ -19,6 +18,7 @@ from runner.analysis.standings import (
 from runner.analysis.tables import Table
 from runner.findings.stored import RATE, Across, Condition, Contrast, Findings, Standing
 from runner.overrides import brief_keys, describe, shortened
+from runner.words import in_words, listed
 
 
 def candidates_table(findings: Findings, condition: Condition) -> Table:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from runner.analysis.styles import Style
 from runner.findings.stored import Findings, Tried
 from runner.overrides import flatten
+from runner.styles import Style
 
 
 def tuning_runs(findings: Findings, styles: Mapping[str, Style]) -> list[dict[str, Any]]:

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from runner.analysis.plots.drawing import TITLE, add_legend, axis_label, draw, draw_noisy, log_if_wide, panels, plain
-from runner.analysis.prose.words import paragraph
 from runner.analysis.report import Section
-from runner.analysis.styles import Style
 from runner.findings.curves import FEWEST_POINTS, curves_of
 from runner.findings.stored import RATE, Band
 from runner.settings import Array
+from runner.styles import Style
 from runner.training.run import Run
+from runner.words import paragraph
 
 LEADERS = 6  # configs whose curves are drawn
 _GAPS = "The last panel has each curve less the leader's, in the last third."

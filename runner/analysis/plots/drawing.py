@@ -17,10 +17,10 @@ from matplotlib.patheffects import Normal
 from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from runner.analysis.prose.words import in_words
-from runner.analysis.styles import Style
 from runner.findings.curves import extremes
 from runner.settings import Array
+from runner.styles import Style
+from runner.words import in_words
 
 NARROW, WIDE = 4.5, 7.0  # inches: 9-point text is then legible in a paper's column, or across its page, and on a phone
 LEGEND_CHARACTERS = 64  # across a narrow figure

@@ -20,12 +20,12 @@ from runner.analysis.plots.drawing import (
     wrapped,
 )
 from runner.analysis.rate_range import RateRange, smoothed
-from runner.analysis.styles import COLORS
 from runner.findings.curves import FEWEST_POINTS
 from runner.metrics import Metric
 from runner.models.trained import Picture
 from runner.records.points import Points
 from runner.settings import Array
+from runner.styles import COLORS
 
 
 def run_figure(points: Points, title: str, metric: str) -> Plot:

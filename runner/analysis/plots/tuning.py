@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from runner.analysis.plots.axes import focus, lay_out
 from runner.analysis.plots.drawing import Plot, add_legend, axis_label, panels, plain
 from runner.analysis.standings import rates_tried, settings_of
-from runner.analysis.styles import Style
 from runner.analysis.tables import in_order
 from runner.findings.stored import RATE, Condition, Tried
+from runner.styles import Style
 
 
 def tried_figure(condition: Condition, styles: Mapping[str, Style], *, are_scattered: bool) -> Plot | None:

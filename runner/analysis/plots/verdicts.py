@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from runner.analysis.plots.drawing import TITLE, Plot, add_legend, axis_label, panels, plain, wrapped
-from runner.analysis.prose.words import in_words
 from runner.analysis.standings import status_of
-from runner.analysis.styles import Style
 from runner.analysis.tables import as_number
 from runner.findings.stored import Across, Condition
+from runner.styles import Style
 from runner.training.trial import Trial
+from runner.words import in_words
 
 MOST_DRAWN = 40  # candidates in a figure
 MOST_PANELS = 24

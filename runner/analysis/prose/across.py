@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Sequence
 
 from runner.analysis.digits import digits
-from runner.analysis.prose.words import counted, direction, in_words, listed, naming, paragraph, paragraphs
 from runner.findings.stored import Across, Condition
+from runner.words import counted, direction, in_words, listed, naming, paragraph, paragraphs
 
 METHOD = (
     "The overall verdict takes the data set as its unit, so it speaks of further data sets like these. The candidates "

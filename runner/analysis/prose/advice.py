@@ -5,10 +5,10 @@ import math
 from runner.analysis.digits import digits
 from runner.analysis.prose.recipe import is_tuned_advised, recipe_advice
 from runner.analysis.prose.verdicts import why_no_verdict
-from runner.analysis.prose.words import counted, in_words, listed, naming, paragraph
 from runner.analysis.standings import bound_of, others_of, settings_of
 from runner.findings.stored import RATE, TUNED, Across, Condition, Findings, Standing
 from runner.overrides import describe, shortened
+from runner.words import counted, in_words, listed, naming, paragraph
 
 
 def advice(findings: Findings, condition: Condition) -> str:

@@ -2,8 +2,8 @@
 
 from runner.analysis.digits import digits
 from runner.analysis.prose import across
-from runner.analysis.prose.words import counted, in_words, listed, naming, paragraph, paragraphs
 from runner.findings.stored import RATE, Condition, Design, Findings, Source
+from runner.words import counted, in_words, listed, naming, paragraph, paragraphs
 
 
 def coverage(findings: Findings) -> list[str]:

@@ -5,8 +5,8 @@ import math
 from runner.analysis.digits import digits
 from runner.analysis.prose.advice import at_settings
 from runner.analysis.prose.verdicts import statuses
-from runner.analysis.prose.words import counted, direction, duration, in_words, naming, paragraph, paragraphs, trainings
 from runner.findings.stored import Condition, Findings, Spending
+from runner.words import counted, direction, duration, in_words, naming, paragraph, paragraphs, trainings
 
 _PURPOSES = {"testing": "fresh seeds", "checks": "checking your code", "failures": "trainings that failed"}
 

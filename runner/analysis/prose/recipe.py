@@ -5,13 +5,13 @@ import shlex
 
 from runner.analysis.digits import digits, supported
 from runner.analysis.prose.verdicts import why_no_verdict
-from runner.analysis.prose.words import in_words, listed, paragraphs
 from runner.analysis.standings import settings_of
 from runner.findings.stored import TODAY, TUNED, Condition, Contrast, Findings, Standing
 from runner.overrides import USERS_KEYS, describe
 from runner.training.command import placeholders_in
 from runner.training.own.placeholders import command_of, pasted
 from runner.training.trial import Trial
+from runner.words import in_words, listed, paragraphs
 
 
 def is_tuned_advised(condition: Condition) -> bool:

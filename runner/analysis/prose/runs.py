@@ -1,10 +1,10 @@
 """Sweeps, and what any result says of its runs."""
 
-from runner.analysis.prose.words import counted, in_words, paragraph
 from runner.analysis.ranking import Ranking
 from runner.findings.stored import RATE
 from runner.overrides import as_text, describe
 from runner.training.trial import Trial
+from runner.words import counted, direction, in_words, paragraph
 
 
 def rate_is_for(trial: Trial) -> str:
@@ -45,8 +45,9 @@ def sweep_advice(ranking: Ranking, score: str) -> str:
 
 
 def sweep_caveats(ranking: Ranking) -> list[str]:
+    better = direction(ranking.metric.maximize)
     caveats = [
-        f"These are trials of {ranking.title}, ranked by {ranking.metric.val} ({ranking.metric.direction}). Each row "
+        f"These are trials of {ranking.title}, ranked by {ranking.metric.val} ({better}). Each row "
         "is the mean of the seeds that completed, with its 95% interval."
     ]
     if len(ranking.rows) > 1 and ranking.rows[0].completed:

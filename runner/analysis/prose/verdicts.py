@@ -4,9 +4,9 @@ import collections
 import math
 
 from runner.analysis.digits import digits
-from runner.analysis.prose.words import counted, direction, in_words, listed, naming, paragraph, paragraphs
 from runner.analysis.standings import means_of, open_pairs, rounded_up, status_of
 from runner.findings.stored import Condition, Contrast, Findings
+from runner.words import counted, direction, in_words, listed, naming, paragraph, paragraphs
 
 MOST_OPEN_PAIRS = 3  # that get sentences. The table has them all
 
