@@ -8,7 +8,6 @@ import yaml
 from runner.analysis.digits import digits
 from runner.analysis.prose.runs import rate_is_for
 from runner.analysis.report import Section
-from runner.analysis.tables import Table
 from runner.schedules.rates import Rates
 from runner.training.trial import Trial
 from runner.words import counted, paragraph
@@ -21,10 +20,6 @@ _FROM_FILE = f"""import numpy as np
 from runner.schedules.rates import Rates
 schedule = Rates(*np.loadtxt({FILE!r}, delimiter=',', skiprows=1, usecols=(1, 2), ndmin=2).T)"""
 _PLAIN = f"import csv\nrates = [float(row['lr']) for row in csv.DictReader(open({FILE!r}))]"
-
-
-def schedule_file(rates: Rates) -> bytes:
-    return Table({"step": range(len(rates)), "lr": rates.values.tolist(), "momentum": rates.momenta.tolist()}).csv()
 
 
 def handover(trial: Trial, rates: Rates, file: bytes) -> Section:

@@ -9,7 +9,7 @@ import numpy as np
 from runner.analysis.digits import digits
 from runner.analysis.prose.runs import rate_is_for
 from runner.analysis.rate_range import RateRange, find_range
-from runner.analysis.report import Section, terminal_text
+from runner.analysis.report import Section
 from runner.analysis.result import Result
 from runner.analysis.tables import DataFrame, frame
 from runner.overrides import key_of, with_values
@@ -41,9 +41,6 @@ class RangeResult(Result):
     @property
     def table(self) -> DataFrame:
         return frame([self._as_data()])
-
-    def text(self) -> str:
-        return terminal_text([self._answer()])
 
     def contents(self) -> list[Section]:
         from runner.analysis.plots.runs import range_figure

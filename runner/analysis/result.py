@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from runner.analysis.baseline import Baseline
-from runner.analysis.handover import FILE, handover, schedule_file
+from runner.analysis.handover import FILE, handover
 from runner.analysis.report import PAGE, Section, render, terminal_text
 from runner.analysis.tables import DataFrame, frame
 from runner.masking import mask_content, mask_known
@@ -268,7 +268,7 @@ class Result(ABC):
 
     @cached_property
     def _schedule_file(self) -> bytes:
-        return schedule_file(self.schedule)
+        return self.schedule.csv()
 
     def _leading_run(self, wanted: str) -> Run:
         if not self.leading_runs:

@@ -104,6 +104,11 @@ class Rates:
         """A function from the count of updates to the rate, which JAX can trace."""
         return traceable(self.values)
 
+    def csv(self) -> bytes:
+        """As schedule.csv has them."""
+        rows = enumerate(zip(self.values.tolist(), self.momenta.tolist(), strict=True))
+        return "".join(["step,lr,momentum\n", *(f"{step},{lr},{momentum}\n" for step, (lr, momentum) in rows)]).encode()
+
     def __repr__(self) -> str:
         return f"<Rates: {len(self):,} steps, with a peak of {self.peak:.4g}>"
 

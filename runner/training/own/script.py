@@ -86,7 +86,9 @@ class _Attempt:
         before, digest = _times_of_settings(self.command.command), self.command.digest()
         if source.has_changed(self.trial.code, digest, ignored=before):
             raise source.changed_meanwhile(self.command.kind)
-        rates = _write_rates(self.run) if "rates" in self.command.placeholders else None
+        rates = Rates(self.trial.rates(), self.trial.momenta()) if "rates" in self.command.placeholders else None
+        if rates is not None:
+            write_bytes(self.folder.path / RATES, rates.csv())
         began = time.monotonic()
         status = self._launch(stop)
         seconds = time.monotonic() - began
@@ -229,11 +231,3 @@ def _environment(out: Path) -> dict[str, str]:
     if variables.get("SLURM_NTASKS") == "1":  # Lightning then starts its own ranks, and does not wait for Slurm's
         variables["SLURM_JOB_NAME"] = "bash"
     return {name: value for name, value in variables.items() if value is not None}
-
-
-def _write_rates(run: Run) -> Rates:
-    rates = Rates(run.trial.rates(), run.trial.momenta())
-    pairs = zip(rates.values.tolist(), rates.momenta.tolist(), strict=True)
-    lines = [f"{step},{rate},{momentum}\n" for step, (rate, momentum) in enumerate(pairs)]
-    write_bytes(run.folder.path / RATES, "".join(["step,lr,momentum\n", *lines]).encode())
-    return rates
