@@ -21,7 +21,7 @@ DEPTH = 4  # outputs/DATE/TIME lies at 3
 LEADER_WIDTH = 36
 
 
-class Entry(NamedTuple):
+class Listed(NamedTuple):
     folder: str
     outcome: str
     size: str = ""
@@ -51,7 +51,7 @@ def ls(places: Sequence[Path], find: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _print(entries: Sequence[Entry]) -> None:
+def _print(entries: Sequence[Listed]) -> None:
     """Each command has a line to itself, so that it can be pasted and the table stays narrow."""
     header = ["folder", "outcome", "size", "score", "leader"]
     rows = [[each.folder, each.outcome, each.size, each.score, _clipped(each.leader)] for each in entries]
@@ -86,7 +86,7 @@ def _studies(folder: Path, depth: int) -> Iterator[Path]:
                 yield from _studies(inner, depth - 1)
 
 
-def _entry(root: Path) -> Entry | None:
+def _entry(root: Path) -> Listed | None:
     try:
         if (plan := read_json(root / "plan.json")) is None:
             return _judged(root)
@@ -98,8 +98,8 @@ def _entry(root: Path) -> Entry | None:
     except (InputError, KeyError, OSError):
         if not any(root.glob("**/run.json")):
             return None  # some other program's plan.json
-        return Entry(str(root), "unreadable", size_of([root]))
-    entry = Entry(str(root), "interrupted", size_of([root]), command=typed, began=plan["began"])
+        return Listed(str(root), "unreadable", size_of([root]))
+    entry = Listed(str(root), "interrupted", size_of([root]), command=typed, began=plan["began"])
     if is_held(root / ".lock"):
         return entry._replace(outcome="running")
     if summary is None:
@@ -109,11 +109,11 @@ def _entry(root: Path) -> Entry | None:
     return entry._replace(outcome=summary.outcome, score=shown, leader=summary.leader)
 
 
-def _judged(root: Path) -> Entry | None:
+def _judged(root: Path) -> Listed | None:
     if not Made(root).about.get("judged"):
         return None
     leader = (read_json(verdict := root / "verdict.json") or {})["leader"]
-    return Entry(str(root), "judged", size_of([root]), leader=leader, began=verdict.stat().st_mtime)
+    return Listed(str(root), "judged", size_of([root]), leader=leader, began=verdict.stat().st_mtime)
 
 
 def _format_1(root: Path) -> tuple[dict[str, Any], Summary | None]:
