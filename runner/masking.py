@@ -31,6 +31,7 @@ _PERHAPS = re.compile(  # if its value looks random
     r"|(^|_)(token|secret|password|api_?key|webhook|cookie|jwt)s?(_(?!file|path|dir)|$)"
 )
 _LOGIN_NAME = re.compile(r"(^pass|(^|_)o?auth)$")  # if its value is more than a plain word or a number
+_USER_AND_PASSWORD = re.compile(r"(-u|--user|--login) [^\s:/]+:(?![\d/]|.*\*\*\*)\S+")  # not Docker's 1000:1000
 _VOCABULARY = re.compile(
     r"(^|_)(pad|[be]os|eo[dt]|unk|cls|class|sep|mask|special|start|end|stop|image|per|next|initializer|instance)_token$"
 )
@@ -66,14 +67,19 @@ def is_secret(name: str, value: object) -> bool:
     (True, True, True)
     >>> is_secret("--max_tokens", "512"), is_secret("pad_token", "<pad>"), is_secret("--sort_key", "length")
     (False, False, False)
+    >>> is_secret("--token", 50256), is_secret("--token", 8415920653), is_secret("-u", "ann:swordfish")
+    (False, True, True)
     """
+    if _USER_AND_PASSWORD.fullmatch(f"{name} {value}"):
+        return True
     if not (_HINT.search(name) and isinstance(value, str | int)) or _NO_SECRET.match(text := str(value)):
         return False
     words = _words(name)
     if _PASSWORD.search(words):
         return words not in ("pwd", "oldpwd") or not text.startswith("/")  # the shell's working directories
     if _CREDENTIAL.search(words):
-        return not ((words.endswith("token") and _NUMBER.match(text)) or _VOCABULARY.search(words))
+        is_index = words.endswith("token") and _NUMBER.match(text) and len(text) < 8  # into a vocabulary
+        return not (is_index or _VOCABULARY.search(words))
     if _LOGIN_NAME.search(words):
         return not (text.isalpha() or _NUMBER.match(text))
     return bool(_PERHAPS.search(words) and _RANDOM.match(text))

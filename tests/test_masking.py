@@ -44,6 +44,7 @@ FORMS = [
     "--hub_token_write {}",
     "--opts WANDB.API_KEY {}",
     "--auth ann:{}",
+    "-u ann:x{}",
     """--config '{{"hub": {{"token": "{}"}}}}'""",
 ]
 
