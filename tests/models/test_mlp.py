@@ -128,8 +128,7 @@ def test_batches_weighted_by_their_rows_add_up_to_the_whole_gradient(make_backen
     backend, model = make_backend(), MLP(hidden=(3,), activation="tanh")
     still, train = Table(max_lr=1, points=[[0, 0]]), Train(steps=3, batch_size=64, short_batch="full")
     trial = make_trial(model, train=train, backend=backend, data=Blobs(features=4, classes=classes), schedule=still)
-    train = trial.data.load().train
-    x, y = train.x, train.y
+    x, y = trial.data.load().train.x, trial.data.load().train.y
     shares = np.array([64, 64, len(x) - 128]) / len(x)
     assert 0 < shares[2] < shares[0]
     with backend.active():
