@@ -43,11 +43,14 @@ def _varied(text: str) -> tuple[str, object]:
     """
     >>> _varied("wd=0.001..1"), _varied("batch=32, 64"), _varied("flag=--nesterov,")
     (('wd', '0.001..1'), ('batch', [32, 64]), ('flag', ['--nesterov', '']))
+    >>> _varied("hidden=[8],[8,8]"), _varied("batch=[32,64]"), _varied("betas=(0.9,0.95),(0.9,0.99)")
+    (('hidden', [[8], [8, 8]]), ('batch', [32, 64]), ('betas', ['(0.9,0.95)', '(0.9,0.99)']))
     """
     key, _, values = (part.strip() for part in text.partition("="))
-    choices = [part.strip().strip("'\"") for part in values.strip("[]").split(",")]
-    if re.fullmatch(r"[-+\d.,e ]*\.\.[-+\d.,e ]*", values):
+    if re.fullmatch(r"[-+\d.,eE ]*\.\.[-+\d.,eE ]*", values):
         return key, values
+    if len(choices := _parts(values)) == 1 and values.startswith("["):
+        choices = _parts(values[1:].removesuffix("]"))
     if len(choices) < 2 or not key:
         raise InputError(f"--vary {text} needs a range, as in {key}=0.001..1, or choices, as in {key}=32,64,128")
     if any(re.fullmatch(r"0\d+", choice) for choice in choices):
@@ -55,7 +58,21 @@ def _varied(text: str) -> tuple[str, object]:
     return key, list(map(_value, choices))
 
 
+def _parts(text: str) -> list[str]:
+    """Between its commas, other than those in brackets."""
+    parts, depth = [""], 0
+    for character in text:
+        depth += (character in "[(") - (character in "])")
+        if character == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part.strip().strip("'\"") for part in parts]
+
+
 def _value(text: str) -> object:
+    if text.startswith("[") and text.endswith("]"):
+        return list(map(_value, filter(None, _parts(text[1:-1]))))
     if re.fullmatch(r"[-+]?\d+", text):
         return int(text)
     return float(text) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text) else _PLAIN.get(text, text)

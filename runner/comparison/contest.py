@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from runner.analysis.ranking import shared_metric
-from runner.comparison.planning import baseline_among, by_condition
+from runner.comparison.planning import baseline_among, by_condition, takes_seeds
 from runner.comparison.short import shortened
 from runner.comparison.space import Space
 from runner.comparison.stored import Record, Request, StoredHistory
@@ -24,7 +24,7 @@ from runner.training.trainers import check
 from runner.training.trial import Trial
 
 ATTEMPTS = 2
-MOST_FAILURES = 4  # of a candidate that has no score at that length
+MOST_FAILURES = 4  # of a candidate that has no score at full length
 COSTLY_FACTOR, FEWEST_SECONDS = 3, 0.2  # a short run that takes so many times its share, and so long, saves too little
 
 
@@ -42,6 +42,7 @@ class Contest:
         self.has_budget = task.get("budget") is not None
         self.baseline = baseline_among(planned)
         self._metric = shared_metric(planned)
+        self._takes_seeds = takes_seeds(planned)
         self._trials: dict[Hashable, Trial] = {}
         self._checked: set[tuple[object, ...]] = set()
         self._runs: dict[int, Run] = {}
@@ -49,6 +50,10 @@ class Contest:
     @property
     def metric(self) -> Metric:
         return replace(self._metric, tested=not self.study.plan.validation_only)
+
+    @property
+    def seeds_matter(self) -> bool:
+        return self.study.plan.seed_matters and self._takes_seeds
 
     @property
     def records(self) -> list[Record]:
@@ -60,8 +65,9 @@ class Contest:
 
     def history(self) -> History:
         settings = [space.setting for space in self.spaces]
-        if self.why_no_short_runs() or not self.is_timed(short=False):
-            settings = [replace(setting, short=1.0) for setting in settings]
+        has_short_runs = self.is_timed(short=False) and not self.why_no_short_runs()
+        whole = self.failing_when_short() if has_short_runs else {setting.candidate for setting in settings}
+        settings = [replace(each, short=1.0) if each.candidate in whole else each for each in settings]
         trainings = []
         for record in self.last_attempts().values():
             loss = self._metric.sign * record.scores[self._metric.val] if record.state == "completed" else math.nan
@@ -73,16 +79,28 @@ class Contest:
             looks=[look for condition, look in self.stored.looks if condition == self.number],
             set_aside=self.set_aside(),
             has_test_score=self.metric.tested,
-            seeds_matter=self.study.plan.seed_matters,
+            seeds_matter=self.seeds_matter,
         )
 
     def last_attempts(self) -> dict[Hashable, Record]:
         return {identity(record.order): record for record in self.records}
 
     def failures(self) -> list[Record]:
-        """Without short runs that ended before the script's first evaluation, which are not its fault."""
-        failed = (record for record in self.records if record.state == "failed")
-        return [record for record in failed if not (record.is_unscored and record.order.share < 1)]
+        """Without short runs that are given up: a script need not work at another length than its own."""
+        failed, whole = [record for record in self.records if record.state == "failed"], self.failing_when_short()
+        return [
+            record
+            for record in failed
+            if record.order.share == 1 or not (record.is_unscored or self.candidate(record.order) in whole)
+        ]
+
+    def failing_when_short(self) -> set[str]:
+        """The candidates whose short runs only fail, as they may where a warm-up is longer than they are."""
+        states = collections.defaultdict[str, list[str]](list)
+        for record in self.records if self.has_budget else ():
+            if record.order.share < 1:
+                states[self.candidate(record.order)].append(record.state)
+        return {name for name, own in states.items() if own.count("failed") == len(own) >= ATTEMPTS}
 
     def retries(self) -> list[Record]:
         """The failures that are owed another attempt."""
@@ -96,12 +114,17 @@ class Contest:
         ]
 
     def set_aside(self) -> list[str]:
-        failures = [record.order for record in self.failures() if record.number not in self.stored.forgiven]
+        failures = [
+            each.order for each in self.records if each.state == "failed" and each.number not in self.stored.forgiven
+        ]
         if not failures:
             return []
-        scored = {(self.candidate(each.order), each.order.share) for each in self.records if each.state != "failed"}
-        counts = collections.Counter((self.candidate(order), order.share) for order in failures)
-        names = {key[0] for key, count in counts.items() if count >= MOST_FAILURES and key not in scored}
+        scored = {
+            self.candidate(each.order) for each in self.records if each.state != "failed" and each.order.share == 1
+        }
+        unscored = {self.candidate(order) for order in failures if order.share == 1} - scored
+        counts = collections.Counter(map(self.candidate, failures))
+        names = {name for name in unscored if counts[name] >= MOST_FAILURES}
         attempts = self._failed_attempts()
         untestable = (each for each in failures if each.purpose == "testing" and attempts[identity(each)] >= ATTEMPTS)
         return sorted(names.union(map(self.candidate, untestable)))

@@ -81,7 +81,8 @@ class Driver:
         self.study.train([contest.run(record) for contest, record in scored if record.folder])
         for contest in self.contests:
             names = contest.set_aside() or ([] if _has_a_score(contest) else contest.history().candidates)
-            failures = [record for record in contest.failures() if contest.candidate(record.order) in names]
+            failed = [record for record in contest.records if record.state == "failed"]
+            failures = [record for record in failed if contest.candidate(record.order) in names]
             if failures and self._left(contest) >= 1:
                 self.study.reopen()
                 self.stored.forgive(failures)

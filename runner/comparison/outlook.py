@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from runner.comparison.budget import Budget
-from runner.comparison.planning import baseline_among, by_condition
+from runner.comparison.planning import baseline_among, by_condition, takes_seeds
 from runner.comparison.space import Space
 from runner.methods.budget import Budgeted
 from runner.methods.grid import Grid
@@ -13,6 +13,8 @@ from runner.methods.history import RATE, History
 from runner.statistics.looks import PLANNED
 from runner.training.trial import Trial
 from runner.words import counted, listed
+
+_NO_SEED = "That gives advice but no verdict, which takes {seed} in the command."
 
 
 class Outlook(NamedTuple):
@@ -24,6 +26,8 @@ class Outlook(NamedTuple):
 def of_grid(grid: Grid, planned: Sequence[Trial]) -> Outlook:
     settings = [Space.of(trial).setting for trial in planned]
     each = sum(grid.width if setting.ranges else 1 for setting in settings)
+    if not takes_seeds(planned):
+        return Outlook([f"This takes about {each:,} trainings. {_NO_SEED}"], each)
     counts = (grid.seeds,) if grid.seeds else PLANNED
     total = " to ".join(f"{each * count:,}" for count in sorted({counts[0], counts[-1]}))
     text = f"This takes about {total} trainings: {each:,} in each of {listed(counts, 'or')} replicates"
@@ -35,13 +39,15 @@ def of_grid(grid: Grid, planned: Sequence[Trial]) -> Outlook:
 def of_budget(method: Budgeted, planned: Sequence[Trial], given: float | str) -> Outlook:
     conditions, budget = by_condition(planned), Budget.of(given)
     count, checks = len(conditions), 0 if planned[0].stacks else 1
-    history = History([Space.of(trial).setting for trial in conditions[0]], baseline_among(conditions[0]))
+    settings = [Space.of(trial).setting for trial in conditions[0]]
+    history = History(settings, baseline_among(conditions[0]), seeds_matter=takes_seeds(planned))
     plan = method.outlook(history, 0 if budget.is_in_time else max(budget.trainings - checks, 0) / count)
     least, least_to_test = (count * each + checks for each in (plan.least, plan.least_to_test or plan.least))
     sentences = list(_ranges(planned))
     if budget.is_in_time:
-        text = f"The budget is {given}. The first trainings will show how many fit in that; a verdict takes"
-        return Outlook([*sentences, f"{text} {least_to_test} or more."], least_to_test, least)
+        text = f"The budget is {given}. The first trainings will show how many fit in that"
+        text += f"; a verdict takes {least_to_test} or more." if history.seeds_matter else f". {_NO_SEED}"
+        return Outlook([*sentences, text], least_to_test, least)
 
     searching = math.floor(budget.trainings) - checks - count * plan.testing
     text = f"The budget is {given} full trainings: about {searching} to search"
@@ -50,8 +56,10 @@ def of_budget(method: Budgeted, planned: Sequence[Trial], given: float | str) ->
         tested = "all" if plan.finalists == len(history.candidates) else f"the best {plan.finalists}"
         seeds = counted(plan.testing // plan.finalists, "fresh seed")
         text += f", and {count * plan.testing} to test {'both' if len(history.candidates) == 2 else tested} on {seeds}."
-    else:
+    elif history.seeds_matter:
         text += f". That gives advice but no verdict, which takes a budget of {least_to_test}."
+    else:
+        text += f". {_NO_SEED}"
     return Outlook([*sentences, text], budget.trainings, least)
 
 

@@ -14,7 +14,8 @@ from runner.comparison.space import Space, Span
 from runner.methods.history import RATE, Range, Setting
 from runner.overrides import PEAK_KEYS, as_text, describe, flatten
 from runner.settings import InputError, SettingError, suggest
-from runner.training.own.placeholders import require_carried
+from runner.training.command import Command
+from runner.training.own.placeholders import command_of, require_carried
 from runner.training.trainers import check
 from runner.training.trial import PARTS, Trial
 
@@ -171,6 +172,11 @@ def by_condition(planned: Sequence[Trial]) -> list[list[Trial]]:
 
 def baseline_among(planned: Sequence[Trial]) -> str | None:
     return next((trial.tags["candidate"] for trial in planned if trial.space["is_baseline"]), None)
+
+
+def takes_seeds(planned: Sequence[Trial]) -> bool:
+    """A script with no {seed} may fix its own. Its runs then differ only as a GPU's sums do, and are no replicates."""
+    return all("seed" in command_of(trial).placeholders for trial in planned if trial.kind == Command.kind)
 
 
 def _at(space: Space, own: Trial, key: str, number: float) -> Trial:

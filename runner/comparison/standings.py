@@ -33,15 +33,17 @@ def findings(
     outcome: Ending,
 ) -> Findings:
     plan = contests[0].study.plan
-    reasons = dict.fromkeys(filter(None, (contest.why_no_short_runs() for contest in contests)))
+    reasons = [reason for contest in contests if (reason := contest.why_no_short_runs())]
+    for contest in contests:
+        reasons += [f"those of {name} fail" for name in sorted(contest.failing_when_short() - {*contest.set_aside()})]
     return findings_of(
         comparisons,
         _spending(contests),
         task="tune" if plan.task_name == "Tune" else "compare",
         outcome=outcome,
         by_rank=bool(plan.shared["task"].get("conditions")),
-        seed_matters=plan.seed_matters,
-        notes=[f"The search did without short runs: {reason}." for reason in reasons],
+        seed_matters=all(contest.seeds_matter for contest in contests),
+        notes=[f"The search did without short runs: {reason}." for reason in dict.fromkeys(reasons)],
     )
 
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from runner.comparison.planning import Compose, Condition, Planner, by_condition, choices_of, tuned_of
+from runner.comparison.planning import Compose, Condition, Planner, Tuned, by_condition, choices_of, tuned_of
 from runner.comparison.space import Span
 from runner.findings.stored import TODAY, TUNED
 from runner.methods.history import RATE
-from runner.overrides import PEAK_KEYS, USERS_KEYS, flatten
+from runner.overrides import PEAK_KEYS, USERS_KEYS, flatten, key_of
 from runner.settings import InputError, SettingError, suggest
 from runner.tasks.comparing import MOST_KEYS, MOST_SETTINGS, Comparing
 from runner.training.command import KEYS, Command
@@ -38,7 +38,8 @@ class Tune(Comparing):
 
     def plan(self, trial: Trial, compose: Compose) -> list[Trial]:
         today, typed = check(compose({})), tuned_of("task.vary", self.vary)
-        varied = {_config_key(name, today): values for name, values in typed.items()}
+        _require_todays_values(today)
+        varied = _todays_first({_config_key(name, today): values for name, values in typed.items()}, today)
         if len(varied) < len(typed):
             raise InputError(f"two of {', '.join(typed)} are names for one setting: vary it once")
         has_rate = not isinstance(today.program, Command) or today.program.receives(RATE)
@@ -53,6 +54,24 @@ class Tune(Comparing):
         by_condition(planned)  # which refuses candidates that cannot be compared
         self.require_enough(planned)
         return planned
+
+
+def _require_todays_values(today: Trial) -> None:
+    """A typed command would otherwise be run at our defaults, and those be called today's."""
+    typed = {RATE if key in PEAK_KEYS else key for key in map(key_of, today.overrides)}
+    if isinstance(command := today.program, Command) and "model.command" in typed:
+        for name in sorted(command.placeholders & KEYS.keys() - {"seed", *command.settings}):
+            if KEYS[name] not in typed:
+                raise InputError(f"{{{name}}} needs the value that you use today: write {{{name}=VALUE}}")
+
+
+def _todays_first(varied: Tuned, today: Trial) -> Tuned:
+    """The search starts from the first of each list of choices, and today's is known to train."""
+    values = flatten(today.config) | today.choices
+    return dict(varied) | {
+        key: sorted(choices, key=lambda choice: choice != values.get(key))
+        for key, choices in choices_of(varied).items()
+    }
 
 
 def _config_key(name: str, today: Trial) -> str:

@@ -91,6 +91,30 @@ def test_settings_that_diverge_are_not_kept_for_want_of_a_verdict(project):
     assert f"--lr {verdict_of(project)['recipe']['optimizer.lr']:g}" in output
 
 
+def test_a_script_is_tuned_though_its_short_runs_and_its_first_choice_fail(project):
+    command = script(project, "3e-4", "0.01", "32", "--name={steps=900}")
+    project.write(
+        "train.py", SCRIPT.replace("distances =", "assert given.name == '900' and given.batch < 999\ndistances =")
+    )
+    project.run(*TUNE, "--budget", "12", "--vary", "batch=1024,32", *command)
+    assert calls_of(project)[0][5] == "32"
+    assert 0 < sum(call[-1] != "--name=900" for call in calls_of(project)) <= 4
+    assert len(verdict_of(project)["pairs"]) == 1
+
+
+def test_a_script_with_no_seed_gets_no_verdict_from_the_noise_of_its_sums(project):
+    command = [text.replace("{seed}", "1337") for text in script(project)]
+    project.write("train.py", SCRIPT.replace("random.Random(str(sys.argv))", "random"))
+    project.run(*TUNE, "--budget", "10", *command)
+    assert (verdict_of(project)["leader"], verdict_of(project)["pairs"]) == ("tuned", [])
+
+
+def test_our_default_rate_is_not_taken_for_todays(project):
+    command = [text.replace("{lr=3e-4}", "{lr}") for text in script(project)]
+    assert "{lr=" in project.run(*TUNE, *command, status=2)
+    assert not (project.path / "calls.txt").exists()
+
+
 @pytest.mark.slow
 def test_where_today_is_the_best_it_says_to_keep_it_and_more_budget_retrains_nothing(project):
     output = project.run(*TUNE, "--budget", "12", "--vary", "wd=0.001..1", *script(project, "0.03", "0.2", "128"))

@@ -69,7 +69,7 @@ def statuses(condition: Condition) -> list[str]:
 
 def why_no_verdict(findings: Findings, condition: Condition) -> str:
     if not findings.seed_matters:
-        return "Your code gives the same score for every seed, so there is no verdict, and that lead may be luck."
+        return "Your code takes no seed from runner, or ignores it, so there is no verdict, and that lead may be luck."
     if not any(each.has_score and each.status != "set aside" for each in condition.candidates[1:]):
         return "No other candidate could be trained, so there is no verdict."
     if any(each.scores for each in condition.candidates):
