@@ -26,12 +26,13 @@ def as_overrides(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> l
     ours = list(itertools.takewhile(lambda text: text != "--", arguments))
     command = arguments[len(ours) :]
     options, typed = parser.parse_known_args(ours)
+    is_script = bool(command) or "model.command" in map(key_of, typed)
     given = {"task": "tune", "task.budget": options.budget}
     if options.vary:
-        if len(vary := dict(map(_varied, options.vary))) < len(options.vary):
+        if len(vary := dict(_varied(text, is_script) for text in options.vary)) < len(options.vary):
             raise InputError("--vary names one setting twice: give all its values at once")
         given["task.vary"] = as_text(vary)
-    if options.score and (command or "model.command" in map(key_of, typed)):
+    if options.score and is_script:
         given["model.scores"] = "{" + f"{_metric(options.score, is_own=True)}:{as_text(options.score)}" + "}"
     elif options.score:
         given["metric"] = _metric(options.score, is_own=False)
@@ -39,8 +40,9 @@ def as_overrides(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> l
     return [*implied, *typed, *command]
 
 
-def _varied(text: str) -> tuple[str, object]:
-    """
+def _varied(text: str, is_script: bool = False) -> tuple[str, object]:
+    """A script is given a choice in brackets as it was typed.
+
     >>> _varied("wd=0.001..1"), _varied("batch=32, 64"), _varied("flag=--nesterov,")
     (('wd', '0.001..1'), ('batch', [32, 64]), ('flag', ['--nesterov', '']))
     >>> _varied("hidden=[8],[8,8]"), _varied("batch=[32,64]"), _varied("betas=(0.9,0.95),(0.9,0.99)")
@@ -55,7 +57,7 @@ def _varied(text: str) -> tuple[str, object]:
         raise InputError(f"--vary {text} needs a range, as in {key}=0.001..1, or choices, as in {key}=32,64,128")
     if any(re.fullmatch(r"0\d+", choice) for choice in choices):
         raise InputError(f"--vary {text} looks like a decimal comma: write 0.5, and part choices with commas")
-    return key, list(map(_value, choices))
+    return key, [each if is_script and each.startswith("[") else _value(each) for each in choices]
 
 
 def _parts(text: str) -> list[str]:

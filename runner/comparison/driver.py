@@ -51,7 +51,10 @@ class Driver:
         found = None if self.study.plan.is_extended else Findings.load(self.study.root)
         if found:  # it has finished, and the method may have changed since
             return ComparisonResult(found, self.study)
-        if not self.stored.next_number:
+        if self.stored.next_number:
+            self.study.reopen()
+            self.study.check_code()
+        else:
             self.study.observer.say("\n".join(self.outlook.sentences))
         has_said_time = False
         for batch in itertools.count():
@@ -89,13 +92,9 @@ class Driver:
 
     def _order(self) -> list[Request]:
         """The next batch, which is then in the history."""
-        checks = len(self.stored.checks)
         wanted = [(contest, order) for contest in self.contests for order in self._wanted(contest)]
         if not wanted:
             return []
-        self.study.reopen()
-        if len(self.stored.checks) > checks and self.budget.is_limited:  # checking the user's code took some of it
-            return self._order()
         failed = [record for record in self.stored.records.values() if record.state == "failed"]
         requests = [
             Request(number, contest.number, order, retry=sum(each.is_of(contest.number, order) for each in failed))
@@ -113,7 +112,6 @@ class Driver:
         workers = 1 if self.stacks else math.ceil(self.slots * contest.share)
         while isinstance(asked := self.method.next(history := contest.history(), left, workers), Judge):
             look = take_look(history, asked, contest.samples(history), contest.margin, contest.share)
-            self.study.reopen()
             self.stored.add_look(contest.number, look)
         if any(order.purpose == "testing" for order in asked):
             _require_trained(contest)

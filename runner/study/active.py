@@ -176,6 +176,10 @@ class ActiveStudy(Study):
             jobs += [self.scratch.job([stacked[n] for n in each]) for each in self.executor.cohorts(stacked)]
             self._has_trained = True
             self._train(jobs, label, hear)
+            self.check_code()
+
+    def check_code(self) -> None:
+        """See what the trials so far say of the user's code. It may save the plan, so `reopen` comes first."""
         if self.probes.check_comparison(reuses_processes=self.executor.reuses_processes):
             self.save_plan()  # with what need not be found out again
 

@@ -109,6 +109,17 @@ def test_a_script_with_no_seed_gets_no_verdict_from_the_noise_of_its_sums(projec
     assert (verdict_of(project)["leader"], verdict_of(project)["pairs"]) == ("tuned", [])
 
 
+def test_a_script_goes_on_with_more_budget_unless_it_has_changed(project):
+    project.run(*TUNE, "--budget", "5", *script(project))
+    project.write("train.py", SCRIPT.replace("loss = 1 +", "loss = 2 +"))
+    for _ in range(2):
+        assert "edited" in project.run("extend", project.latest, "task.budget=15", status=2)
+    project.write("train.py", SCRIPT)
+    project.run("extend", project.latest, "task.budget=15")
+    assert len(calls_of(project)) == verdict_of(project)["spent"] <= 15
+    assert len(verdict_of(project)["pairs"]) == 1
+
+
 def test_our_default_rate_is_not_taken_for_todays(project):
     command = [text.replace("{lr=3e-4}", "{lr}") for text in script(project)]
     assert "{lr=" in project.run(*TUNE, *command, status=2)

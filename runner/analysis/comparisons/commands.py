@@ -57,7 +57,7 @@ def _extension(findings: Findings, study: Study) -> dict[str, str]:
     extend = ["extend", str(study.shown)]
     undecided = [(each, name, pair) for each in findings.conditions for name, pair in open_pairs(each).items()]
     if findings.spending and findings.has_budget:
-        is_open = undecided or not all(each.judged for each in findings.conditions)
+        is_open = undecided or findings.outcome == "failed" or not all(each.judged for each in findings.conditions)
         budget = findings.spending.budget
         doubled = [f"task.budget={2 * budget:g}"] if isinstance(budget, int | float) else []
         return {"To double the budget": command([*extend, *doubled])} if is_open and findings.seed_matters else {}

@@ -31,6 +31,8 @@ def recipe_advice(findings: Findings, condition: Condition) -> str:
             return (
                 f"{use} Today's settings diverged in {today.diverged} of {len(today.scores)} runs, and these in none."
             )
+        if today.status == "not trained":
+            return f"The best that was found is {as_typed(condition, tuned)}. There was no time to train today's."
         if not today.has_score:
             return f"{use} Today's settings gave no score to compare that with."
         if pair is None:
