@@ -15,10 +15,9 @@ from runner.external.preparing import finished_runs, prepare
 from runner.external.request import SEED, Request
 from runner.external.runs import DataFrame, Runs
 from runner.findings.judged import findings_of_runs
-from runner.logs.runs import Curve
 from runner.logs.scores import Summary
 from runner.records.made import Made
-from runner.settings import InputError, NonNegative, checked
+from runner.settings import Array, InputError, NonNegative, checked
 
 Names: TypeAlias = str | Sequence[str] | None  # of one column, or of several
 
@@ -59,6 +58,8 @@ def judge(
     summary: Summary = "last",
     missing: Literal["skip", "diverged"] | None = None,
     stops_early: bool = False,
+    percent: bool = False,
+    as_is: bool = False,
     margin: float | None = None,
     baseline: str | Sequence[str] | None = None,
     paired: bool | None = None,
@@ -104,13 +105,16 @@ def judge(
         summary=checked("summary", summary, Summary),
         missing=checked("missing", missing, Literal["skip", "diverged"] | None),
         stops_early=checked("stops_early", stops_early, bool),
+        percent=checked("percent", percent, bool),
+        as_is=checked("as_is", as_is, bool),
     )
     runs, columns, found, maximize, baseline = prepare(request)
     lost_pairing = paired is None and columns.seed is not None and not all(each.paired for each in found)
 
-    def curves_of(rows: list[int]) -> dict[int, Curve]:
+    def curves_of(rows: list[int]) -> dict[int, tuple[Array, Array]]:
         rows = [row for row in rows if math.isfinite(runs.table[columns.score][row])]
-        return dict(zip(rows, runs.curves(columns.score, runs.table.loc[rows]), strict=True))
+        curves = runs.curves(columns.score, runs.table.loc[rows])
+        return {row: (curve.steps, curve.values) for row, curve in zip(rows, curves, strict=True)}
 
     findings = findings_of_runs(
         found,
@@ -155,8 +159,9 @@ def save(judged: ComparisonResult, folder: Path) -> Path:
         raise InputError(f"{folder} holds a command's runs and its own report: choose another folder")
     files = judged.exports()
     made.require_free(folder / name for name in files)
+    made_parent = made.about.get("made_parent", not folder.parent.exists())
     folder.mkdir(parents=True, exist_ok=True)
-    made.describe({"judged": True})
+    made.describe({"judged": True, "made_parent": made_parent})
     made.write_all(files)
     made.remove(set(made.paths()) - {folder / name for name in files})
     made.settle()

@@ -143,6 +143,8 @@ def _add_judges_arguments(parser: argparse.ArgumentParser) -> None:
     add("--summary", metavar="last|best|N", help="the score of a curve; N is the mean of its last N values")
     add("--missing", choices=["skip", "diverged"], help="what an empty score, or a run that stopped early, means")
     add("--stops-early", action="store_true", help="runs were meant to differ in length")
+    add("--percent", action="store_true", help="scores up to 1 are fractions, among others in percent")
+    add("--as-is", action="store_true", help="odd scores are real, and rows that look like a curve are runs")
     add("--wide", action="store_true", help="each column of numbers is a candidate")
     add("--step", metavar="COLUMN", help="what orders the points of a curve, if it is no step or epoch")
     add("--encoding", help="of a text file; by default utf-8")

@@ -11,7 +11,7 @@ from scipy import special
 
 from runner.data.messages import joined
 from runner.external.columns import Columns, label, labels
-from runner.external.curves import step_column
+from runner.external.curves import ROW, step_column
 from runner.external.request import Offer, Question, Request
 from runner.external.runs import DIVERGED, SOURCE, DataFrame, Runs, id_columns
 from runner.logs.scores import is_higher_better
@@ -50,7 +50,10 @@ def require_one_row_each(runs: Runs, request: Request, columns: Columns) -> None
     own_runs: dict[str, Any] = {"paired": False} if is_paired else {}
     if dropped := [*settings, *(ids if _groups(table, [*key, *ids]).duplicated().any() else ())]:
         own_runs["ignore"] = dropped
-    offers = _offers_for(settings, _clocks(twins, others, group), table, request)
+    clocks = _clocks(twins, others, group)
+    if not (clocks or settings) and _is_like_curves(table, columns, group):
+        clocks, own_runs["as_is"] = [ROW], True
+    offers = _offers_for(settings, clocks, table, request)
     offers.append(request.offer("each row is a run of its own", **own_runs))
     how = f"They differ in {joined(settings)}." if settings else "Runs are paired by seed." if is_paired else ""
     raise Question("rows", f"there are several rows for {first}. {how}".strip(), offers)
@@ -77,8 +80,13 @@ def require_alike(runs: Runs, request: Request, columns: Columns) -> None:
         elif 2 * extra_values <= spare_runs:
             harmless.append(column)
     run = _groups(table, [*columns.settings, *_ids(table, columns)])
-    if not unlike and _has_trend(table[columns.score], run):
+    is_like_curves = not request.as_is and _is_like_curves(table, columns, run)
+    if not unlike and (is_like_curves or _has_trend(table[columns.score], run)):
         unlike = _clocks(table, [column for column in table if column not in accounted_for], run)
+    if is_like_curves and not (unlike or request.ignore):
+        offers = [*_offers_for([], [ROW], table, request), request.offer("each row is a run of its own", as_is=True)]
+        problem = "the scores go one way from row to row. If they are curves, each row needs its run's name or seed."
+        raise Question("order", problem, offers)
     if unlike:
         offers = _offers_for(unlike, _clocks(table, unlike, group), table, request)
         offers.append(request.offer("judge each candidate by its mean over all those runs", ignore=unlike))
@@ -140,6 +148,16 @@ def _has_trend(scores: Any, group: Any) -> bool:
     own = scores.groupby(group)
     ranks, places = own.rank(pct=True), (own.cumcount() + 1) / own.transform("size")
     return bool(own.size().median() >= FEWEST_POINTS and ranks.nunique() > 1 and abs(ranks.corr(places)) > 0.7)
+
+
+def _is_like_curves(table: DataFrame, columns: Columns, group: Any) -> bool:
+    """Whether more scores rise, or fall, than chance allows (Moore and Wallis's test), in an unsorted table."""
+    moves, sizes = np.sign(table[columns.score].groupby(group).diff()), group.value_counts()
+    overall = table[columns.score].groupby(_groups(table, columns.across)).diff()
+    is_sorted = not (overall.gt(0).any() and overall.lt(0).any())
+    if is_sorted or not (columns.seed or sizes.median() >= FEWEST_POINTS):
+        return False
+    return bool(abs(moves.sum()) > 3.3 * np.sqrt((sizes[sizes > 1] + 1).sum() / 3))
 
 
 def _chance(table: DataFrame, cells: Any, group: Any, columns: Columns) -> float:

@@ -17,6 +17,7 @@ from runner.logs.values import STEP_NAMES
 from runner.settings import InputError
 from runner.words import counted
 
+ROW = "row"  # as a step that is no column: the order of each run's rows
 _STEP_NAMES = (*STEP_NAMES, "trainer/global_step", "train/global_step", *EPOCH_NAMES)
 
 
@@ -29,6 +30,9 @@ def one_row_each(runs: Runs, request: Request, settings: Sequence[str] = (), sco
 
     The columns in `settings` are known to be constant within a run.
     """
+    if request.step == ROW and not column_like(runs.table, ROW):
+        named = list(dict.fromkeys([*settings, *id_columns(runs.table), *runs.table.columns.intersection([SOURCE])]))
+        runs.table = runs.table.assign(**{ROW: _groups(runs.table, named).cumcount()})
     rows = runs.table
     step = require_column(runs, request.step, "step") if request.step else step_column(rows)
     step = step or (first_column(rows, _STEP_NAMES) if score else None)

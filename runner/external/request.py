@@ -37,6 +37,8 @@ class Request:
     summary: Summary = "last"
     missing: str | None = None
     stops_early: bool = False
+    percent: bool = False
+    as_is: bool = False
 
     def offer(self, meaning: str, **options: Any) -> "Offer":
         """A list or a mapping adds to what its option holds."""
@@ -90,5 +92,5 @@ def as_flags(options: Mapping[str, Any]) -> str:
                 for cell in cells if isinstance(cells, list) else [cells]:
                     words += [flag, f"{column}={cell}"]
         else:
-            words += [flag, *(value if isinstance(value, list) else [value])]
+            words += [flag, *(value if isinstance(value, list) else [str(value)])]
     return shlex.join(words)

@@ -24,6 +24,8 @@ EVENTS = "events/"  # the place of the event files in a run's own folder
 class Curve(NamedTuple):
     steps: Array
     values: Array
+    silent_until: float = 0  # the step to which its file went on, if another value was due by then
+    counter: str = ""  # in a file without steps, a name whose values go up by one
 
 
 class Run(NamedTuple):
@@ -76,18 +78,17 @@ class _Growing:
         self.steps, self.values = array("d"), array("d")
 
     def add(self, step: float | None, value: float) -> None:
-        """A run that goes back was resumed, and replaces what it logged from that step on."""
-        if step is None:
-            step = int(self.steps[-1]) + 1 if self.steps else 0
-        elif self.steps and step < self.steps[-1]:
-            while self.steps and self.steps[-1] >= step:
-                self.steps.pop()
-                self.values.pop()
-        self.steps.append(step)
+        self.steps.append((self.steps[-1] // 1 + 1 if self.steps else 0) if step is None else step)
         self.values.append(value)
 
     def curve(self) -> Curve:
-        return Curve(np.asarray(self.steps), np.asarray(self.values))
+        """A run that takes steps again was resumed, and replaces what it logged from there on. Others are sorted."""
+        steps, values = np.asarray(self.steps), np.asarray(self.values)
+        moves, kept = np.diff(steps), np.argsort(steps, kind="stable")
+        if (moves > 0).any() and len(np.unique(steps)) < len(steps):
+            returns = np.append(np.where(moves < 0, steps[1:], np.inf), np.inf)
+            kept = np.flatnonzero(steps < np.minimum.accumulate(returns[::-1])[::-1])
+        return Curve(steps[kept], values[kept])
 
 
 def _holds_runs(folders: Sequence[Tree]) -> bool:
@@ -150,7 +151,9 @@ def _kind(log: Path) -> str:
 def _curves(logs: Iterable[Path], prefix: str, found: dict[str, Any]) -> dict[str, Curve]:
     """Any settings that the logs hold are put in `found`."""
     growing = collections.defaultdict[str, _Growing](_Growing)
+    clocks: dict[str, str] = {}  # what each name's steps count, where the records of a text file share them
     for log in logs:
+        is_text = not (tensorboard.is_log(log.name) or mlruns.metric_of(log))
         epoch = None
         for entry in files.entries(log):
             if not isinstance(entry, Value):
@@ -159,7 +162,24 @@ def _curves(logs: Iterable[Path], prefix: str, found: dict[str, Any]) -> dict[st
             if entry.name.lower() in EPOCH_NAMES and math.isfinite(entry.value):
                 epoch = entry.value
             growing[entry.name].add(epoch if entry.step is None else entry.step, entry.value)
-    return {prefix + name: each.curve() for name, each in growing.items()}
+            if is_text:
+                clocks[entry.name] = "step" if entry.step is not None else "" if epoch is None else "epoch"
+    curves = {name: each.curve() for name, each in growing.items()}
+    for clock in set(clocks.values()):
+        curves |= _compared({name: curves[name] for name in clocks if clocks[name] == clock}, has_steps=bool(clock))
+    return {prefix + name: curve for name, curve in curves.items()}
+
+
+def _compared(curves: dict[str, Curve], *, has_steps: bool) -> dict[str, Curve]:
+    """With what the other curves of their file show. A closing test, whose names come once, is no further step."""
+    if not has_steps:
+        counters = {len(each.values): name for name, each in curves.items() if set(np.diff(each.values)) == {1}}
+        return {name: each._replace(counter=counters.get(len(each.values), "")) for name, each in curves.items()}
+    once = [each.steps[0] for name, each in curves.items() if len(each.steps) == 1 and name != "step"]
+    end = np.setdiff1d(np.concatenate([each.steps for each in curves.values()]), once).max(initial=0)
+    pauses = {name: max(np.diff(each.steps), default=each.steps[0]) for name, each in curves.items()}
+    overdue = [name for name, each in curves.items() if end >= each.steps[-1] + pauses[name] and end > each.steps[-1]]
+    return {name: curves[name]._replace(silent_until=end) for name in overdue}
 
 
 def _without_digits(name: str) -> str:

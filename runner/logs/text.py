@@ -19,6 +19,7 @@ SPLITS = ("train", "training", "val", "valid", "validation", "dev", "eval", "tes
 EPOCH_NAMES = ("epoch", "training_iteration", "round")
 MOST_KEYS = 5000  # an object with more is a vocabulary or an index, and no record
 FIRST_RECORDS = 200  # enough to see whether a label changes
+WHOLE_NUMBER = 6  # characters, after which a cut hardly changes it
 
 _LOG = re.compile(r".*\.(csv|tsv|json|jsonl|ndjson)|log\.txt", re.IGNORECASE)
 _NO_LOG = re.compile(r".*(vocab|token(s|izer)\.|config\.|\.index\.).*|(.*_)?(preds|predictions|submission).*", re.I)
@@ -92,7 +93,9 @@ def _rows(file: IO[str]) -> Iterator[dict[str, str]]:
     first = list(itertools.islice(lines, FIRST_RECORDS))
     delimiter = max("\t;,", key=lambda mark: sum(mark in line for line in first))
     names: list[str] = []
-    for row in csv.reader(itertools.chain(first, lines), delimiter=delimiter):
+    whole = itertools.chain(first, lines)
+    has_steps = first and not {*_CLOCKS}.isdisjoint(name.strip().lower() for name in first[0].split(delimiter))
+    for row in csv.reader(_without_cut_number(whole) if has_steps else whole, delimiter=delimiter):
         cells = [cell.strip() for cell in row]
         if delimiter == ";":  # which is chosen where the comma is the decimal mark
             cells = [cell.replace(",", ".") for cell in cells]
@@ -101,6 +104,17 @@ def _rows(file: IO[str]) -> Iterator[dict[str, str]]:
             names = cells
         elif len(cells) == len(names):
             yield {name: cell for name, cell in zip(names, cells, strict=True) if name and cell}
+
+
+def _without_cut_number(lines: Iterator[str]) -> Iterator[str]:
+    """A last line may have no end. If its last number is short, and shorter than all above it, it is left empty."""
+    shortest = math.inf
+    for line in lines:
+        cell = line[max(map(line.rfind, "\t;,")) + 1 :].strip()
+        is_cut = line[-1] not in "\r\n" and len(cell) < min(shortest, WHOLE_NUMBER) and shortest < math.inf
+        yield line.removesuffix(cell) if is_cut else line
+        if "." in cell and _number(cell) is not None:
+            shortest = min(shortest, len(cell))
 
 
 def _objects(file: IO[str], suffix: str) -> Iterator[Any]:
@@ -132,6 +146,8 @@ def _entries(record: dict[str, Any], prefix: str, step: int | None) -> Iterator[
     steps = {key.lower(): key for key, number in numbers.items() if key.lower() in _STEP_KEYS and math.isfinite(number)}
     if steps:
         step = int(numbers.pop(steps[min(steps, key=_STEP_KEYS.index)]))
+        if not (numbers or groups):  # it still shows how far the run got
+            numbers["step"] = step
     if "value" in numbers and (names := [record[key] for key in _NAME_KEYS if key in record]):
         numbers[str(names[0])] = numbers.pop("value")
     for key in sorted(numbers, key=lambda key: key.lower() not in EPOCH_NAMES):  # an epoch says when the others are
@@ -148,7 +164,12 @@ def _entries(record: dict[str, Any], prefix: str, step: int | None) -> Iterator[
 
 def _listed(key: str, items: list[Any], prefix: str) -> Iterator[Value | Setting]:
     """Numbers are a curve, as in Keras's history. Objects are records, as in Transformers' `log_history`."""
-    yield from (Value(prefix + key, number, None) for number in map(_number, items) if number is not None)
+    has_gaps = None in items
+    for place, number in enumerate(map(_number, items)):
+        if number is not None:
+            yield Value(prefix + key, number, place if has_gaps else None)
+    if has_gaps and items[-1] is None and any(map(_number, items)):
+        yield Value(prefix + "step", len(items) - 1, len(items) - 1)
     records = [item for item in items if isinstance(item, dict)]
     if _LABEL.fullmatch(kind := re.sub("(?<=ss)es$|s$", "", key)):
         records = [{kind: place} | record for place, record in enumerate(records)]

@@ -241,3 +241,11 @@ def test_the_command_writes_a_report_and_replaces_only_its_own_files(tmp_path, m
     assert execute([*command, "--folder", "."]) == 2
     assert "would overwrite" in capsys.readouterr().err
     assert sorted(path.name for path in tmp_path.iterdir()) == ["candidates.csv", "outputs", "runs.csv"]
+
+
+def test_rm_takes_the_report_and_the_folder_of_its_day(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TABLE.to_csv("runs.csv", index=False)
+    assert execute(["judge", "runs.csv", "--minimize"]) == 0
+    assert execute(["rm", *map(str, tmp_path.glob("outputs/*/*")), "--yes"]) == 0
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["outputs", "runs.csv"]
