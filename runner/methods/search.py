@@ -169,11 +169,12 @@ class Search:
         return points[rows], means[rows]
 
     def _first_setting(self, name: str) -> int:
-        """The candidate's setting that is most like the baseline."""
+        """Of the candidate's settings that have failed least, the one that is most like the baseline."""
         settings = self.space.settings
         usual = next((each.choices for each in settings if each.candidate == self.history.baseline), {})
         own = [number for number, each in enumerate(settings) if each.candidate == name]
-        return max(own, key=lambda number: len(settings[number].choices.items() & usual.items()))
+        failed = [each.order.setting for each in self.trainings if each.state == "failed"]
+        return max(own, key=lambda each: (-failed.count(each), len(settings[each].choices.items() & usual.items())))
 
     def _expected(self, model: LossModel, points: Array) -> Array:
         """The model's means, raised beside a failure, and infinite where a training should diverge."""

@@ -112,6 +112,13 @@ def test_where_the_first_rates_diverge_it_goes_lower_and_stays_there():
     assert sum(each.state == "diverged" and each.order.share == 1 for each in history.trainings) <= 1
 
 
+def test_after_a_first_choice_fails_another_is_tried():
+    settings = [Setting("tuned", RATES, {"batch": batch}) for batch in ("256", "128")]
+    spend(history := History([*settings, Setting("today")], "today"), lambda o: bowl(o) if o.setting else None, 14)
+    assert [each.state for each in history.trainings[:2]] == ["failed", "completed"]
+    assert METHOD.best(history)["tuned"].setting == 1
+
+
 def test_eight_settings_with_choices_among_them():
     ranges = RATES | {f"x{number}": Range(0, 100, 20, in_ratios=False, is_whole=True) for number in range(5)}
     settings = [Setting("tuned", ranges, {"size": size, "kind": kind}, 1 / 9) for size in "124" for kind in "ab"]
