@@ -44,7 +44,7 @@ class Scored(NamedTuple):
 def require_effects(completed: Sequence[Scored], full_steps: Mapping[str, int]) -> None:
     """`full_steps` is each candidate's least length in the plan. A shorter run may end before two of them part."""
     trial = completed[0].trial
-    if _never_differ(_distinct(completed), lambda each: (each.candidate, each.setting, each.trial.seed), TIES):
+    if _ignores_rate(completed):
         raise InputError(
             f"your {trial.kind}'s {trial.metrics[0].val} does not change with the rate. {_remedy(trial, 'rate')}. If "
             "it is so already, start the search at an optimizer.lr at which the model learns"
@@ -58,8 +58,10 @@ def require_effects(completed: Sequence[Scored], full_steps: Mapping[str, int]) 
 
 
 def ignores_seed(completed: Sequence[Scored]) -> bool:
-    """Two ties are enough, since the first look would take them for replicates that have no noise."""
-    return _never_differ(_distinct(completed), lambda each: (each.candidate, each.setting, each.rate), 2)
+    """Ties at two different scores are enough. Those at one may be its ceiling, which every seed reaches."""
+    groups = _groups(_distinct(completed), lambda each: (each.candidate, each.setting, each.rate))
+    repeated = [{each.score for each in group} for group in groups if len(group) > 1]
+    return all(len(scores) == 1 for scores in repeated) and len(set().union(*repeated)) > 1
 
 
 def difference(one: Trial, other: Trial) -> str | None:
@@ -100,10 +102,10 @@ def _groups(scored: Sequence[Scored], key: Callable[[Scored], Hashable]) -> list
     return list(groups.values())
 
 
-def _never_differ(scored: Sequence[Scored], key: Callable[[Scored], Hashable], fewest: int) -> bool:
-    """Whether the score is the same throughout each group of trials that have one `key`, in `fewest` pairs or more."""
-    pairs = [pair for group in _groups(scored, key) for pair in itertools.pairwise(group)]
-    return len(pairs) >= fewest and all(one.score == other.score for one, other in pairs)
+def _ignores_rate(scored: Sequence[Scored]) -> bool:
+    groups = _groups(_distinct(scored), lambda each: (each.candidate, each.setting, each.trial.seed))
+    pairs = [pair for group in groups for pair in itertools.pairwise(group)]
+    return len(pairs) >= TIES and all(one.score == other.score for one, other in pairs)
 
 
 def _twins(scored: Sequence[Scored]) -> list[list[tuple[Scored, Scored]]]:

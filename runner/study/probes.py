@@ -15,7 +15,6 @@ from runner.study.effects import TIES, Scored, ignores_seed, no_difference, opti
 from runner.study.observer import Observer
 from runner.study.plan import Plan
 from runner.training import source
-from runner.training.command import Command
 from runner.training.trial import Trial
 
 TOLERANCE = 1e-4  # the share by which the score of one training may move, as on another CPU
@@ -23,7 +22,6 @@ REPEATS = 3  # the most that it takes to tell noise from a change
 DRIFT_REPEATS = 5  # noise puts a score and so many repeats in order once in 360 times
 NOISE_FACTOR = 20  # a score is no noise if it lies so many times the repeats' range away from them
 _STATE = "state"  # in `Plan.passed`, beside the names of candidates whose optimizer has been seen to matter
-_REPEATS_ITSELF = "repeats"  # there too: the code has given the very same score twice
 
 
 class _Unaffordable(Exception):
@@ -98,15 +96,8 @@ class Probes:
         require_effects(completed, _full_steps(self.plan.trials))
         with contextlib.suppress(_Unaffordable):
             self._require_optimizers_differ(completed)
-        self.plan.seed_matters = self._seed_matters(completed)
+        self.plan.seed_matters = not ignores_seed(completed)
         return True
-
-    def _seed_matters(self, completed: Sequence[Scored]) -> bool:
-        """False once the code is seen to give one score whatever the seed. Replicates then show nothing."""
-        program = completed[0].trial.program
-        if _REPEATS_ITSELF in self.plan.passed and isinstance(program, Command) and "seed" not in program.placeholders:
-            return False
-        return not ignores_seed(completed)
 
     def _completed(self) -> list[Scored]:
         return [each for each in self._finished.values() if each.candidate and each.scores]
@@ -129,10 +120,7 @@ class Probes:
 
     def _require_no_state(self, first: Scored, is_in_memory: bool) -> None:
         """A trial must give its score again, after other trials. `is_in_memory`: they shared its process."""
-        if (again := self._probe(first.trial)) is None:
-            return
-        if not _differ(again, first):
-            self.plan.passed.append(_REPEATS_ITSELF)
+        if (again := self._probe(first.trial)) is None or not _differ(again, first):
             return
         kind, name = first.trial.kind, first.trial.name
         problem = f"your {kind} keeps something from one call to the next: {name}"

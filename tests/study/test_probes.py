@@ -137,3 +137,11 @@ def test_noise_is_seldom_taken_for_a_change_and_a_change_far_beyond_it_is_found(
     assert trainings < 2.1
     assert refusals(shift=0.001, noise=0) == (1, 3)
     assert refusals(shift=0.1, noise=0.001)[0] > 0.95
+
+
+def test_a_score_at_its_ceiling_on_every_seed_is_not_taken_for_a_fixed_seed(tmp_path):
+    def fit(trial):
+        return {"val/reward": min(500, 600 - 100 * abs(math.log(trial.schedule.peak / 0.1)) + trial.seed)}
+
+    result = runner.tune("metric=val/reward", "optimizer.lr=0.002", model=fit, budget=40, folder=tmp_path, **HERE)
+    assert result.pairs[["ahead", "verdict"]].to_numpy().tolist() == [["tuned", "better"]]
