@@ -61,8 +61,9 @@ def test_command(project, words, shown):
     write_examples(project)
     (project.path / "examples").symlink_to(ROOT / "examples")
     project.environment["PATH"] = f"{Path(sys.executable).parent}:{project.environment['PATH']}"
-    untracked = [] if words[0] == "judge" else ["tracking=none"]
-    output = project.shell(*words) if "--help" in words else project.run(words[0], *untracked, *words[1:])
+    end = words.index("--") if "--" in words else len(words)
+    untracked = words if words[0] == "judge" else [*words[:end], "tracking=none", *words[end:]]
+    output = project.shell(*words) if "--help" in words else project.run(*untracked)
     assert "Warning" not in output
     for line in filter(None, shown.splitlines()):
         if words[0] == "tune":  # on another CPU the search may take another path, to a like gain

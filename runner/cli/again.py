@@ -27,12 +27,17 @@ def resume(folder: Path, tracking_uri: str | None, experiment: str | None, keep_
 
 
 def extend(
-    folder: Path, overrides: Sequence[str], tracking_uri: str | None, experiment: str | None, keep_scores: bool
+    folder: Path,
+    overrides: Sequence[str],
+    budget: str | None,
+    tracking_uri: str | None,
+    experiment: str | None,
+    keep_scores: bool,
 ) -> int:
     from runner.config import extension  # the others do without Hydra
 
     with reopened(folder, tracking_uri, experiment, keep_scores, terminal := Terminal()) as study:
-        extension.extend(study, overrides)
+        extension.extend(study, [*overrides, f"task.budget={budget}"] if budget else overrides)
         terminal.complete(study)
     return terminal.status
 

@@ -98,6 +98,7 @@ def _parsers() -> dict[str, argparse.ArgumentParser]:
     extend.add_argument(
         "overrides", nargs="*", metavar="task.KEY=VALUE", help="with none, the replicates or the budget double"
     )
+    extend.add_argument("--budget", help="short for task.budget=..., the new total")
     for parser in (resume, extend):
         parser.add_argument("--experiment", metavar="NAME", help="deliver to this MLflow experiment, from now on")
         parser.add_argument(

@@ -37,7 +37,7 @@ class Span(NamedTuple):
     def around(self, today: float | None) -> Range:
         """
         >>> Span(16, 256).around(8)
-        Range(low=16, high=256, start=16, in_ratios=True, is_whole=True)
+        Range(low=16, high=256, start=16, in_ratios=True, is_whole=True, stride=1)
         """
         low, high = self
         in_ratios = low > 0 and high >= 10 * low * (1 - 1e-9)

@@ -135,9 +135,8 @@ class ActiveStudy(Study):
             for trial in trials or self.plan.trials:
                 trial.build_parts()
         self.probes.require_same_scores()
-        self.holding.record()
-        self.made.remove([self.root / summary.NAME, self.root / FINDINGS])  # first, or they could pass for a new plan's
         self.save_plan()
+        self.made.remove([self.root / summary.NAME, self.root / FINDINGS])
 
     def run(self, trials: Sequence[Trial], label: str = "Training") -> list[Run]:
         """The run of each trial, trained now unless the folder has it."""

@@ -152,7 +152,7 @@ class Daemon:
 def main() -> None:
     pipe = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # whatever MLflow prints is not for the command
-    if sys.argv[1] == "early":  # the store is known to need it, so begin while the command is still planning
+    if sys.argv[1:]:  # the store is known to need it, so begin while the command is still planning
         importlib.import_module("runner.tracking.client")
     if orders := sys.stdin.readline():
         Daemon(Orders(*json.loads(orders)), pipe).run()

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from runner import masking
+from runner.overrides import PROGRAM
 from runner.tracking.address import Tracking, is_served, mlflow_environment, reveal, settle, sqlite_path
 from runner.tracking.views import Outline
 
 LOCK = ".writer.lock"
 # Collecting garbage while MLflow's modules load would add a quarter to the time.
-_PROGRAM = "import gc, sys; gc.disable(); sys.path[:] = sys.argv[2:]; import runner.tracking.daemon as d; d.main()"
+_PROGRAM = "import gc; gc.disable(); import runner.tracking.daemon as d; d.main()"
 _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # a blind retry of create_run could make two runs; the writer looks first
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
@@ -50,9 +51,10 @@ class Writer:
     def start(self, uri: str) -> subprocess.Popen[bytes]:
         """Start loading, MLflow too if the store needs it. No store is touched before `follow`."""
         if self._process is None:
-            database = sqlite_path(uri)
-            loading = "early" if is_served(uri) or (database and not database.exists()) else "late"
-            command = [sys.executable, "-c", _PROGRAM, loading, *map(str, sys.path)]
+            flags = ["-P"] if PROGRAM == ["runner"] else []  # the user's folder may then hold a runner.py of their own
+            command, database = [sys.executable, *flags, "-c", _PROGRAM], sqlite_path(uri)
+            if is_served(uri) or (database and not database.exists()):
+                command.append("early")
             self._errors = tempfile.TemporaryFile()  # noqa: SIM115
             self._process = subprocess.Popen(
                 command,

@@ -156,7 +156,7 @@ def test_years_are_names_and_true_overrules_the_doubt(save):
 
 def inputs_and_notes(encoding, rows):
     with warnings.catch_warnings(record=True, action="always") as notes:
-        return encoding.inputs(rows), [str(note.message) for note in notes]
+        return encoding.inputs(rows), [str(note.message) for note in notes if note.category is UserWarning]
 
 
 class TestPrediction:

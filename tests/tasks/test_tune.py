@@ -131,7 +131,7 @@ def test_where_today_is_the_best_it_says_to_keep_it_and_more_budget_retrains_not
     output = project.run(*TUNE, "--budget", "12", "--vary", "wd=0.001..1", *script(project, "0.03", "0.2", "128"))
     assert "Keep today" in output
     before = calls_of(project)
-    project.run("extend", project.latest, "task.budget=24")
+    project.run("extend", project.latest, "--budget", "24")
     added = calls_of(project)[len(before) :]
     assert 0 < len(added) <= 24 - len(before)
     assert not [call for call in added if call in before]

@@ -55,7 +55,7 @@ def test_a_comparison_climbs_tunes_the_users_settings_and_extends_with_one_probe
     compare = "task=compare", "task.schedules=[linear,constant]", "task.tune={model.settings.width:[1,2]}"
     output = project.run(*FUNCTION, *compare, "task.seeds=2", "data=rows", "data.count=100")
     assert "about 24 trainings" in output
-    assert "allow for the choice of rows" in output
+    assert "test rows" in (project.latest / "report.html").read_text(), "the intervals allow for their choice"
     project.run("extend", root := project.latest, "task.seeds=3")
     leader = json.loads((root / "verdict.json").read_text())["candidates"][0]
     assert (leader["name"], leader["lr"], leader["settings"]) == ("linear", 0.2, {"model.settings.width": "2"})
