@@ -51,9 +51,18 @@ class Search:
         return best
 
     def favourites(self, names: Sequence[str], count: int = 1, replicate: int = 0) -> list[Order]:
-        """Full runs of the recipes that are expected to be best."""
+        """Full runs of the recipes that are expected to be best.
+
+        Far from its runs, a candidate is expected to be like the others, which would lure a slow starter away from its
+        best rate. So among several, each stays near that.
+        """
         points, _ = self._pool(names)
-        new = points[self._is_new(points, replicate, is_short=False)]
+        is_wanted = self._is_new(points, replicate, is_short=False)
+        if len(bests := self.ranking()) > 1:
+            rates = {name: self.space.points([order])[0, 1] for name, order in bests.items()}
+            own = np.array([rates.get(name, np.nan) for name in self.space.candidates_of(points)])
+            is_wanted &= ~(np.abs(points[:, 1] - own) > CONTENDERS["full"][1])
+        new = points[is_wanted]
         return [self.space.order(point, replicate) for point in new[:count]]
 
     def short_runs(self, names: Sequence[str], count: int) -> list[Order]:
