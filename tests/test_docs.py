@@ -98,7 +98,7 @@ def test_a_script_gets_a_verdict_by_the_command_in_its_docstring(project, script
     assert "import runner" not in script.read_text()
     typed = ast.get_docstring(ast.parse(script.read_text())).split("python -m runner")[1].replace("\\\n", "")
     spelled = {"python": sys.executable, str(script.relative_to(ROOT)): script, "task.seeds=5": "task.seeds=2"}
-    spelled |= {"task.schedules=[wsd,cosine,linear]": "task.schedules=[wsd,linear]", "task.budget=25": "task.budget=8"}
+    spelled |= {"task.schedules=[wsd,cosine,linear]": "task.schedules=[wsd,linear]", "task.budget=25": "task.budget=11"}
     spelled |= {"train.steps=360": "train.steps=90"}
     output = project.run("tracking=none", *(spelled.get(word, word) for word in shlex.split(typed)))
     assert_learnt(output, script)

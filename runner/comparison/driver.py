@@ -107,7 +107,8 @@ class Driver:
         """No limit is left to the method to keep."""
         _require_candidates(contest)
         left = self._left(contest)
-        if retries := _within(left, [record.order for record in contest.retries()]):
+        # While nothing has worked, the other candidates come first, to show whether the fault is in all.
+        if _has_a_score(contest) and (retries := _within(left, [record.order for record in contest.retries()])):
             return retries
         workers = 1 if self.stacks else math.ceil(self.slots * contest.share)
         while isinstance(asked := self.method.next(history := contest.history(), left, workers), Judge):

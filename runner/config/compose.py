@@ -43,14 +43,12 @@ class Composer:
         spelled = [part for text in chosen.values() for part in self.objects[text]]
         spelled += [text for text in overrides if key_of(text) not in chosen]
         spelled = [*self.implied(spelled), *spelled]
-        plain = plain_overrides(spelled)
-        kind = tuple(text.partition("=")[0] if text in plain else text for text in spelled)
-        if (template := self._templates.get(kind)) is None:
-            template = self._compose(spelled, number)
-            if template.fits_others:
-                self._templates[kind] = template
+        plain, typed = plain_overrides(spelled), _settings(spelled)
+        kind = tuple(text for text in spelled if text not in plain)
+        if (template := self._templates.get(kind)) is None or not template.fits(plain, typed):
+            template = self._templates[kind] = self._compose(spelled, plain, number)
         choices = template.choices | {group: text.partition("=")[2] for group, text in chosen.items()}
-        return Trial(template.filled(plain), choices, spelled, _settings(overrides, fixed))
+        return Trial(template.filled(plain, typed), choices, spelled, _settings(overrides, fixed))
 
     def implied(self, overrides: Sequence[str]) -> list[str]:
         """What the `{NAME=VALUE}`s in a user's command set. An override of the same key wins."""
@@ -81,7 +79,7 @@ class Composer:
         node = OmegaConf.select(self.master, "model.command", default=None)
         return OmegaConf.to_container(node) if OmegaConf.is_config(node) else None
 
-    def _compose(self, overrides: Sequence[str], number: int) -> Template:
+    def _compose(self, overrides: Sequence[str], plain: Sequence[str], number: int) -> Template:
         with borrowed():
             config = self.loader.load_sweep_config(self.master, list(overrides))
             refuse_shadowed(config.hydra)
@@ -90,4 +88,4 @@ class Composer:
                     config.hydra.job.id = config.hydra.job.num = number
                     config.hydra.runtime.output_dir = self.master.hydra.runtime.get("output_dir", "")
                 HydraConfig.instance().set_config(config)
-            return Template(config, _settings(overrides))
+            return Template(config, plain, _settings(overrides))

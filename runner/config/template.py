@@ -45,35 +45,41 @@ def plain_overrides(overrides: Sequence[str]) -> list[str]:
 
 
 class Template:
-    """`typed` holds the keys that its overrides set."""
+    """`plain` are the plain ones among the overrides from which the `config` was composed."""
 
-    def __init__(self, config: DictConfig, typed: Collection[str]) -> None:
-        if "optimizer.lr" in typed and "schedule.max_lr" not in typed and OmegaConf.select(config, "schedule.max_lr"):
-            config.schedule.max_lr = "${optimizer.lr}"  # as ever, what is typed wins over a file
+    def __init__(self, config: DictConfig, plain: Sequence[str], typed: Collection[str]) -> None:
+        if _rate_wins(typed) and OmegaConf.select(config, "schedule.max_lr"):
+            config.schedule.max_lr = "${optimizer.lr}"
         self.content = resolved(config)
         chosen = config.hydra.runtime.choices.items()
         self.choices = {group: str(name) for group, name in chosen if name and "hydra/" not in group}
 
-        written = dict(leaves(OmegaConf.to_container(OmegaConf.masked_copy(config, list(self.content)))))
-        computed = {key: text for key, text in written.items() if "${" in _CONSTANT.sub("", str(text))}
+        self._written = dict(leaves(OmegaConf.to_container(OmegaConf.masked_copy(config, list(self.content)))))
+        computed = {key: text for key, text in self._written.items() if "${" in _CONSTANT.sub("", str(text))}
         matches = {key: _ALIAS.fullmatch(text) for key, text in computed.items()}
-        self._aliases = {key: match[1] for key, match in matches.items() if match and match[1] in written}
-        self.fits_others = len(self._aliases) == len(computed)
-        is_default_rate = "${" in str(written.get("optimizer.lr"))
-        self._peak_may_win = "optimizer.lr" not in typed and (is_default_rate or "schedule.max_lr" in typed)
+        self._aliases = {key: match[1] for key, match in matches.items() if match and match[1] in self._written}
+        self._is_simple = len(self._aliases) == len(computed)
+        self._set = {text.partition("=")[0] for text in plain}
 
-    def filled(self, overrides: Sequence[str]) -> dict[str, Any]:
+    def fits(self, plain: Sequence[str], typed: Collection[str]) -> bool:
+        """Whether these plain overrides replace all its own, and otherwise set only keys that it has."""
+        wanted = {text.partition("=")[0] for text in plain}
+        has_own_peak = self._written.get("schedule.max_lr") not in (None, "${optimizer.lr}")
+        has_keys = self._set <= wanted and wanted - self._set <= self._written.keys()
+        return self._is_simple and has_keys and not (has_own_peak and _rate_wins(typed))
+
+    def filled(self, plain: Sequence[str], typed: Collection[str]) -> dict[str, Any]:
         """The config with the values of these plain overrides. Each node that has none of them is shared."""
-        content, values = self.content, {key_of(text): parse(text).value() for text in overrides}
+        content, values = self.content, {key_of(text): parse(text).value() for text in plain}
         for key in [*values, *self._aliases]:
             source = key
-            while source in self._aliases:
+            while source in self._aliases and source not in values:
                 source = self._aliases[source]
             if source in values:
                 content = replaced(content, key, values[source])
-        return self._with_one_peak(content)
+        return self._with_one_peak(content, typed)
 
-    def _with_one_peak(self, content: dict[str, Any]) -> dict[str, Any]:
+    def _with_one_peak(self, content: dict[str, Any], typed: Collection[str]) -> dict[str, Any]:
         """`optimizer.lr` and `schedule.max_lr` name one number: a lone `max_lr` sets both."""
         nodes = content.get("optimizer"), content.get("schedule")
         if not all(isinstance(node, dict) for node in nodes):
@@ -81,7 +87,13 @@ class Template:
         lr, peak = content["optimizer"].get("lr"), content["schedule"].get("max_lr")
         if None in (lr, peak) or repr(lr) == repr(peak) or lr == peak:
             return content
-        if not self._peak_may_win:
+        is_default = "${" in str(self._written.get("optimizer.lr"))
+        if "optimizer.lr" in typed or not (is_default or "schedule.max_lr" in typed):
             raise InputError(f"optimizer.lr={lr} and schedule.max_lr={peak} both set the peak rate: give only one")
         is_valid = isinstance(peak, int | float) and peak > 0  # if not, the schedule refuses it, under its own name
         return dict(replaced(content, "optimizer.lr", peak)) if is_valid else content
+
+
+def _rate_wins(typed: Collection[str]) -> bool:
+    """Over a file's `schedule.max_lr`, as whatever is typed does."""
+    return "optimizer.lr" in typed and "schedule.max_lr" not in typed

@@ -129,9 +129,14 @@ def _short_runs(history: History, search: Search, planned: float, room: float, w
 
 
 def _screening(search: Search, names: Sequence[str], count: int) -> list[Order]:
-    """The most promising first, in case the time runs out."""
+    """The most promising first, in case the time runs out. Each gets a try before any gets another."""
+    tries = [search.history.candidate(each.order) for each in _full_runs(search.history)]
     in_line = [name for name in dict.fromkeys([*search.ranking(), *names]) if name in names] if names else []
-    return list(itertools.islice((order for name in in_line for order in search.favourites([name])), count))
+    return list(
+        itertools.islice(
+            (order for name in sorted(in_line, key=tries.count) for order in search.favourites([name])), count
+        )
+    )
 
 
 def _tuning(history: History, search: Search, plan: Outlook, runs: int, workers: int) -> list[Order]:

@@ -75,7 +75,7 @@ def test_replicates_respect_groups_and_order(tmp_path, setting):
     for run in result.runs:
         train, val, test = (set(table["key"][rows]) for rows in run.trial.data.load().rows)
         assert max(train) < min(val) <= max(val) < min(test) if setting == "order_by" else not train & (val | test)
-    assert ("choice of groups" in repr(result)) == (setting == "group")
+    assert ("test groups" in (tmp_path / "report.html").read_text()) == (setting == "group")
 
 
 def test_predict_keeps_text_as_text_and_counts_what_is_new(project):

@@ -53,7 +53,16 @@ def test_configs_equal_hydras_own(composer, axes):
         assert repr(composer.trial(overrides).config) == repr(wanted)
 
 
+def test_a_job_may_set_more_keys_or_fewer_than_the_one_before(composer):
+    more = ["optimizer.lr=0.3", "train.steps=7", "model.dropout=0.5"]
+    for first in ["schedule=sequence"], ["seed=${train.epochs}", "train.batch_size=${seed}"]:
+        for overrides in first, [*first, *more], [*first, "train.epochs=2"], first:
+            wanted = OmegaConf.to_container(compose("config", overrides), resolve=True)
+            assert repr(composer.trial(overrides).config) == repr(wanted)
+
+
 def test_a_number_at_a_mistyped_key_is_refused(composer):
+    composer.trial([])
     with pytest.raises(HydraException, match=r"optimizer\.momentun"):
         composer.trial(["optimizer.momentun=0.5"])
 

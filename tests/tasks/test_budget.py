@@ -249,7 +249,7 @@ class TestUsersCode:
 
     def test_every_call_counts_failures_and_checks_too(self, project):
         project.environment["BAD_SEEDS"] = "6"
-        project.quick(*FUNCTION, "task.schedules=[constant,linear,wsd]", "task.budget=25", status=1)
+        project.quick(*FUNCTION, "task.baseline=constant", "task.budget=25", status=1)
         assert verdict_of(project.latest)["spent"] == pytest.approx(spent_in(project))
         assert spent_in(project) <= 25
         project.run("extend", project.latest, "task.budget=32", status=1)

@@ -241,7 +241,7 @@ def test_named_conditions_are_whole_and_unlike_scores_share_no_axis(tmp_path):
     ranks = result.table.groupby("condition")["test/loss"].rank().groupby(result.table["candidate"]).mean()
     assert result.overall.set_index("candidate")["mean_rank"].to_dict() == pytest.approx(ranks.to_dict())
     assert result.leader == verdict_of(result.folder)["overall"][0]["candidate"] == "deep"
-    assert [list(row) for row in read_csv(result.folder / "conditions.csv")] == [["candidate", *names]] * 2
+    assert [list(row)[1::2] for row in read_csv(result.folder / "conditions.csv")] == [names] * 2
     assert [axes.get_title() for axes in result.figures["conditions"].axes] == names
     assert "takes at least 6 data sets, and there are 3" in repr(result)
 

@@ -251,7 +251,7 @@ def test_a_script_that_does_not_know_a_schedules_name_gets_no_verdict(project):
     project.write("train.py", SCRIPT.replace("{args.seed} {args.sched}", "{args.seed}"))
     overrides = "task=compare", "task.schedules=[wsd,linear]", SCORES, "tracking=none"
     assert "linear and wsd do not differ" in project.run(*overrides, "--", *TRAIN, status=2)
-    assert len(calls(project)) == 6
+    assert len(calls(project)) == 6 + 1, "three rates of each, and the check for carried state"
 
 
 @pytest.mark.slow

@@ -98,10 +98,11 @@ def test_an_exception_or_a_crash_fails_that_trial_alone_and_resume_tries_it_agai
 @pytest.mark.slow
 def test_a_comparison_passes_over_a_rate_that_crashes_and_says_so(project):
     project.write("crash-at-0.4", "")
-    output = project.quick(*FUNCTION, "task=compare", "task.seeds=2", "data=none", status=1)
-    assert "linear leads" in output or "cosine leads" in output
-    assert "failed and were passed over" in output
-    assert "They do not allow for the choice of your split" in output
+    assert "status -9" in project.quick(*FUNCTION, "task=compare", "task.seeds=2", "data=none")
+    verdict = json.loads((project.latest / "verdict.json").read_text())
+    assert verdict["leader"] in ("linear", "cosine")
+    assert [(each["lr"], each["failed"], each["diverged"]) for each in verdict["candidates"]] == [(0.2, 2, 0)] * 3
+    assert "do not allow for" in " ".join(verdict["caveats"])
 
 
 @pytest.mark.slow
