@@ -45,8 +45,7 @@ def commands():
             for line in block.replace("\\\n", "").splitlines():
                 if line.startswith("runner") and not ELSEWHERE.search(line):
                     words = shlex.split(line, comments=True)[1:]
-                    is_long = not {"task=compare", "tune", "seed=range(5)"}.isdisjoint(words)
-                    yield pytest.param(words, shown, id=shlex.join(words), marks=[pytest.mark.slow] * is_long)
+                    yield pytest.param(words, shown, id=shlex.join(words))
 
 
 def is_like(shown, printed, rel):
@@ -56,6 +55,7 @@ def is_like(shown, printed, rel):
     return words[0] == words[1] and numbers[0] == pytest.approx(numbers[1], rel=rel)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("words", "shown"), list(commands()))
 def test_command(project, words, shown):
     write_examples(project)
@@ -98,7 +98,7 @@ def test_a_script_gets_a_verdict_by_the_command_in_its_docstring(project, script
     assert "import runner" not in script.read_text()
     typed = ast.get_docstring(ast.parse(script.read_text())).split("python -m runner")[1].replace("\\\n", "")
     spelled = {"python": sys.executable, str(script.relative_to(ROOT)): script, "task.seeds=5": "task.seeds=2"}
-    spelled |= {"task.schedules=[wsd,cosine,linear]": "task.schedules=[wsd,linear]", "task.budget=25": "task.budget=11"}
+    spelled |= {"task.schedules=[wsd,cosine,linear]": "task.schedules=[wsd,linear]", "task.budget=25": "task.budget=12"}
     spelled |= {"train.steps=360": "train.steps=90"}
     output = project.run("tracking=none", *(spelled.get(word, word) for word in shlex.split(typed)))
     assert_learnt(output, script)

@@ -12,6 +12,8 @@ import pytest
 import runner
 from runner import masking
 
+pytestmark = pytest.mark.slow
+
 TELLER = '''"""Tells all that it is given, as scripts do, and leaves a digest of it."""
 import hashlib, os, pathlib, sys
 
@@ -69,7 +71,7 @@ def holders(secret, folder):
     return {path.name for path in folder.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()}
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
+@pytest.mark.parametrize("seed", range(3))
 def test_planted_secrets_are_found_nowhere_and_resume_has_them(project, new_process, seed):
     chance = random.Random(seed)
     typed = {form: random_secret(chance) for form in chance.sample(FORMS, len(FORMS))}

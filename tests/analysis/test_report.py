@@ -31,7 +31,7 @@ COMPARISON = ["task=compare", "task.schedules=[linear,cosine]", "task.seeds=2", 
 FLOAT = r"\begin{table}\centering\caption{Scores}{}\end{table}\clearpage"
 SCHEDULES = ["constant", "linear", "triangular2"]
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 
 @pytest.fixture(scope="module")
@@ -194,7 +194,6 @@ def test_a_config_that_lost_seeds_is_not_drawn_as_a_leader(swept):
     assert max(image.cmap.get_bad()[:3]) < 0.3
 
 
-@pytest.mark.slow
 def test_the_comparison_that_a_sweep_suggests_runs(swept, tmp_path):
     project = Project(tmp_path)
     output = project.quick("-m", "model.hidden=[2],[8,8]", "optimizer=sgd,adam", "train.steps=10")
@@ -210,7 +209,6 @@ def test_scores_have_the_digits_of_their_intervals_and_line_up():
     assert Table({"rate": [0.1, 30, 0.025]}).text().splitlines() == ["  rate", " 0.1", "30", " 0.025"]
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 @pytest.mark.parametrize(("preamble", "place"), [("", "{}"), (r"\usepackage{booktabs}", FLOAT)])
 def test_tables_compile_and_fit_a_default_article(compared, judged, on_data_sets, tmp_path, preamble, place):
@@ -238,7 +236,6 @@ def test_an_interval_stays_beside_its_mean_and_its_name_however_wide_the_table()
     assert [header for each in headers for header in each[2:]] == list(columns)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("width", [390, 1280])
 def test_a_wide_table_keeps_its_names_in_view_and_its_headers_over_their_columns(on_data_sets, page, width):
     page.set_viewport_size({"width": width, "height": 800})
@@ -317,7 +314,6 @@ def test_a_tuning_gives_its_gain_what_was_tried_what_matters_and_that_the_rate_i
     assert shares["estimated share"][0] > 0.8
 
 
-@pytest.mark.slow
 def test_a_tuning_that_finds_nothing_better_offers_no_other_settings(tmp_path):
     result = tuning(tmp_path, 0.001, "0.0001..0.01")
     assert result.sentences[0].startswith("Keep today")
@@ -373,7 +369,6 @@ def test_a_stored_comparison_opens_to_its_table_without_the_slow_libraries(compa
     assert {"hydra", "matplotlib", "mlflow", "numba", "scipy"}.isdisjoint(loaded)
 
 
-@pytest.mark.slow
 def test_a_command_writes_its_report_without_pandas(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "runner", *COMPARISON, "train.steps=10", "tracking=none"]
     project = Project(tmp_path)

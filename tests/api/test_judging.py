@@ -13,6 +13,8 @@ from tensorboard.summary import Writer
 import runner
 from runner.cli.main import execute
 
+pytestmark = pytest.mark.slow
+
 TABLE = pd.DataFrame({"Candidate": [*"aaabbb"], "seed": [0, 1, 2, 2, 1, 0], "score": [1, 5, 9, 10.1, 6, 2.1]})
 judge = functools.partial(runner.judge, maximize=False)
 

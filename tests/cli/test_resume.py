@@ -15,13 +15,15 @@ from runner.records.folder import Folder
 from tests.commands import Project, assert_mirrored, numbers, wait_for
 from tests.interruptions import COMMANDS, break_and_resume, break_the_making_of_a_store, interrupt
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("kind", "signals"),
     [
         ("run", [signal.SIGTERM, signal.SIGKILL]),
-        pytest.param("sweep", [signal.SIGKILL, signal.SIGINT], marks=pytest.mark.slow),
-        pytest.param("compare", [signal.SIGKILL, signal.SIGTERM, signal.SIGKILL], marks=pytest.mark.slow),
+        ("sweep", [signal.SIGKILL, signal.SIGINT]),
+        ("compare", [signal.SIGKILL, signal.SIGTERM, signal.SIGKILL]),
     ],
 )
 def test_an_interrupted_command_resumes_to_the_unbroken_result(project, kind, signals):
@@ -29,12 +31,10 @@ def test_an_interrupted_command_resumes_to_the_unbroken_result(project, kind, si
     assert break_and_resume(project, kind, project.latest, signals, random.Random(4)) > 0
 
 
-@pytest.mark.slow
 def test_a_store_is_whole_or_absent_after_a_kill(tmp_path):
     assert break_the_making_of_a_store(tmp_path, random.Random(1))
 
 
-@pytest.mark.slow
 def test_resume_refuses_a_busy_folder_changed_data_and_a_newer_format(project):
     x = np.random.default_rng(0).random((200, 3))
     np.savez(project.path / "table.npz", x=x, y=x.sum(axis=1))
@@ -56,7 +56,6 @@ def test_resume_refuses_a_busy_folder_changed_data_and_a_newer_format(project):
     assert "holds no plan.json" in project.run("resume", project.path, status=2)
 
 
-@pytest.mark.slow
 def test_training_finishes_while_the_store_is_locked(project):
     with contextlib.closing(sqlite3.connect(project.path / "outputs" / "mlflow.db")) as store:
         store.execute("BEGIN EXCLUSIVE")
@@ -68,7 +67,6 @@ def test_training_finishes_while_the_store_is_locked(project):
     assert "curves.png" in project.artifacts(run)
 
 
-@pytest.mark.slow
 def test_training_finishes_when_the_writer_dies(project):
     root = project.path / "run"
     with project.start("train.steps=20000", "hydra.run.dir=run") as process:
@@ -87,7 +85,6 @@ def test_training_finishes_when_the_writer_dies(project):
     assert_mirrored(project, root)
 
 
-@pytest.mark.slow
 def test_a_full_disk_gives_a_clear_error_and_leaves_the_checkpoint_usable(project):
     arguments, root = ["train.steps=10000", "model.hidden=[128]"], project.path / "run"
     project.run(*arguments)
@@ -105,7 +102,6 @@ def test_a_full_disk_gives_a_clear_error_and_leaves_the_checkpoint_usable(projec
     assert_mirrored(project, root)
 
 
-@pytest.mark.slow
 def test_eight_runs_started_at_once_on_a_store_that_does_not_exist(tmp_path):
     project = Project(tmp_path)
     processes = [project.start("train.steps=40", f"seed={seed}") for seed in range(8)]

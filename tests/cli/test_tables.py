@@ -10,6 +10,8 @@ from runner.config.arguments import parse, tidy
 from runner.data import File, Frame
 from tests.commands import read_csv
 
+pytestmark = pytest.mark.slow
+
 RANDOM = np.random.default_rng
 
 
@@ -42,7 +44,6 @@ def test_random_labels_do_not_beat_the_baseline(tmp_path):
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.slow
 def test_a_model_that_has_learnt_noise_gets_a_remedy_that_works(tmp_path):
     x = RANDOM(0).standard_normal((300, 13))
     table = pd.DataFrame(x).assign(y=x[:, 0] + 1.2 * RANDOM(1).standard_normal(300) > 0)
@@ -66,7 +67,6 @@ def test_class_weights_help_the_rare_class(tmp_path):
 
 @pytest.mark.parametrize("setting", ["group", "order_by"])
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.slow
 def test_replicates_respect_groups_and_order(tmp_path, setting):
     table = pd.DataFrame({"key": np.repeat(np.arange(40), RANDOM(0).integers(3, 9, 40))})
     table = table.assign(x=RANDOM(1).random(len(table)), y=lambda t: t["x"] + RANDOM(2).random(len(table)))

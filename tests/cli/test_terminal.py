@@ -16,6 +16,8 @@ import runner
 from runner.cli.main import execute
 from tests.commands import Project
 
+pytestmark = pytest.mark.slow
+
 TINY = ["train.steps=8", "executor.workers=1", "tracking=none"]
 
 
@@ -42,7 +44,6 @@ def percentages(bars):
     return [int(re.match(r" *(\d+)%\|", bar)[1]) for bar in bars]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("columns", [100, 0])
 def test_a_sweep_has_one_bar_with_the_best_so_far_and_ends_with_one_link(project, columns):
     project.write("train.py", "import sys, time; time.sleep(0.3); print(f'val_loss={sys.argv[1]}')")
@@ -58,7 +59,6 @@ def test_a_sweep_has_one_bar_with_the_best_so_far_and_ends_with_one_link(project
     assert [line for line in ending if "http" in line] == ending[-1:]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["task.budget=12", "task.seeds=2"])
 def test_a_comparison_has_one_bar_for_all_its_batches_with_the_standings(project, limit):
     script = "import math, random, sys, time; time.sleep(0.5); random.seed(sys.argv[3])\n"
@@ -75,7 +75,6 @@ def test_a_comparison_has_one_bar_for_all_its_batches_with_the_standings(project
     assert next(place for place, line in enumerate(lines) if line.startswith("Use wsd")) <= 3
 
 
-@pytest.mark.slow
 def test_a_run_finishes_in_silence_once_its_reader_has_gone(tmp_path):
     project = Project(tmp_path)
     with project.start(*TINY) as process:

@@ -13,6 +13,8 @@ import runner
 from runner.data import Digits
 from tests.commands import assert_mirrored, trial_folders
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parent / "format_1"
 FORMAT_2 = Path(__file__).parent / "format_2"
 FORMAT_3 = Path(__file__).parent / "format_3"

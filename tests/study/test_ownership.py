@@ -17,6 +17,8 @@ from runner.records.made import Made
 from runner.study.plan import Plan
 from tests.commands import Project, trial_folders
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parents[1] / "records"
 SMALL = "train.steps=10", "executor.workers=1", "tracking=none"
 COMPARE = "task=compare", "task.schedules=[linear,constant]", "task.seeds=2", "task.rates=3"
@@ -96,7 +98,7 @@ def scatter(root, generator, count):
     return placed
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5))])
+@pytest.mark.parametrize("seed", range(5))
 def test_foreign_files_outlive_any_sequence_of_commands(project, seed, capsys):
     generator, succeeded = random.Random(seed), set()
     for kind in [*COMMANDS, "format_1/interrupted", "format_2/comparison_interrupted"]:

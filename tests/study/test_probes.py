@@ -17,6 +17,8 @@ from runner.study.probes import Probes
 from runner.training.function import Function
 from tests.support import make_trial
 
+pytestmark = pytest.mark.slow
+
 HERE = {"data": "none", "train": {"steps": 10}, "executor": {"workers": 0}, "tracking": "none"}
 
 
@@ -24,7 +26,6 @@ def loss_of(trial):
     return math.log(trial.schedule.peak / 0.004) ** 2 + trial.schedule(9) + trial.seed / 100
 
 
-@pytest.mark.slow
 def test_optimizers_that_the_function_does_not_tell_apart_are_refused_and_stay_so(tmp_path):
     """The function knows SGD, and takes anything else for AdamW. Muon's rates are never AdamW's."""
 
@@ -73,7 +74,6 @@ def test_the_same_folder_is_refused_once_something_that_the_function_reads_has_c
     assert runner.results(tmp_path).scores == first.scores
 
 
-@pytest.mark.slow
 def test_weights_that_live_on_between_calls_get_no_verdict(project):
     code = """
 WEIGHTS = [1.0]
@@ -88,7 +88,6 @@ def fit(trial):
     assert not (project.latest / "verdict.json").exists()
 
 
-@pytest.mark.slow
 def test_a_change_to_a_file_that_one_candidate_reads_is_found_on_extend(project):
     code = """
 import json, settings

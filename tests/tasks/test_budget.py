@@ -18,6 +18,8 @@ from runner.study import active
 from tests.commands import Project, trainings_of
 from tests.support import make_trial
 
+pytestmark = pytest.mark.slow
+
 QUICK = "task=compare", "train.steps=90", "model.hidden=[8]", "executor.workers=1"
 FOUR = "task.schedules=[constant,linear,cosine,wsd]"
 
@@ -196,7 +198,6 @@ def test_a_dry_run_says_the_cost_and_leaves_nothing(project, budget, words):
     assert not list(project.path.glob("outputs/????-??-??"))
 
 
-@pytest.mark.slow
 def test_conditions_share_the_budget_and_settings_are_tuned(project):
     settings = "task.across={train.batch_size:[16,64]}", "task.tune={optimizer.momentum:[0,0.9]}"
     project.quick(*QUICK, "task.schedules=[linear,constant]", *settings, "task.budget=24")
@@ -241,7 +242,6 @@ def test_a_short_run_has_the_whole_shape_of_the_full_one(schedule):
     assert short.config["schedule"]["warmup_steps"] == schedule.warmup_steps / 9
 
 
-@pytest.mark.slow
 class TestUsersCode:
     @pytest.fixture(autouse=True)
     def _bowl(self, project):

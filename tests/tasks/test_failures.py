@@ -8,6 +8,8 @@ import pytest
 import runner
 from tests.commands import trainings_of
 
+pytestmark = pytest.mark.slow
+
 # At a rate of 0.05, cosine ends at 0.30, linear at 0.33 and any other at 0.36.
 SCRIPT = """
 import math, os, random, signal, sys, time
@@ -65,7 +67,6 @@ def test_a_trial_that_fails_once_is_tried_again_and_is_no_divergence(project, li
     assert verdict_of(project)["launches"] == len(calls_of(project)) - (limit == "task.seeds=3")  # the leader's run
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["task.budget=30", "task.seeds=3"])
 def test_a_candidate_that_keeps_failing_is_set_aside_until_resume(project, limit):
     assert "status -9" in compare(project, "killed", THREE, limit, status=1)
@@ -85,7 +86,6 @@ def test_with_one_candidate_left_there_is_no_answer(project):
     assert "failed" in project.run("ls")
 
 
-@pytest.mark.slow
 def test_a_full_disk_stops_the_command_and_is_held_against_nobody(project):
     assert "resume" in compare(project, "full", TWO, "task.budget=20", status=1)
     project.write("mended", "")
@@ -94,7 +94,6 @@ def test_a_full_disk_stops_the_command_and_is_held_against_nobody(project):
     assert "failures" not in verdict_of(project)["spent_on"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["rare", "slow"])
 def test_short_runs_are_given_up_where_they_give_no_score_or_save_nothing(project, mode):
     assert "without short runs" in compare(project, mode, TWO, "task.budget=16")
@@ -102,7 +101,6 @@ def test_short_runs_are_given_up_where_they_give_no_score_or_save_nothing(projec
     assert sum(steps != "100" for *_, steps in calls_of(project)) <= 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("limit", LIMITS)
 def test_a_script_with_a_fixed_seed_is_tuned_and_ranked_with_no_verdict(project, limit):
     compare(project, "fixed", TWO, limit)
@@ -110,7 +108,7 @@ def test_a_script_with_a_fixed_seed_is_tuned_and_ranked_with_no_verdict(project,
     assert (result.table["candidate"].tolist(), len(result.pairs)) == (["cosine", "linear"], 0)
 
 
-@pytest.mark.parametrize("is_tuned", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("is_tuned", [False, True])
 def test_a_baseline_that_sets_its_own_rate_is_tuned_only_if_the_user_says_so(project, is_tuned):
     field = "task.candidates={today:{schedule:cosine,optimizer.lr:1e-3},new:{schedule:linear}}", "task.baseline=today"
     answer = f"task.tune_baseline={str(is_tuned).lower()}"

@@ -26,6 +26,8 @@ from tests.commands import assert_mirrored
 from tests.tracking.mirroring import KINDS, deliver, mirror_of, remove
 from tests.tracking.others import COMPARISON, TINY
 
+pytestmark = pytest.mark.slow
+
 
 def links_in(markdown):
     return dict(re.findall(r"\[([^]]+)\]\((\S+?)\)", markdown))
@@ -150,7 +152,6 @@ def test_a_comparisons_curves_are_one_for_each_candidate_on_one_split(project):
     assert {(run.data.tags["candidate"], run.data.tags[COLOR]) for run in runs} == set(colors.items())
 
 
-@pytest.mark.slow
 def test_each_condition_has_a_named_link_to_its_own_curves(project):
     project.run(*COMPARISON, "+task.across={train.batch_size:[16,64]}")
     (study,) = project.runs("tags.study LIKE '%'")
@@ -213,7 +214,6 @@ def test_the_leader_is_a_model_that_the_registry_takes(project, mlflow, target):
         np.testing.assert_array_equal(chances[["probability_flat", "probability_house"]], own.predict_proba(rows))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("model", "method"), [("mlp", "predict"), ("rbm", "transform")])
 def test_a_model_of_images_takes_an_array(project, mlflow, model, method):
     project.run(f"model={model}", *TINY)
@@ -226,7 +226,6 @@ def test_a_model_of_images_takes_an_array(project, mlflow, model, method):
         loaded.predict(rows[:, 1:])
 
 
-@pytest.mark.slow
 def test_a_frame_made_from_an_array_takes_one_and_a_range_test_has_no_model(project, mlflow):
     rows = np.random.default_rng(0).random((300, 3))
     data = Frame(pd.DataFrame(rows).assign(y=rows.sum(axis=1)), target="y")
@@ -257,7 +256,6 @@ def test_links_lead_to_the_ui_that_shows_this_store(tmp_path, monkeypatch):
         assert text().count(f"127.0.0.1:{suggested}/") == 1
 
 
-@pytest.mark.slow
 def test_a_long_run_gives_its_link_while_it_trains(project):
     with project.start("train.steps=1e7", "optimizer.lr=1e-3") as process:
         try:

@@ -27,6 +27,8 @@ from tests.tracking.others import (
     engine,
 )
 
+pytestmark = pytest.mark.slow
+
 each_kind = pytest.mark.parametrize("kind", KINDS)
 
 
@@ -75,12 +77,10 @@ def test_another_schema_is_refused_before_training(project, damage, message):
     assert dump(project.uri) == before
 
 
-@pytest.mark.slow
 def test_an_older_store_is_left_alone(project):
     assert_an_older_store_is_left_alone(project, f"sqlite:///{project.path}/older.db")
 
 
-@pytest.mark.slow
 def test_no_sequence_of_commands_changes_what_others_made(project):
     assert_others_are_left_alone(project, seed=int(os.environ.get("SEED", "0")))
 
@@ -182,7 +182,6 @@ def test_an_experiment_that_is_deleted_in_mid_run_gets_no_more_runs(project, roo
     assert dump(project.uri) == before
 
 
-@pytest.mark.slow
 def test_another_experiment_takes_what_a_deleted_one_refused(project):
     project.client.delete_experiment("1")
     assert "--experiment" in project.run(*SWEEP)
@@ -203,7 +202,6 @@ def test_rm_can_keep_the_runs(project):
     assert "weights.npz" in project.artifacts(project.runs()[0])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
 def test_rm_in_a_moved_or_copied_project_deletes_there_alone(tmp_path, empty_store, carry):
     (tmp_path / "old").mkdir()

@@ -21,6 +21,8 @@ from runner.training.trainers import check
 from tests.commands import assert_mirrored, read_csv, trial_folders
 from tests.support import make_trial
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = Path(__file__).with_name("script.py").read_text()
 PYTHON = [sys.executable, "-S"]
 TRAIN = [*PYTHON, "train.py", "--lr", "{lr}", "--sched={schedule}", "--seed", "{seed}"]
@@ -120,7 +122,6 @@ def test_a_script_may_fill_its_folder_with_any_names(tmp_path):
     assert run_code(tmp_path, code + "\nprint('val/loss=1')", "{out}").outcome.scores == {"val/loss": 1}
 
 
-@pytest.mark.slow
 def test_tensorboard_files_give_the_score_in_full_where_it_was_printed_short(tmp_path):
     code = """
 import sys
@@ -140,7 +141,6 @@ print("validation_acc=0.6")
     assert curve(run, "val/acc")[-1][1] == 0.625
 
 
-@pytest.mark.slow
 def test_a_scripts_own_mlflow_calls_land_in_the_trials_run(project):
     code = """
 import mlflow
@@ -225,7 +225,6 @@ def test_a_verdict_without_a_test_score_is_of_seeds_that_tuning_never_saw(projec
     assert "Completed in" in project.run(*rerun[3:])
 
 
-@pytest.mark.slow
 def test_a_comparison_from_python_is_tracked_and_extended_unless_the_script_has_changed(project):
     command = runner.Command([*TRAIN, "--width={width}"], scores={"val/loss": "eval_loss"}, settings={"width": 1})
     settings = {"schedules": ["cosine", "linear"], "tune": {"model.settings.width": [1, 2]}, "optimizer": {"lr": 0.2}}
@@ -246,7 +245,6 @@ def test_a_comparison_from_python_is_tracked_and_extended_unless_the_script_has_
     assert np.all(runner.results(result.folder).table["replicates"] == 4)
 
 
-@pytest.mark.slow
 def test_a_script_that_does_not_know_a_schedules_name_gets_no_verdict(project):
     project.write("train.py", SCRIPT.replace("{args.seed} {args.sched}", "{args.seed}"))
     overrides = "task=compare", "task.schedules=[wsd,linear]", SCORES, "tracking=none"
@@ -254,7 +252,6 @@ def test_a_script_that_does_not_know_a_schedules_name_gets_no_verdict(project):
     assert len(calls(project)) == 6 + 1, "three rates of each, and the check for carried state"
 
 
-@pytest.mark.slow
 def test_a_sweep_names_the_failure_and_resumes(project):
     sweep = "-m", "optimizer.lr=0.1,0.2", "seed=0,1", SCORES, "tracking=none"
     project.write("train.py", SCRIPT + "assert args.seed == 0 or Path('mended').exists(), 'on purpose'\n")

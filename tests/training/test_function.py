@@ -29,6 +29,8 @@ from runner.training.trainers import check
 from tests.commands import assert_mirrored, trial_folders, wait_for
 from tests.support import make_trial
 
+pytestmark = pytest.mark.slow
+
 MINE = Path(__file__).with_name("mine.py").read_text()
 FUNCTION = "model.fn=mine.fit", "train.steps=10"
 HERE = {"data": "none", "train": {"steps": 114}, "executor": {"workers": 0}, "tracking": "none"}
@@ -50,7 +52,6 @@ def outcome_of(function, tmp_path, **settings):
     return run.outcome
 
 
-@pytest.mark.slow
 def test_a_comparison_climbs_tunes_the_users_settings_and_extends_with_one_probe(project):
     compare = "task=compare", "task.schedules=[linear,constant]", "task.tune={model.settings.width:[1,2]}"
     output = project.run(*FUNCTION, *compare, "task.seeds=2", "data=rows", "data.count=100")
@@ -74,7 +75,6 @@ def test_a_comparison_climbs_tunes_the_users_settings_and_extends_with_one_probe
     project.run("resume", root, "--keep-scores")
 
 
-@pytest.mark.slow
 def test_an_exception_or_a_crash_fails_that_trial_alone_and_resume_tries_it_again(project):
     for name in ("raise-1", "crash-2"):
         project.write(name, "")
@@ -95,7 +95,6 @@ def test_an_exception_or_a_crash_fails_that_trial_alone_and_resume_tries_it_agai
     assert sorted(line[0] for line in calls(project)) == list("011223455")
 
 
-@pytest.mark.slow
 def test_a_comparison_passes_over_a_rate_that_crashes_and_says_so(project):
     project.write("crash-at-0.4", "")
     assert "status -9" in project.quick(*FUNCTION, "task=compare", "task.seeds=2", "data=none")
@@ -105,7 +104,6 @@ def test_a_comparison_passes_over_a_rate_that_crashes_and_says_so(project):
     assert "do not allow for" in " ".join(verdict["caveats"])
 
 
-@pytest.mark.slow
 def test_a_signal_ends_a_function_at_once_and_it_starts_anew(project):
     project.write("hold-0", "")
     with project.start(*FUNCTION, "hydra.run.dir=run") as process:
@@ -162,7 +160,6 @@ def stepping(updates, steps_per_update=1, over=None):
     return function
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loop", "taken", "is_wrong"),
     [((0,), 0, True), ((8,), 8, True), ((30, 4), 120, True), ((28,), 28, False), ((8, 1, 8), 8, False)],
@@ -297,7 +294,6 @@ def test_refusals(project, overrides, message):
     assert message in project.quick(*overrides, status=2)
 
 
-@pytest.mark.slow
 def test_the_same_mlp_in_pytorch_gets_the_same_verdict(tmp_path):
     """From the same first weights and on the same batches, so that the intervals must agree too."""
     pytest.importorskip("torch")

@@ -19,6 +19,8 @@ from runner.training.trainers import check
 from tests.commands import trial_folders
 from tests.support import make_trial
 
+pytestmark = pytest.mark.slow
+
 PYTHON = sys.executable, "-S"
 QUICK = "tracking=none", "executor.workers=0"
 SCORES = "model.scores={val/loss:val_loss}"
@@ -365,7 +367,6 @@ open("truth", "w").write(str(trainer.validate(model, rows)[0]["val_loss"]))
 """
 
 
-@pytest.mark.slow
 def test_lightning_needs_no_question(project):
     project.write("fit.py", LIGHTNING)
     project.run(*QUICK, SCORES, "--", sys.executable, "fit.py", "{out}", "{epochs=4}")
@@ -374,7 +375,6 @@ def test_lightning_needs_no_question(project):
     )
 
 
-@pytest.mark.slow
 def test_scripts_that_share_a_file_run_one_at_a_time(project):
     project.write("train.py", (project.path / "train.py").read_text().replace("sleep(1)", "sleep(0.5)"))
     project.run("-m", "schedule=cosine,linear", "train.steps=100", SCORES, "tracking=none", *TRAIN, "--mode=shared")
@@ -382,7 +382,6 @@ def test_scripts_that_share_a_file_run_one_at_a_time(project):
     assert scores == pytest.approx([0.30, 0.33], abs=0.01)
 
 
-@pytest.mark.slow
 def test_a_script_that_goes_on_from_its_last_call_gets_no_verdict(project):
     assert "keeps something from one call" in project.run(*COMPARE, *TRAIN, "--mode=warm", status=2)
     assert not (project.latest / "verdict.json").exists()
