@@ -51,7 +51,10 @@ def of_budget(method: Budgeted, planned: Sequence[Trial], given: float | str) ->
 
     searching = math.floor(budget.trainings) - checks - count * plan.testing
     text = f"The budget is {given} full trainings: about {searching} to search"
-    text += ", some of them as short runs" * bool(plan.short) + ", one to check your code" * checks
+    if plan.short:
+        text += ", some of them as short runs"
+    if checks:
+        text += ", one to check your code"
     if plan.finalists:
         tested = "all" if plan.finalists == len(history.candidates) else f"the best {plan.finalists}"
         seeds = counted(plan.testing // plan.finalists, "fresh seed")
@@ -69,4 +72,5 @@ def _ranges(planned: Sequence[Trial]) -> Iterator[str]:
     for key, each in found.items():
         if key != RATE or any(RATE in Space.of(trial).typed for trial in planned):
             steps = "in ratios" if each.in_ratios else "evenly"
-            yield f"{key}: from {each.low:g} to {each.high:g}, {steps}{', in whole numbers' * each.is_whole}."
+            whole = ", in whole numbers" if each.is_whole else ""
+            yield f"{key}: from {each.low:g} to {each.high:g}, {steps}{whole}."
