@@ -1,6 +1,6 @@
 """How good the answers are: the figures in the docs that are not speeds.
 
-python -m benchmarks.quality [--only rbm ais mnist range] [--data-dir FOLDER_OF_FASHION_MNIST] [--mnist-dir FOLDER]
+python -m benchmarks.quality [--only PART ...] [--data-dir FOLDER_OF_FASHION_MNIST] [--mnist-dir FOLDER]
 """
 
 import argparse
@@ -23,6 +23,7 @@ from runner.models.rbm import annealing, likelihood
 from runner.models.rbm.gibbs import Gibbs
 from runner.records.files import read_arrays
 from runner.training.run import Run
+from runner.training.trial import Trial
 
 
 class Lab:
@@ -45,7 +46,7 @@ def rbm(lab: Lab) -> None:
 
     runs = lab.command("-m", "experiment=fashion_rbm", *lab.fashion, "seed=range(5)")
     print("ours, by seed:", [round(run.folder.outcome().scores["test/log_likelihood"], 1) for run in runs])
-    trial = runs[0].trial
+    trial = Trial(runs[0].trial.config)
     data = trial.data.load()
     for rate in (0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.3):
         peer = BernoulliRBM(16, learning_rate=rate, batch_size=100, n_iter=10, random_state=0).fit(data.train.x)
@@ -62,12 +63,12 @@ def ais(lab: Lab) -> None:
     """The error in log Z of both estimates on their defaults, without the lower bound, where Z can be enumerated."""
     sources = {"MNIST": lab.mnist, "Fashion-MNIST": lab.fashion}
     rules = {"CD": [], "PCD": ["model.persistent=true", "optimizer.lr=0.3", "optimizer.momentum=0"]}
-    for source, hidden, rule in itertools.product(sources, (16, 20), rules):
-        setup = ["experiment=fashion_rbm", *sources[source], f"model.hidden={hidden}", *rules[rule]]
+    for source, rule in itertools.product(sources, rules):
+        setup = ["experiment=fashion_rbm", *sources[source], *rules[rule]]
         with ProcessPoolExecutor() as pool:
             errors, reverse, warned = np.array(list(pool.map(_errors, lab.command("-m", *setup, "seed=range(10)")))).T
         print(
-            f"{source} 784 × {hidden} {rule}: AIS median {np.median(abs(errors)):.2f}, worst {abs(errors).max():.2f}; "
+            f"{source} 784 × 16 {rule}: AIS median {np.median(abs(errors)):.2f}, worst {abs(errors).max():.2f}; "
             f"reverse from {reverse.min():+.1f} to {reverse.max():+.1f}; warned {warned.sum():.0f}; "
             f"errors above 2 without a warning {((abs(errors) > 2) & (warned == 0)).sum()}",
             flush=True,
@@ -75,7 +76,8 @@ def ais(lab: Lab) -> None:
 
 
 def _errors(run: Run) -> tuple[float, float, bool]:
-    trial, data = run.trial, run.trial.data.load()
+    trial = Trial(run.trial.config)
+    data = trial.data.load()
     weights = {name: values[None] for name, values in read_arrays(run.folder.weights_path)[0].items()}
     with trial.backend.active():
         stack, settings = Gibbs(trial.backend, [trial.seed]), (trial.model.ais_chains, trial.model.ais_temperatures)
@@ -89,10 +91,14 @@ def _errors(run: Run) -> tuple[float, float, bool]:
 
 
 def mnist(lab: Lab) -> None:
-    """experiment=mnist_rbm over five seeds; then 784 × 500, on the schedule that a short comparison chooses."""
+    """experiment=mnist_rbm over five seeds."""
     runs = lab.command("-m", "experiment=mnist_rbm", *lab.mnist, "seed=range(5)")
     scores = [run.outcome.scores["test/log_likelihood"] for run in runs]
     print(f"784 × 16: {np.mean(scores):.2f}, by seed {np.round(scores, 1)}; {runs[0].outcome.seconds:.0f} s a run")
+
+
+def large_rbm(lab: Lab) -> None:
+    """784 × 500 on MNIST, on the schedule that a short comparison chooses."""
     large = ["experiment=mnist_rbm", *lab.mnist, "model.hidden=500"]
     search = ["train.epochs=3", "model.ais_temperatures=500", "metric=val/log_likelihood_ais", "task.search=climb"]
     lab.command("task=compare", *large, *search, "task.schedules=[constant,linear]", "task.seeds=2")
@@ -121,7 +127,7 @@ def range_test(lab: Lab) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"rbm": rbm, "ais": ais, "mnist": mnist, "range": range_test}
+    parts = {"rbm": rbm, "ais": ais, "mnist": mnist, "large": large_rbm, "range": range_test}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--data-dir")

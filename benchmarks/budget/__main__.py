@@ -5,9 +5,11 @@
 """
 
 import argparse
+import statistics
 import subprocess
 import sys
 import tempfile
+import timeit
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -19,6 +21,8 @@ from benchmarks.budget.ours import Ours
 from benchmarks.budget.peers import cached
 from benchmarks.budget.worlds import replay_of
 from benchmarks.measure import at_most, report
+from runner.methods.budget import Budgeted
+from runner.methods.history import RATE, History, Order, Range, Setting, Training
 
 RELEASE = "b48c311"
 SEARCHERS = ["TPE", "GPSampler", "halving", "random"]
@@ -108,12 +112,26 @@ def today_is_best() -> Iterator[bool]:
         for number in range(options.replays):
             replay = replay_of(world, number)
             replay.start = list(replay.world.best.places)
-            errors.append(any(verdict.named("better") for verdict in Ours(replay).verdicts(25)))
+            method = Ours(replay)
+            errors.append(any(method.beats_today for _ in method.verdicts(25)))
     share = float(np.mean(errors))
     yield report(f'\n"Better than today" in {len(errors)} replays', f"{share:.1%}", "required ≤ 5%", share <= 0.05)
 
 
-PARTS = {part.__name__: part for part in (candidates, slow_starters, twelve, ranges, smooth, today_is_best)}
+def choosing() -> Iterator[bool]:
+    """The time to choose a trial after 100 full runs and 120 short ones, of eight settings and the rate."""
+    random = np.random.default_rng(0)
+    ranges = {key: Range(0.001, 1, 0.03) for key in (RATE, *"abcdefgh")}
+    history = History([Setting("tuned", ranges, short=1 / 9), Setting("today")], "today")
+    for share in [1 / 9] * 120 + [1.0] * 100:
+        powers = random.uniform(-3, 0, len(ranges))
+        order = Order("tuning", 0, dict(zip(ranges, 10**powers, strict=True)), share=share)
+        history.trainings.append(Training(order, "completed", 1 + powers.var() + random.normal(0, 0.01)))
+    seconds = statistics.median(timeit.repeat(lambda: Budgeted(1000).next(history, 100, 1), number=1))
+    yield report("\nChoosing a trial after 100 trainings", f"{seconds:.2f} s", "required ≤ 1 s", seconds <= 1)
+
+
+PARTS = {part.__name__: part for part in (candidates, slow_starters, twelve, ranges, smooth, today_is_best, choosing)}
 
 parser = argparse.ArgumentParser("python -m benchmarks.budget", description=__doc__)
 parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))

@@ -29,10 +29,10 @@ AT_ONCE = 3  # replicates in a cohort
 
 @dataclass(frozen=True, kw_only=True)
 class Generated(Source):
-    name: str
+    name: str  # of a function below
 
     def read(self) -> Raw:
-        x, y = GENERATORS[self.name](np.random.default_rng(0))
+        x, y = globals()[self.name](np.random.default_rng(0))
         classes = np.unique(y).tolist() if y.dtype.kind == "i" else None
         return Raw(x, y, Encoding(features=x.shape[1], classes=classes))
 
@@ -104,10 +104,40 @@ def arm(random):
     return x, np.abs(np.exp(1j * x.cumsum(axis=1)).sum(axis=1) - (2 + 2j)) + random.normal(0, 0.2, ROWS)
 
 
-GENERATORS = {
-    each.__name__: each
-    for each in (friedman, teacher, clusters, waveform, rings, spirals, impedance, parity, ringnorm, prototypes, arm)
-}
+def checkerboard(random):
+    """The colour of a square on a board of three by three, from a blurred position."""
+    x = random.uniform(0, 3, size=(ROWS, 2))
+    return x + random.normal(0, 0.08, x.shape), np.floor(x).sum(axis=1).astype(int) % 2
+
+
+def threenorm(random):
+    """Breiman's two classes in 20 dimensions: one is a pair of Gaussians, and the other lies beside both."""
+    y, side = random.integers(2, size=ROWS), random.choice([-1, 1], size=(ROWS, 1))
+    return np.where(y[:, None], (-1) ** np.arange(20), side) * 2 / 20**0.5 + random.normal(size=(ROWS, 20)), y
+
+
+def segments(random):
+    """A digit on a display of seven segments, each wrong one time in ten, among 17 that mean nothing."""
+    y, lit = random.integers(10, size=ROWS), np.array([0x3F, 0x06, 0x5B, 0x4F, 0x66, 0x6D, 0x7D, 0x07, 0x7F, 0x6F])
+    shown = (lit[y, None] >> np.arange(7) & 1) ^ (random.random((ROWS, 7)) < 0.1)
+    return np.hstack([shown, random.integers(2, size=(ROWS, 17))]).astype(float), y
+
+
+def ishigami(random):
+    """Ishigami and Homma's function of three angles."""
+    a, b, c = (x := random.uniform(-np.pi, np.pi, size=(ROWS, 3))).T
+    return x, np.sin(a) * (1 + 0.1 * c**4) + 7 * np.sin(b) ** 2 + random.normal(0, 1, ROWS)
+
+
+def multiplexer(random):
+    """Three bits choose one of eight others, with one label in twenty flipped."""
+    x = random.integers(2, size=(ROWS, 11))
+    return x.astype(float), x[np.arange(ROWS), 3 + x[:, :3] @ [1, 2, 4]] ^ (random.random(ROWS) < 0.05)
+
+
+def resonance(random):
+    """Friedman's second regression problem: the size of a circuit's impedance."""
+    return datasets.make_friedman2(ROWS, noise=125, random_state=0)
 
 
 def make_grid(grid: Grid) -> dict[str, np.ndarray]:

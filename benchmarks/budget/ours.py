@@ -9,6 +9,7 @@ from benchmarks.budget.worlds import DOUBLINGS, LENGTHS, Choice, Replay
 from runner.methods.budget import Budgeted
 from runner.methods.history import RATE, History, Judge, Order, Range, Setting, Training
 from runner.methods.looks import take_look, verdict_at
+from runner.statistics.outright import only_others_diverge, wins_every_seed
 from runner.statistics.power import MOST_REPLICATES
 from runner.statistics.samples import Sample
 from runner.statistics.verdict import Verdict
@@ -65,14 +66,19 @@ class Ours:
         return verdict_at(looks, self._samples(), self.margin, self.history.baseline) if looks else None
 
     def spend(self, budget: float) -> Choice:
-        """What the user is told to use: today's, unless the other is shown better or today's alone keeps diverging."""
+        """What the user is told to use: today's, unless the other is shown better or wins outright."""
         list(self.verdicts(budget))
-        best, verdict = self.method.best(self.history), self.verdict
-        if not (verdict and verdict.baseline):
+        if not (self.verdict and self.verdict.baseline):
             return self.found
-        today, tuned = verdict.by_name["today"], verdict.by_name[self.history.candidates[0]]
-        is_advised = verdict.named("better") or (not tuned.diverged and len(today.gains) <= 2 * today.diverged)
-        return self.choice(best[tuned.name if is_advised else today.name])
+        return self.choice(self.method.best(self.history)[self.history.candidates[0 if self.beats_today else 1]])
+
+    @property
+    def beats_today(self) -> bool:
+        if not (verdict := self.verdict):
+            return False
+        gains = [verdict.by_name[name].gains for name in self.history.candidates]
+        is_open = bool(verdict.undecided)
+        return bool(verdict.named("better")) or only_others_diverge(*gains) or (is_open and wins_every_seed(*gains))
 
     @property
     def found(self) -> Choice:

@@ -16,15 +16,16 @@ from runner.methods import final
 from runner.methods.history import History, Judge, Order, Training
 from runner.methods.search import Search
 
-SHORT_SHARE = 0.25  # of the search
+SHORT_SHARE = 0.2  # of the search
 SHORT_RUNS_PER_KEY = 15  # at most
 SHORT_BATCH = 4  # that are chosen at once, at the least
 TESTING_SHARE = 1 / 3
 LEAST_TUNING = 2  # trainings, beyond a full run of every candidate
 LEAST_SEEDS = 3
+BASELINE_SEEDS = 5  # if half the budget covers them: with fewer, a real gain over a baseline often cannot be shown
 TRAININGS_PER_PAIR = 4  # of finalists, at the least
 RUNS_PER_SEED = 12  # that tune in full, before the search takes another seed
-LAST_RUNS = 2  # that try the favourites, since only a recipe that has had a full run is advised
+LAST_RUNS = 3  # that try the favourites, since only a recipe that has had a full run is advised
 ROUNDING = 1e-9
 
 
@@ -55,7 +56,8 @@ class Budgeted:
         testing = finalists = 0
         if least_to_test is not None and whole >= least_to_test:
             room = whole - screening - least_tuning
-            testing = min(max(round(TESTING_SHARE * whole), self._least_test), room) if tunable else room
+            for_baseline = min(2 * BASELINE_SEEDS, whole // 2) if history.baseline else 0
+            testing = min(max(round(TESTING_SHARE * whole), self._least_test, for_baseline), room) if tunable else room
             finalists = _finalist_count(testing, len(names))
             testing = finalists * min(testing // finalists, self.most_seeds)
         else:
@@ -145,28 +147,35 @@ def _tuning(history: History, search: Search, plan: Outlook, runs: int, workers:
         return []
     count, ranking = min(max(workers, len(done) // 20), math.ceil(runs / 2)), search.ranking()
     likely = [name for name in _in_line(history, ranking)[: max(plan.finalists, 1)] if name in ranking]
-    if beyond := _beyond(search, [ranking[name] for name in likely if name in tunable], runs):
-        return beyond[:count]
+    beyond = _beyond(search, [ranking[name] for name in likely if name in tunable], runs)
 
-    # A further seed is worth taking only if three runs or more can share it.
-    due = (len(done) - plan.screening + min(runs - 3, 0)) // RUNS_PER_SEED
+    # A further seed is worth taking only if a few runs can share it. A lone candidate's last runs take one, to expose a
+    # lucky favourite. Among several candidates, the test does that.
+    due = (len(done) - plan.screening + min(runs - LAST_RUNS, 0)) // RUNS_PER_SEED
+    if len(tunable) == 1 and plan.tuning >= 2 * LAST_RUNS:
+        due, count = (due + 1, count) if runs <= LAST_RUNS else (due, min(count, runs - LAST_RUNS))
+    if len(beyond) >= count:
+        return beyond[:count]
     first = max([0, min(due, final.FIRST_FRESH - 1), *(each.order.replicate for each in done)])
     choose = search.favourites if runs <= LAST_RUNS else search.full_runs
     replicates = range(first, final.FIRST_FRESH) if history.seeds_matter else [0]
-    return next(filter(None, (choose(_needs_a_turn(history) or tunable, count, each) for each in replicates)), [])
+    chosen = next(filter(None, (choose(_needs_a_turn(history) or tunable, count, each) for each in replicates)), [])
+    return [*beyond, *(order for order in chosen if order not in beyond)][:count]
 
 
 def _beyond(search: Search, likely: Sequence[Order], runs: int) -> list[Order]:
     """Runs at rates past those that the likely finalists have had in full.
 
-    The rate matters most. So with no short runs to locate it, the first runs bracket it, in factors of 4. And the last
-    try half or twice a best rate that is the lowest or the highest of several.
+    The rate matters most, and the model is slow to raise it: where short runs learn nothing, low rates look best. So
+    the first runs raise it fourfold for as long as that helps, and with no short runs to locate it, lower it too. The
+    last try half or twice a best rate that is the lowest or the highest of several.
     """
     is_located = sum(each.order.share < 1 for each in search.trainings) >= SHORT_BATCH
-    if likely and not is_located and (orders := search.beyond(likely[0], 4)):
+    steps = [4, -4] if not is_located else [4] if runs > LAST_RUNS else []
+    if likely and (orders := search.beyond(likely[0], steps)):
         return orders
     at_an_edge = [best for best in likely if runs <= len(likely) and len(search.open_sides(best)) == 1]
-    return [order for best in at_an_edge for order in search.beyond(best, 2)]
+    return [order for best in at_an_edge for order in search.beyond(best, [2, -2])]
 
 
 def _needs_a_turn(history: History) -> list[str]:

@@ -21,15 +21,15 @@ from runner.settings import Array
 # Standard deviations, in warped losses.
 JOINT = 1.0  # of what the keys do together
 ALONE = 0.5  # of what each does alone
-RATE_ALONE = 0.8
+RATE_ALONE = 0.7
 TREND = 1.0  # of a slow change with the rate, so that what is bad is not expected to get better further out
 LUCK = 0.25  # of a seed's effect that similar recipes share
-WHITE = 0.2  # of its effect on one run
+WHITE = 0.15  # of its effect on one run
 OFFSET = 2.0  # of its effect on all runs of one length
 OWN = 0.2  # of a setting's effect at one length, such as a slow starter's
 
-MEAN = 2.0
-BY_LENGTH = 0.35  # minus the log of the correlation between a full run and a ninth of one
+MEAN = 1.5  # the warped loss that is expected far from every run, where the best run's is 0
+BY_LENGTH = 0.25  # minus the log of the correlation between a full run and a ninth of one
 SCALES = 2.0 ** np.arange(-11, 0.1, 0.5)  # of the warp, as shares of the widest gap
 WORST_GAP = 1.5
 DIVERGED = 2.5  # the least warped loss that a divergence counts as

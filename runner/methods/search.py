@@ -11,13 +11,14 @@ from runner.methods.losses import LossModel, Runs
 from runner.methods.space import Space
 from runner.settings import Array
 
-DRAWS = 150  # of points to choose from, in each of two rounds
+DRAWS = 250  # of points to choose from, in each of two rounds
 REACH = 6  # the steps by which a rate may lie beyond those tried
 FAILED = 2.0  # added to the expected warped loss beside a training that failed
-OPTIMISM = 1.5  # points contend for a run by their mean less so many deviations
+OPTIMISM = 1.25  # points contend for a run by their mean less so many deviations
 # How many contend, and by how many steps their rate may lie from their candidate's best. Without that limit the model
 # would try rates that are far off, as it takes them to be as likely to beat its guess as to fall short of it.
-CONTENDERS = {"full": (24, 3.1), "short": (48, 6.1)}
+CONTENDERS = {"full": (48, 6.1), "short": (96, 9.1)}
+NEAR = 3.1  # the steps within which a favourite among several candidates stays
 
 
 class Search:
@@ -61,7 +62,7 @@ class Search:
         if len(bests := self.ranking()) > 1:
             rates = {name: self.space.points([order])[0, 1] for name, order in bests.items()}
             own = np.array([rates.get(name, np.nan) for name in self.space.candidates_of(points)])
-            is_wanted &= ~(np.abs(points[:, 1] - own) > CONTENDERS["full"][1])
+            is_wanted &= ~(np.abs(points[:, 1] - own) > NEAR)
         new = points[is_wanted]
         return [self.space.order(point, replicate) for point in new[:count]]
 
@@ -83,11 +84,11 @@ class Search:
         steps = self.points[is_own & self._is_full, 1] - self.space.points([order])[0, 1]
         return [side for side in (1, -1) if not (side * steps > 0).any()]
 
-    def beyond(self, order: Order, steps: int) -> list[Order]:
-        """Full runs of its recipe at rates so many steps away, on its open sides."""
-        sides = np.array(self.open_sides(order))
-        points = np.repeat(self.space.points([order]), len(sides), axis=0)
-        points[:, 1] += steps * sides
+    def beyond(self, order: Order, steps: Sequence[int]) -> list[Order]:
+        """Full runs of its recipe at rates so many steps away, where that is on an open side."""
+        steps = [each for each in steps if np.sign(each) in self.open_sides(order)]
+        points = np.repeat(self.space.points([order]), len(steps), axis=0)
+        points[:, 1] += steps
         points = self.space.nearest(points)
         is_worth_it = self._is_safe(points) & self._is_new(points, order.replicate, is_short=False)
         return [self.space.order(point, order.replicate) for point in points[is_worth_it]]

@@ -125,7 +125,7 @@ class Space:
         """A point near each centre, of the same candidate. About two of its keys change, most by a few steps."""
         points, settings = centres.copy(), self.settings_of(centres)
         moved = random.random(points[:, 1:].shape) < 2.5 / len(self.ranges)
-        sizes = 2.0 ** random.integers(0, 4, size=(len(points), 1))
+        sizes = 2.0 ** random.integers(0, 5, size=(len(points), 1))
         points[:, 1:] += moved * sizes * random.standard_normal(moved.shape)
         for setting in np.unique(settings):
             others = np.flatnonzero(self.candidates == self.candidates[setting])

@@ -205,6 +205,25 @@ def test_a_raised_budget_finds_and_tests_a_new_recipe_though_the_first_lost_to_t
     assert verdict(history).named("better") == ["tuned"]
 
 
+def test_the_last_runs_expose_a_favourite_that_was_lucky_on_one_seed():
+    def loss(order):
+        return math.inf if order.replicate and order.numbers.get(RATE, 1) > 10 else bowl(order, 4)
+
+    spend(history := against_today(), loss, 25)
+    assert doublings_of_best(history, "tuned") <= math.log2(10)
+
+
+def test_where_low_rates_and_short_runs_learn_nothing_it_finds_the_high_rate_that_does():
+    def loss(order):
+        doublings = math.log2(order.numbers.get(RATE, 1))
+        return (
+            0.4 if order.share == 1 and 4 < doublings < 7 else 0.7 + doublings / 1000 * (-1 if order.share == 1 else 1)
+        )
+
+    spend(history := against_today({RATE: Range(1, 2**8, 1)}), loss, 25)
+    assert 4 < doublings_of_best(history, "tuned") < 7
+
+
 def test_workers_are_kept_busy():
     batches = spend(history := candidates("abcd"), bowl, 30, workers=4)
     assert spent(history) / sum(4 * math.ceil(len(batch) / 4) * batch[0].share for batch in batches) > 0.7

@@ -91,6 +91,18 @@ def test_settings_that_diverge_are_not_kept_for_want_of_a_verdict(project):
     assert f"--lr {verdict_of(project)['recipe']['optimizer.lr']:g}" in output
 
 
+def test_a_recipe_that_wins_on_every_seed_is_advised_though_one_wild_run_of_todays_widens_the_interval(project):
+    command = script(project)
+    project.write(
+        "train.py", SCRIPT.replace("print(f", "loss *= 100 if (given.lr, given.seed) == (3e-4, 6) else 1\nprint(f")
+    )
+    output = project.run(*TUNE, "--budget", "21", *command)
+    (pair,) = verdict_of(project)["pairs"]
+    assert pair["low"] < 0 < pair["difference"]
+    assert "Keep today" not in output
+    assert f"--lr {verdict_of(project)['recipe']['optimizer.lr']:g}" in output
+
+
 def test_a_script_is_tuned_though_its_short_runs_and_its_first_choice_fail(project):
     command = script(project, "3e-4", "0.01", "32", "--name={steps=900}")
     project.write(
@@ -160,7 +172,7 @@ def test_the_command_of_a_built_in_model_trains_its_recipe(project):
         "--vary",
         "train.batch_size=8..99",
     )
-    output = project.quick("tune", "--budget", "12", "optimizer.lr=0.001", *varied, *BUILT_IN)
+    output = project.quick("tune", "--budget", "20", "optimizer.lr=0.001", *varied, *BUILT_IN)
     assert "8 to 99, in ratios, in whole numbers" in output
     verdict = verdict_of(project)
     assert verdict["leader"] == "tuned"

@@ -3,11 +3,15 @@
 import math
 import shlex
 
+import numpy as np
+
 from runner.analysis.digits import digits, supported
 from runner.analysis.prose.verdicts import why_no_verdict
 from runner.analysis.standings import settings_of
 from runner.findings.stored import TODAY, TUNED, Condition, Contrast, Findings, Standing
 from runner.overrides import USERS_KEYS, describe
+from runner.settings import Array
+from runner.statistics.outright import chance_of_all, only_others_diverge, wins_every_seed
 from runner.training.command import placeholders_in
 from runner.training.own.placeholders import command_of, pasted
 from runner.training.trial import Trial
@@ -15,9 +19,11 @@ from runner.words import in_words, listed, paragraphs
 
 
 def is_tuned_advised(condition: Condition) -> bool:
-    """Where there is a verdict, only if that shows the tuned settings to be better, or today's keep diverging."""
+    """Where there is a verdict, only if that shows the tuned settings to be better, or they win outright."""
     if pair := _pair(condition):
-        return (pair.ahead == TUNED and pair.verdict == "better") or _only_today_diverges(condition)
+        if pair.verdict == "undecided" and wins_every_seed(*_gains(condition)):
+            return True
+        return (pair.ahead == TUNED and pair.verdict == "better") or only_others_diverge(*_gains(condition))
     tuned, today = condition.by_name[TUNED], condition.by_name[TODAY]
     return tuned.has_score and (not today.has_score or _plain_gain(condition) > 0)
 
@@ -27,7 +33,7 @@ def recipe_advice(findings: Findings, condition: Condition) -> str:
     score = _score_name(condition)
     if is_tuned_advised(condition):
         use = f"Use {as_typed(condition, tuned)}."
-        if _only_today_diverges(condition):
+        if only_others_diverge(*_gains(condition)):
             return (
                 f"{use} Today's settings diverged in {today.diverged} of {len(today.scores)} runs, and these in none."
             )
@@ -40,9 +46,16 @@ def recipe_advice(findings: Findings, condition: Condition) -> str:
             return (
                 f"{use} It did better than today's settings by {gain} in {score}. {why_no_verdict(findings, condition)}"
             )
-        if not pair.significant:
+        if pair.verdict == "better" and not pair.significant:
             return f"{use} It diverges less often than today's settings, with 95% confidence."
         gain, low, high = _gain(pair)
+        if pair.verdict == "undecided":
+            seeds = min(len(tuned.scores), len(today.scores))
+            return (
+                f"{use} It beat today's settings on all {seeds} fresh seeds, which luck does once in "
+                f"{1 / chance_of_all(seeds):,.0f} times. Its mean gain in {score} is "
+                f"{gain} ({low} to {high}, with 95% confidence)."
+            )
         return f"{use} It beats today's settings by {gain} in {score} ({low} to {high}, with 95% confidence)."
     keep = "Keep today's settings."
     if pair is None or not pair.has_interval:
@@ -72,10 +85,9 @@ def as_typed(condition: Condition, standing: Standing) -> str:
     return listed(paragraphs(shlex.join(words), describe(others) if others else ""))
 
 
-def _only_today_diverges(condition: Condition) -> bool:
-    """In half its runs or more. That leaves too few scores for a verdict, but is no reason to keep it."""
-    tuned, today = condition.by_name[TUNED], condition.by_name[TODAY]
-    return bool(tuned.scores) and not tuned.diverged and 0 < len(today.scores) <= 2 * today.diverged
+def _gains(condition: Condition) -> list[Array]:
+    sign = 1 if condition.design.maximize else -1
+    return [sign * np.array(condition.by_name[name].scores, float) for name in (TUNED, TODAY)]
 
 
 def _pair(condition: Condition) -> Contrast | None:
