@@ -134,8 +134,8 @@ def mask_known(text: str, secrets: frozenset[str] | None = None) -> str:
     return _pattern(secrets).sub(lambda match: (match["name"] or "") + MASK, text) if secrets else text
 
 
-def mask_values(values: Mapping[str, str], secrets: frozenset[str] | None = None) -> dict[str, str]:
-    """A caller that masks many gives the `known` secrets, which take a while to gather."""
+def mask_values(values: Mapping[str, str], secrets: frozenset[str]) -> dict[str, str]:
+    """The caller gives the `known` secrets, which take a while to gather."""
     return {name: MASK if is_secret(name, text) else mask_known(text, secrets) for name, text in values.items()}
 
 

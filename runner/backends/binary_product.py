@@ -13,7 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from runner.backends.noise import jit, u32, u64
+from runner.backends.compiling import jit
+from runner.backends.noise import u32, u64
 from runner.settings import Array
 
 TABLES = 8  # at a time, each of 16 sums

@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from runner.backends.noise import jit
+from runner.backends.compiling import jit
 from runner.settings import Array
 
 LANES, LONGEST_RUN = 8, 128

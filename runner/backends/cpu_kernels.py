@@ -16,7 +16,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from runner.backends.base import Activation
-from runner.backends.noise import jit, noise_key, u64, uniform
+from runner.backends.compiling import jit
+from runner.backends.noise import noise_key, u64, uniform
 from runner.settings import Array
 
 RELU, TANH, SIGMOID = int(Activation.RELU), int(Activation.TANH), int(Activation.SIGMOID)

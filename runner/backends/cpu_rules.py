@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numba.extending import intrinsic
 
+from runner.backends.compiling import jit
 from runner.backends.cpu_kernels import TINY
-from runner.backends.noise import jit
 from runner.backends.rules import Kernel, Operands, Rule
 from runner.settings import Array
 

@@ -4,24 +4,14 @@ Nothing is carried from draw to draw, so a seed gives the same numbers alone, in
 resume, on either backend and with any NumPy version.
 """
 
-import contextlib
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from runner.backends.compiling import jit
 from runner.settings import Array
 
 u32, u64 = np.uint32, np.uint64
-
-
-def jit(function: Callable[..., Any], *, fma: bool = True) -> Any:
-    """`fma` allows fused multiply-adds. Full fastmath would hide NaN."""
-    compiled = njit(function, nogil=True, error_model="numpy", fastmath={"contract"} if fma else False)
-    with contextlib.suppress(RuntimeError):  # there is no folder to cache in, so each process compiles for itself
-        compiled.enable_caching()
-    return compiled
 
 
 @jit

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import importlib
 import itertools
 import math
 import os
@@ -32,6 +33,7 @@ from runner.words import duration
 
 STANDINGS_PAUSE, STANDINGS_SHARE = 5.0, 0.02  # the least seconds between two, and the most of the time that they take
 WORTH_SAYING = 60  # seconds of training that are left
+NEEDED_LATER = "scipy.special", "runner.analysis.plots.curves"  # loaded while workers train, and not while they wait
 _FULL_DISK = os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT)
 
 
@@ -160,6 +162,8 @@ class Driver:
         records = [self._record(waiting.pop(each.trial.key), each) for each in ended if each.trial.key in waiting]
         if records:
             self.stored.add_records(records)
+        for name in NEEDED_LATER:
+            importlib.import_module(name)
         if time.monotonic() >= self._standings_due and self.study.observer.follows_standings:
             began = time.monotonic()
             with contextlib.suppress(Damaged):

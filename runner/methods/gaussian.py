@@ -1,8 +1,7 @@
 """The formulas of a Gaussian process with mean zero (Rasmussen and Williams 2006, chapters 2, 4 and 5)."""
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.special import ndtr
+import scipy
 
 from runner.settings import Array
 
@@ -21,11 +20,11 @@ class Observed:
     """
 
     def __init__(self, covariance: Array) -> None:
-        self._factor = cholesky(covariance, lower=True, check_finite=False)
+        self._factor = scipy.linalg.cholesky(covariance, lower=True, check_finite=False)
 
     def whiten(self, columns: Array) -> Array:
         """L⁻¹ times `columns`, which has n rows."""
-        return np.asarray(solve_triangular(self._factor, columns, lower=True, check_finite=False))
+        return np.asarray(scipy.linalg.solve_triangular(self._factor, columns, lower=True, check_finite=False))
 
     def log_density(self, values: Array) -> Array:
         """Of each column y of `values`: −yᵀK⁻¹y / 2 − log|K| / 2 − n log(2π) / 2."""
@@ -48,4 +47,4 @@ def knowledge_gradient(gaps: Array, covariances: Array, variances: Array) -> Arr
     """
     moves = np.abs(covariances) / np.sqrt(np.maximum(variances, 1e-9)) + 1e-12
     u = np.minimum(gaps[:, None] / moves, 30)
-    return np.asarray((moves * (np.exp(-u * u / 2) / np.sqrt(2 * np.pi) - u * ndtr(-u))).sum(axis=0))
+    return np.asarray((moves * (np.exp(-u * u / 2) / np.sqrt(2 * np.pi) - u * scipy.special.ndtr(-u))).sum(axis=0))

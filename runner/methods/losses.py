@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # which loads `spatial` only once it is used
+import scipy
 
 from runner.methods.gaussian import Observed, matern
 from runner.methods.history import Training

@@ -14,7 +14,7 @@ import fcntl
 import os
 import shutil
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -130,8 +130,8 @@ class Folder:
         numbers = {"rows": rows.astype(np.uint32), "units": units.astype(np.uint32)}
         write_arrays(self.rows_path, numbers | {name: _narrowed(x) for name, x in scores.items()}, {}, synced=False)
 
-    def rows(self) -> dict[str, Array]:
-        return read_arrays(self.rows_path)[0] if self.rows_path.exists() else {}
+    def rows(self, is_wanted: Callable[[str], bool] = lambda name: True) -> dict[str, Array]:
+        return read_arrays(self.rows_path, is_wanted)[0] if self.rows_path.exists() else {}
 
     def finish(self, outcome: Outcome) -> None:
         """A trial that failed keeps its checkpoint, since `resume` tries it again."""

@@ -2,7 +2,7 @@
 
 import math
 
-from scipy.special import betaincinv
+import scipy
 
 from runner.statistics.intervals import ALPHA
 from runner.statistics.samples import Sample
@@ -31,4 +31,4 @@ def highest_risk(sample: Sample) -> float:
     """
     if not len(sample.completed):
         return 1.0
-    return float(betaincinv(sample.diverged + 1, len(sample.completed), 1 - ALPHA / 2))
+    return float(scipy.special.betaincinv(sample.diverged + 1, len(sample.completed), 1 - ALPHA / 2))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+import scipy
 
 from runner.settings import Array
 from runner.statistics.pairs import Pair
@@ -41,7 +41,7 @@ def forecast(pair: Pair, level: float) -> Forecast:
 def half_width_at(replicates: int | Array, variance: Variance, level: float) -> Array:
     """Half the interval that so many replicates would give."""
     freedom = np.minimum(replicates, variance.units) - 1
-    return np.asarray(stdtrit(freedom, 1 - level / 2) * variance.deviation(replicates))
+    return np.asarray(scipy.special.stdtrit(freedom, 1 - level / 2) * variance.deviation(replicates))
 
 
 def _power(gap: float, margin: float, half_width: Array, deviation: Array) -> Array:
@@ -51,7 +51,9 @@ def _power(gap: float, margin: float, half_width: Array, deviation: Array) -> Ar
     """
 
     def chance_within(limit: Array) -> Array:
-        return np.asarray(ndtr((limit - gap) / deviation) - ndtr((-limit - gap) / deviation))
+        return np.asarray(
+            scipy.special.ndtr((limit - gap) / deviation) - scipy.special.ndtr((-limit - gap) / deviation)
+        )
 
     excludes_zero = 1 - chance_within(half_width)
     equivalent_though_it_holds_zero = chance_within(np.clip(margin - half_width, 0, half_width))

@@ -12,7 +12,8 @@ from runner.training.executors import Handle
 from runner.training.executors.jobs import Job
 from runner.training.trial import Trial
 
-FIRST_PAUSE, LONGEST_PAUSE = 0.002, 0.02  # seconds between looks, which grow as a batch goes on
+FIRST_PAUSE, LONGEST_PAUSE = 0.002, 0.02  # seconds between looks at the jobs, which grow as a batch goes on
+READING_PAUSE = 0.1  # between readings of their files, unless one has ended
 
 
 class Ended(NamedTuple):
@@ -45,10 +46,13 @@ def watch(jobs: Sequence[Job], handles: Sequence[Handle], observer: Observer, la
     pending = {index: set(range(len(job.trials))) for index, job in enumerate(jobs)}  # the places of those not ended
     tally = Tally(sum(len(job.trials) for job in jobs))
     steps = sum(len(job.trials) * job.trial.horizon.total_steps for job in jobs)
-    steps_done, pause = 0, FIRST_PAUSE
+    steps_done, pause, due = 0, FIRST_PAUSE, 0.0
     while pending:
         time.sleep(pause + len(pending) / 5_000)
         pause = min(1.2 * pause, LONGEST_PAUSE)
+        if time.monotonic() < due and not any(handles[index].done() for index in pending):
+            continue
+        due = time.monotonic() + READING_PAUSE
         ended: list[Ended] = []
         steps_under_way = 0
         for index, places in list(pending.items()):

@@ -55,10 +55,13 @@ class Update:
 
     def mask(self, scratch: Path) -> None:
         """Take out what a script has logged of its secrets, and what a folder of an earlier release holds."""
-        self.name = masking.mask_known(self.name)
-        self.first_tags, self.tags, self.params = map(masking.mask_values, (self.first_tags, self.tags, self.params))
+        secrets = masking.known()
+        self.name = masking.mask_known(self.name, secrets)
+        self.first_tags, self.tags, self.params = (
+            masking.mask_values(values, secrets) for values in (self.first_tags, self.tags, self.params)
+        )
         for name, path in self.artifacts.items():
-            if masking.known() and path.is_file() and path.stat().st_size <= _MOST_TEXT_BYTES:
+            if secrets and path.is_file() and path.stat().st_size <= _MOST_TEXT_BYTES:
                 content = path.read_bytes()
                 if (masked := masking.mask_content(content)) != content:
                     self.artifacts[name] = Path(tempfile.mkdtemp(dir=scratch), path.name)

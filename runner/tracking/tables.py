@@ -149,7 +149,7 @@ class Tables:
     def _add_points(self, update: Update) -> Iterator[tuple[Any, ...]]:
         """As MLflow stores them: NaN as 0 with a flag, and infinity as the largest number. Yields each latest."""
         points = update.points.copy()
-        is_nan = np.isnan(points["value"])
+        is_nan = np.isnan(points["value"]).astype(int)  # which sqlite3 binds much faster than a bool
         points["value"] = np.nan_to_num(points["value"], posinf=sys.float_info.max)
         order = np.lexsort((points["value"], points["time"], points["step"], points["metric"]))
         columns = [column[order].tolist() for column in (points["value"], points["time"], points["step"], is_nan)]
@@ -158,7 +158,8 @@ class Tables:
             if count:
                 own = [column[start : start + count] for column in columns]
                 self._insert_points(name, update.run_id, own)
-                yield name, *(column[-1] for column in own), update.run_id
+                value, timestamp, step, was_nan = (column[-1] for column in own)
+                yield name, value, timestamp, step, bool(was_nan), update.run_id
                 start += count
 
     def _insert_points(self, name: str, run_id: str, columns: list[list[Any]]) -> None:

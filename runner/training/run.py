@@ -31,7 +31,7 @@ class Run:
     def rows_of(self, score: str) -> dict[str, Array]:
         """Of `rows`, the units and one score. Only these are kept, since a comparison holds them for every run."""
         if score not in self._rows_of:
-            self._rows_of[score] = {name: values for name, values in self.rows.items() if name in ("units", score)}
+            self._rows_of[score] = self.folder.rows(lambda name: name in ("units", score)) if self.completed else {}
         return self._rows_of[score]
 
     @cached_property

@@ -76,6 +76,8 @@ class _Loop:
         trial = self.cohort.trial
         total, every = trial.horizon.total_steps, trial.eval_every
         limit = LOSS_LIMIT if self.cohort.data.encoding.classes else SQUARED_LOSS_LIMIT
+        reads_scores = trial.train.keep == "best" or any(each.schedule.reads_scores for each in self.cohort.trials)
+        evaluates = reads_scores or bool(self.keeper.curves(self.places))  # or else only the last score counts
         chunk = 1
         with contextlib.suppress(Interrupted), contextlib.closing(self):
             while self.places and self.cohort.step < total:
@@ -86,7 +88,7 @@ class _Loop:
                 chunk = _next_chunk(count, time.monotonic() - began)
                 self.recorder.add(start, curves)
                 self._drop_diverged(start, ~(curves["train/loss"] < limit))
-                if self.places and self.cohort.step % every == 0 and self.cohort.step < total:
+                if evaluates and self.places and self.cohort.step % every == 0 and self.cohort.step < total:
                     self._evaluate()
             if self.places:
                 self._finish()
