@@ -72,7 +72,9 @@ class Result(ABC):
     def sections(self) -> list[Section]:
         answer, *others = self.contents()
         notes = list(dict.fromkeys(text.removeprefix("Data: ") for trial in self._planned for text in trial.notes))
-        return [replace(answer, warnings=self.warnings), *others, *[Section("Data", notes)] * bool(notes)]
+        if notes:
+            others.append(Section("Data", notes))
+        return [replace(answer, warnings=self.warnings), *others]
 
     @property
     def figures(self) -> dict[str, "Plot"]:

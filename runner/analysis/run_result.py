@@ -37,7 +37,9 @@ class RunResult(Result):
         (run,), answer = self.runs, self._answer()
         has_one_thread = run.trial.stacks and run.trial.config["backend"].get("threads") == 1
         is_long = run.outcome.seconds > LONG_SECONDS and has_one_thread and usable_cores() > 1
-        sentences = ["A long run may be faster with more backend.threads, which change its last bits."] * is_long
+        sentences = (
+            ["A long run may be faster with more backend.threads, which change its last bits."] if is_long else []
+        )
         return run.outcome.error + terminal_text([replace(answer, sentences=sentences, code=self._next_step())])
 
     def contents(self) -> list[Section]:

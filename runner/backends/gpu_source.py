@@ -10,7 +10,8 @@ import numpy as np
 from runner.backends.rules import Operands, Rule
 from runner.settings import Array
 
-COMMON, KERNELS = Path(__file__).with_name("gpu_common.cuh"), Path(__file__).with_name("gpu_kernels.cu")
+COMMON = Path(__file__).with_name("gpu_common.cuh")
+KERNELS = Path(__file__).with_name("gpu_kernels.cu")
 THREADS = 256  # in a block
 TILE = 4 * THREADS  # values for an elementwise block: with several to a thread, enough loads are in flight
 LOSS_TILE = 4 * TILE  # more, since a loss that takes several blocks takes a second launch

@@ -66,9 +66,7 @@ class Driver:
             self._train(requests)
             busy = sum(self.stored.records[each.number].seconds for each in requests) / min(self.slots, len(requests))
             self.overhead = max(time.monotonic() - began - busy, 0)
-            if not has_said_time and (
-                batch or not self.contests[0].planned[0].stacks
-            ):  # our kernels may compile in the first
+            if not has_said_time and (batch or not self.stacks):  # our kernels may compile in the first
                 has_said_time = self._say_time_left(requests)
         comparisons = list(map(self._conclude, self.contests))
         if not self.budget.is_limited:

@@ -151,7 +151,8 @@ def _spending(contests: Sequence[Contest]) -> Spending:
         costs["failures" if record.state == "failed" else purpose].append(record.cost)
     costs["checks"] = stored.checks
     spent_on = {purpose: round(math.fsum(each), 9) for purpose, each in costs.items() if any(each)}
-    spent, budget = round(sum(spent_on.values()), 9), Budget.of(given)
+    spent = round(sum(spent_on.values()), 9)
+    budget = Budget.of(given)
     return Spending(
         spent=spent if budget.is_limited else round(spent),
         spent_on=spent_on,

@@ -56,7 +56,8 @@ class Composer:
         arguments = given[-1] if given else self._command
         if not (arguments and isinstance(arguments, list)):
             return []
-        today, typed = Command(tuple(arguments)).today, set(map(key_of, overrides))
+        today = Command(tuple(arguments)).today
+        typed = set(map(key_of, overrides))
         if not typed.isdisjoint(PEAK_KEYS):
             typed |= set(PEAK_KEYS)
         values = {key: value for key, value in today.items() if key not in typed}

@@ -120,7 +120,8 @@ def translated(overrides: Sequence[str], keywords: Mapping[str, Any]) -> tuple[l
 
 
 def _command_overrides(command: Command) -> list[str]:
-    node, usual = literal(masking.hide(as_plain(command))), _class_node(Command)
+    node = literal(masking.hide(as_plain(command)))
+    usual = _class_node(Command)
     given = {key: value for key, value in node.items() if key != "settings" and value != usual[key]}
     own = [f"++{key}={as_text(value)}" for key, value in flatten(node["settings"], USERS_KEYS).items()]
     return ["model=command", "data=none", *(f"model.{key}={as_text(value)}" for key, value in given.items()), *own]

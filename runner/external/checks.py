@@ -55,7 +55,9 @@ def require_one_row_each(runs: Runs, request: Request, columns: Columns) -> None
         clocks, own_runs["as_is"] = [ROW], True
     offers = _offers_for(settings, clocks, table, request)
     offers.append(request.offer("each row is a run of its own", **own_runs))
-    how = f"They differ in {joined(settings)}." if settings else "Runs are paired by seed." if is_paired else ""
+    how = "Runs are paired by seed." if is_paired else ""
+    if settings:
+        how = f"They differ in {joined(settings)}."
     raise Question("rows", f"there are several rows for {first}. {how}".strip(), offers)
 
 
@@ -152,7 +154,8 @@ def _has_trend(scores: Any, group: Any) -> bool:
 
 def _is_like_curves(table: DataFrame, columns: Columns, group: Any) -> bool:
     """Whether more scores rise, or fall, than chance allows (Moore and Wallis's test), in an unsorted table."""
-    moves, sizes = np.sign(table[columns.score].groupby(group).diff()), group.value_counts()
+    moves = np.sign(table[columns.score].groupby(group).diff())
+    sizes = group.value_counts()
     overall = table[columns.score].groupby(_groups(table, columns.across)).diff()
     is_sorted = not (overall.gt(0).any() and overall.lt(0).any())
     if is_sorted or not (columns.seed or sizes.median() >= FEWEST_POINTS):

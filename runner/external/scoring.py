@@ -125,7 +125,8 @@ def settle_percentages(runs: Runs, request: Request, columns: Columns, *, maximi
     """On one data set, some scores may be up to 1, and all the others about a hundred times as large."""
     table, score = runs.table, columns.score
     scores, data_set = table[score].where(np.isfinite(table[score])), _data_set(table, columns)
-    low, high = scores.where(scores <= 1).groupby(data_set), scores.where(scores > 1).groupby(data_set)
+    low = scores.where(scores <= 1).groupby(data_set)
+    high = scores.where(scores > 1).groupby(data_set)
     is_fraction = scores.between(0, 1) & (high.transform("max") <= 100)
     if request.percent:
         runs.table = table.assign(**{score: table[score].mask(is_fraction, 100 * scores)})

@@ -20,7 +20,9 @@ class Pattern:
 
     def __init__(self, text: str) -> None:
         first, *others = map(_as_regex, text.removeprefix("^").split("*"))
-        start = r"^\s*" if text.startswith("^") else r"(?<!\w)" if re.match(r"\w", text) else ""
+        start = r"(?<!\w)" if re.match(r"\w", text) else ""
+        if text.startswith("^"):
+            start = r"^\s*"
         self.regex = re.compile(start + first + "".join(f"(?>.*?{part})" for part in others))
         self.hint = max(re.split(r"[\s*^]|\{\}", text.lower()), key=len)  # that each line which it matches holds
 

@@ -78,7 +78,9 @@ class _Growing:
         self.steps, self.values = array("d"), array("d")
 
     def add(self, step: float | None, value: float) -> None:
-        self.steps.append((self.steps[-1] // 1 + 1 if self.steps else 0) if step is None else step)
+        if step is None:
+            step = self.steps[-1] // 1 + 1 if self.steps else 0
+        self.steps.append(step)
         self.values.append(value)
 
     def curve(self) -> Curve:
@@ -163,7 +165,8 @@ def _curves(logs: Iterable[Path], prefix: str, found: dict[str, Any]) -> dict[st
                 epoch = entry.value
             growing[entry.name].add(epoch if entry.step is None else entry.step, entry.value)
             if is_text:
-                clocks[entry.name] = "step" if entry.step is not None else "" if epoch is None else "epoch"
+                without_step = "" if epoch is None else "epoch"
+                clocks[entry.name] = without_step if entry.step is None else "step"
     curves = {name: each.curve() for name, each in growing.items()}
     for clock in set(clocks.values()):
         curves |= _compared({name: curves[name] for name in clocks if clocks[name] == clock}, has_steps=bool(clock))

@@ -145,7 +145,8 @@ def _tuning(history: History, search: Search, plan: Outlook, runs: int, workers:
     tunable, done = _tunable(history), _full_runs(history)
     if runs < 1 or not tunable:
         return []
-    count, ranking = min(max(workers, len(done) // 20), math.ceil(runs / 2)), search.ranking()
+    count = min(max(workers, len(done) // 20), math.ceil(runs / 2))
+    ranking = search.ranking()
     likely = [name for name in _in_line(history, ranking)[: max(plan.finalists, 1)] if name in ranking]
     beyond = _beyond(search, [ranking[name] for name in likely if name in tunable], runs)
 
@@ -171,7 +172,9 @@ def _beyond(search: Search, likely: Sequence[Order], runs: int) -> list[Order]:
     last try half or twice a best rate that is the lowest or the highest of several.
     """
     is_located = sum(each.order.share < 1 for each in search.trainings) >= SHORT_BATCH
-    steps = [4, -4] if not is_located else [4] if runs > LAST_RUNS else []
+    steps = [4] if runs > LAST_RUNS else []
+    if not is_located:
+        steps = [4, -4]
     if likely and (orders := search.beyond(likely[0], steps)):
         return orders
     at_an_edge = [best for best in likely if runs <= len(likely) and len(search.open_sides(best)) == 1]

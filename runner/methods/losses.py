@@ -157,7 +157,8 @@ class LossModel:
     def gap_deviations(self, points: Array, leaders: Array) -> Array:
         """The standard deviation of each point's gap to another, whose place is in `leaders`."""
         distinct, row = np.unique(leaders, return_inverse=True)
-        white, prior = self._whitened(Runs.of(points)), self._between(Runs.of(points[distinct]), Runs.of(points))
+        white = self._whitened(Runs.of(points))
+        prior = self._between(Runs.of(points[distinct]), Runs.of(points))
         variances = 2 * (prior[row, leaders] - prior[row, np.arange(len(points))])
         return np.asarray(np.sqrt(np.maximum(variances - ((white - white[:, leaders]) ** 2).sum(axis=0), 0)))
 

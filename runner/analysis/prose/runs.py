@@ -25,7 +25,7 @@ def sweep_advice(ranking: Ranking, score: str) -> str:
     best, name = ranking.rows[0], in_words(ranking.metric.val)
     if not best.completed:
         has_diverged = any(row.count("diverged") for row in ranking.rows)
-        return "No trial completed." + " Lower optimizer.lr." * has_diverged
+        return "No trial completed. Lower optimizer.lr." if has_diverged else "No trial completed."
     if len(ranking.rows) == 1:
         return f"The mean {name} is {score}, over {counted(len(best.completed), 'seed')}."
     if len(best.completed) == 1:

@@ -89,7 +89,7 @@ class Question:
             loose[1:-1] = ["*"] * len(loose[1:-1])
         others = {offer.place.file for _, offer in self.offers} - {file}
         parts = exact if any(Path(other).match(str(Path(*loose))) for other in others if other) else loose
-        return str(Path(*["{out}"] * is_own, *parts))
+        return str(Path("{out}" if is_own else "", *parts))
 
     def _read_again(self, names: Mapping[str, str]) -> Reader:
         reader = Reader(names)
@@ -116,7 +116,7 @@ def origin(place: Place, out: Path) -> str:
     text = " ".join(masking.mask(line.text).split())
     if len(text) > LINE_WIDTH:
         start = max(text.rfind(line.label(pair)) - LINE_WIDTH // 2, 0) if pair else 0
-        text = f"{'…' * bool(start)}{text[start : start + LINE_WIDTH]}…"
+        text = f"{'…' if start else ''}{text[start : start + LINE_WIDTH]}…"
     return f"the line: {text}"
 
 

@@ -27,7 +27,7 @@ class Series:
 class ScriptCurves:
     def __init__(self, writer: CurveWriter, ours: Mapping[str, str], *, has_our_rates: bool) -> None:
         """The names in `ours` always have room. The script's rate is the curve `lr`, unless it follows our rates."""
-        self._prefix = "script/" * has_our_rates
+        self._prefix = "script/" if has_our_rates else ""
         self.writer = writer
         self._ours = ours
         self._series: dict[str, Series] = {}
