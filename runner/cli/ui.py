@@ -40,6 +40,7 @@ def serve(tracking_uri: str | None, port: int) -> int:
     environment["PYTHONSAFEPATH"] = "1"  # the user's folder may hold a mlflow.py
     environment["MLFLOW_REGISTRY_STORE_URI"] = reveal(uri)  # the server would migrate any other, unchecked
     say("Starting the MLflow UI, which takes about ten seconds. Ctrl-C ends it.")
+    say("Then open the link that a command printed, or the one below for all runs.")
     command.append("--uvicorn-opts=--log-level warning")
     with announced(uri, port), subprocess.Popen(command, env=environment, process_group=0) as server:
         try:

@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from runner import masking
 from runner.analysis.comparisons.result import ComparisonResult
+from runner.analysis.prose.recipe import is_tuned_advised
 from runner.comparison import standings
 from runner.comparison.budget import KEPT_FOR_THE_REPORT, Budget, as_time, pace
 from runner.comparison.contest import MOST_FAILURES, Contest, contests_of
@@ -21,7 +22,7 @@ from runner.comparison.stored import Record, Request, StoredHistory
 from runner.findings.candidate import Comparison
 from runner.findings.stored import Findings
 from runner.methods.budget import importance
-from runner.methods.history import Judge, Method, Order
+from runner.methods.history import History, Judge, Method, Order
 from runner.methods.looks import take_look
 from runner.records.files import Damaged, StorageError
 from runner.records.folder import Outcome
@@ -33,6 +34,7 @@ from runner.words import duration
 
 STANDINGS_PAUSE, STANDINGS_SHARE = 5.0, 0.02  # the least seconds between two, and the most of the time that they take
 WORTH_SAYING = 60  # seconds of training that are left
+EARLIER_STANDS = "The extension tested other settings, which are not shown better, so the earlier answer stands."
 NEEDED_LATER = "scipy.special", "runner.analysis.plots.curves"  # loaded while workers train, and not while they wait
 _FULL_DISK = os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT)
 
@@ -68,11 +70,12 @@ class Driver:
             self.overhead = max(time.monotonic() - began - busy, 0)
             if not has_said_time and (batch or not self.stacks):  # our kernels may compile in the first
                 has_said_time = self._say_time_left(requests)
-        comparisons = list(map(self._conclude, self.contests))
+        comparisons = [self._conclude(contest, contest.history()) for contest in self.contests]
         if not self.budget.is_limited:
             comparisons = self._with_leaders_runs(comparisons)
         has_failed = any(contest.set_aside() for contest in self.contests)
-        return self._result(comparisons, "failed" if has_failed else "completed")
+        result = self._result(comparisons, "failed" if has_failed else "completed")
+        return self._earlier_winner(result) or result
 
     def _take_up(self) -> None:
         """Go on from what earlier commands left: train what is damaged again, and forgive what was set aside."""
@@ -220,8 +223,20 @@ class Driver:
             self.study.observer.say(f"At this pace, the rest takes {duration(seconds / self.slots)}")
         return True
 
-    def _conclude(self, contest: Contest) -> Comparison:
-        history = contest.history()
+    def _earlier_winner(self, latest: ComparisonResult) -> ComparisonResult | None:
+        """Settings that were shown better than today's stay the answer, unless an extension's are shown so too."""
+        if latest.findings.task != "tune" or is_tuned_advised(latest.findings.main):
+            return None
+        (contest,) = self.contests
+        history = contest.history().before_restart()
+        while history:
+            result = self._result([self._conclude(contest, history)], latest.findings.outcome, EARLIER_STANDS)
+            if is_tuned_advised(result.findings.main):
+                return result
+            history = history.before_restart()
+        return None
+
+    def _conclude(self, contest: Contest, history: History) -> Comparison:
         trained = {history.candidate(each.order) for each in history.trainings}
         if self.budget.is_in_time and set(history.candidates) - {history.baseline} - trained:
             rest = self.outlook.expected * ((pace(self.stored.records.values()) or 0) + self.overhead) / self.slots
@@ -232,7 +247,7 @@ class Driver:
         self.study.scratch.discard(
             keeping={each.key for each in self.stored.records.values() if each.state == "failed"}
         )
-        found = standings.comparison(contest, self.method.best(history))
+        found = standings.comparison(contest, history, self.method.best(history))
         if not self.budget.is_limited:
             return found
         weighed = [
@@ -252,9 +267,10 @@ class Driver:
         runs = dict(zip(leaders, trained, strict=True))
         return [replace(found, leader_run=runs.get(place)) for place, found in enumerate(comparisons)]
 
-    def _result(self, comparisons: Sequence[Comparison], outcome: standings.Ending) -> ComparisonResult:
+    def _result(self, comparisons: Sequence[Comparison], outcome: standings.Ending, *notes: str) -> ComparisonResult:
         runs = [run for found in comparisons for each in found.candidates for run in (*each.runs, *each.tuning_runs)]
-        return ComparisonResult(standings.findings(self.contests, comparisons, outcome), self.study, runs)
+        found = standings.findings(self.contests, comparisons, outcome)
+        return ComparisonResult(replace(found, notes=[*notes, *found.notes]), self.study, runs)
 
 
 def _within(left: float, orders: Sequence[Order]) -> list[Order]:

@@ -10,6 +10,7 @@ from runner.comparison.space import Space
 from runner.methods.budget import Budgeted
 from runner.methods.grid import Grid
 from runner.methods.history import RATE, History
+from runner.overrides import USERS_KEYS
 from runner.statistics.looks import PLANNED
 from runner.training.trial import Trial
 from runner.words import counted, listed
@@ -57,8 +58,10 @@ def of_budget(method: Budgeted, planned: Sequence[Trial], given: float | str) ->
         text += ", one to check your code"
     if plan.finalists:
         tested = "all" if plan.finalists == len(history.candidates) else f"the best {plan.finalists}"
+        if len(history.candidates) == 2:
+            tested = "both"
         seeds = counted(plan.testing // plan.finalists, "fresh seed")
-        text += f", and {count * plan.testing} to test {'both' if len(history.candidates) == 2 else tested} on {seeds}."
+        text += f", and {count * plan.testing} to test {tested} on up to {seeds}."
     elif history.seeds_matter:
         text += f". That gives advice but no verdict, which takes a budget of {least_to_test}."
     else:
@@ -71,6 +74,6 @@ def _ranges(planned: Sequence[Trial]) -> Iterator[str]:
     found = {key: each for trial in planned for key, each in Space.of(trial).setting.ranges.items()}
     for key, each in found.items():
         if key != RATE or any(RATE in Space.of(trial).typed for trial in planned):
-            steps = "in ratios" if each.in_ratios else "evenly"
+            steps = "on a log scale" if each.in_ratios else "evenly"
             whole = ", in whole numbers" if each.is_whole else ""
-            yield f"{key}: from {each.low:g} to {each.high:g}, {steps}{whole}."
+            yield f"{key.removeprefix(USERS_KEYS)}: from {each.low:g} to {each.high:g}, {steps}{whole}."

@@ -14,7 +14,7 @@ from runner.comparison.stored import Record, StoredHistory
 from runner.findings.candidate import Candidate, Comparison
 from runner.findings.stored import Findings, Spending, Tried
 from runner.findings.trained import findings_of
-from runner.methods.history import RATE, Order
+from runner.methods.history import RATE, History, Order
 from runner.methods.looks import verdict_at
 from runner.study.study import Study
 
@@ -47,10 +47,10 @@ def findings(
     )
 
 
-def comparison(contest: Contest, best: Mapping[str, Order] | None = None) -> Comparison:
+def comparison(contest: Contest, history: History | None = None, best: Mapping[str, Order] | None = None) -> Comparison:
     """`best` is the method's advice, most promising first. Until it has any, the best so far stands in."""
-    history = contest.history()
-    best = _best_so_far(contest) if best is None else best
+    history = history or contest.history()
+    best = _best_so_far(contest, history) if best is None else best
     tests, last = contest.tests(history), {record.number for record in contest.last_attempts().values()}
     failures = [record for record in contest.failures() if record.number in last]
     is_nested = not contest.has_budget and history.has_test_score
@@ -126,12 +126,12 @@ def _tried(contest: Contest, order: Order, records: Sequence[Record]) -> Tried:
     return Tried(settings, score, len(records), states["diverged"], states["failed"], order.share)
 
 
-def _best_so_far(contest: Contest) -> dict[str, Order]:
+def _best_so_far(contest: Contest, history: History) -> dict[str, Order]:
     """For each candidate, what it was tested at most often, or else its best in the longest runs."""
     completed = [record for record in contest.records if record.state == "completed"]
     metric, tested = contest.metric, collections.Counter[Hashable]()
-    for order in (record.order for record in completed if record.order.purpose == "testing"):
-        tested[order.setting, *order.numbers.values()] += 1
+    for order, state, _ in (each for name in history.candidates for each in history.tests(name)):
+        tested[order.setting, *order.numbers.values()] += state == "completed"
 
     def standing(record: Record) -> tuple[float, ...]:
         order = record.order

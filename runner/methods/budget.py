@@ -79,6 +79,8 @@ class Budgeted:
         if not tests:
             kept = plan.testing if whole >= self._least_test else 0
             orders = _search(history, search, plan, left, kept, workers)
+            if not (orders or _has_a_recipe(history)):  # there is nothing to test yet
+                orders = _search(history, search, plan, left, 0, workers)
         elif _may_search_again(history):
             catching_up = max(len(history.tests(name)) for name in history.candidates)
             kept = max(plan.testing - len(tests), catching_up + self._least_test)
@@ -276,6 +278,12 @@ def _to_screen(history: History, *, will_test: bool) -> list[str]:
 
 def _full_runs(history: History) -> list[Training]:
     return [each for each in history.trainings if each.order.purpose == "tuning" and each.order.share == 1]
+
+
+def _has_a_recipe(history: History) -> bool:
+    """Whether a candidate other than the baseline has completed a full run."""
+    completed = [each.order for each in _full_runs(history) if each.state == "completed"]
+    return any(history.candidate(order) != history.baseline for order in completed)
 
 
 def _is_screened(history: History, name: str) -> bool:

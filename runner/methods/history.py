@@ -3,8 +3,8 @@
 import collections
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Protocol, Self, TypeAlias
 
 RATE = "optimizer.lr"
 
@@ -113,6 +113,13 @@ class History:
         """Those that give the verdict. A look is void once a candidate's test has begun anew."""
         restart = max(self._restarts().values(), default=0)
         return [look for look in self.looks if look.trainings > restart]
+
+    def before_restart(self) -> Self | None:
+        """As it stood before a test last began anew, if one has."""
+        if not (restart := max(self._restarts().values(), default=0)):
+            return None
+        looks = [look for look in self.looks if look.trainings <= restart]
+        return replace(self, trainings=self.trainings[:restart], looks=looks)
 
     def _restarts(self) -> dict[str, int]:
         """The place at which each candidate's test last began anew: at other numbers, on a replicate that it had."""

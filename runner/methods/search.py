@@ -197,9 +197,11 @@ class Search:
         return np.asarray(means)
 
     def _is_safe(self, points: Array) -> Array:
-        """False if the same recipe diverged at no higher a rate, and has never completed above that."""
-        is_safe, completed = np.ones(len(points), bool), self.points[self._states == "completed"]
-        for diverged in self.points[self._states == "diverged"]:
+        """False if the same recipe diverged at no higher a rate, and no run as long has completed above that."""
+        is_safe = np.ones(len(points), bool)
+        for row in np.flatnonzero(self._states == "diverged"):
+            diverged = self.points[row]
+            completed = self.points[(self._states == "completed") & (self._is_full >= self._is_full[row])]
             if not (_on_line(completed, diverged) & (completed[:, 1] > diverged[1])).any():
                 is_safe &= ~(_on_line(points, diverged) & (points[:, 1] >= diverged[1]))
         return is_safe

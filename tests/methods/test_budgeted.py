@@ -224,6 +224,17 @@ def test_where_low_rates_and_short_runs_learn_nothing_it_finds_the_high_rate_tha
     assert 4 < doublings_of_best(history, "tuned") < 7
 
 
+@pytest.mark.parametrize("highest", [1.5, 0.1])
+def test_where_only_short_runs_survive_high_rates_it_goes_on_until_a_full_run_does(highest):
+    def loss(order):
+        return math.inf if order.share == 1 and order.numbers.get(RATE, 0) > highest else bowl(order, 3)
+
+    spend(history := against_today(), loss, 14)
+    best = METHOD.best(history)["tuned"]
+    assert best.share == 1
+    assert best.numbers[RATE] <= highest
+
+
 def test_workers_are_kept_busy():
     batches = spend(history := candidates("abcd"), bowl, 30, workers=4)
     assert spent(history) / sum(4 * math.ceil(len(batch) / 4) * batch[0].share for batch in batches) > 0.7

@@ -2,9 +2,11 @@
 
 import json
 import math
+import re
 import shlex
 import sys
 
+import numpy as np
 import pytest
 
 import runner
@@ -26,6 +28,7 @@ loss = 1 + sum(each**2 for each in distances) / 4 - 0.2 * given.nesterov
 print(f"val_loss={loss + random.Random(given.seed).gauss(0, 0.05) + random.Random(str(sys.argv)).gauss(0, 0.002):.5f}")
 """
 TUNE = "tune", "--score", "val_loss", "tracking=none"
+IN_PYTHON = {"train": {"steps": 10}, "executor": {"workers": 0}, "tracking": "none"}
 BUILT_IN = "train.steps=40", "model.hidden=[8]", "executor.workers=1"
 
 
@@ -103,6 +106,39 @@ def test_a_recipe_that_wins_on_every_seed_is_advised_though_one_wild_run_of_toda
     assert f"--lr {verdict_of(project)['recipe']['optimizer.lr']:g}" in output
 
 
+def test_to_win_on_every_seed_is_not_enough_where_the_seeds_share_their_test_rows(tmp_path):
+    def fit(trial):
+        is_tuned = int(not math.isclose(max(trial.schedule.values), 0.01))
+        luck = np.random.default_rng(is_tuned).normal(0, 1, len(trial.data.test.y))
+        return {"val/loss": 2 - is_tuned / 10 + trial.seed / 99, "test/loss": 2 + luck - luck.mean() - is_tuned / 99}
+
+    result = runner.tune("optimizer.lr=0.01", model=fit, budget=21, **IN_PYTHON, folder=tmp_path)
+    verdict = json.loads((tmp_path / "verdict.json").read_text())
+    scores = {each["name"]: np.array(each["scores"]) for each in verdict["candidates"]}
+    assert (scores["tuned"] < scores["today"]).sum() == 5
+    assert (result.leader, verdict["advised"]) == ("tuned", "today")
+
+
+def test_settings_that_were_shown_better_stay_the_answer_if_those_of_an_extension_are_not(project):
+    command = script(project)
+    lucky = "loss *= 1 if given.lr < 0.1 else 0.01 if given.seed < 5 else 9\n"
+    project.write("train.py", SCRIPT.replace("print(f", f"{lucky}print(f"))
+    project.run(*TUNE, "--budget", "10", *command)
+    first = verdict_of(project)
+    project.run("extend", project.latest, "--budget", "26")
+    assert any(float(call[1]) >= 0.1 and int(call[-1]) >= 5 for call in calls_of(project))
+    assert first["advised"] == "tuned"
+    assert all(verdict_of(project)[key] == first[key] for key in ("advised", "recipe", "pairs", "command"))
+
+    lines = (project.latest / "history.jsonl").read_text().splitlines()
+    last_look = max(place for place, line in enumerate(lines) if '"look"' in line)
+    (project.latest / "history.jsonl").write_text("\n".join(lines[:last_look]))
+    for name in ("findings.json", "summary.json"):
+        (project.latest / name).unlink()
+    tuned = runner.results(project.latest).table.set_index("candidate").loc["tuned"]
+    assert tuned["tuned lr"] >= 0.1, "the standings name the settings whose scores they show"
+
+
 def test_a_script_is_tuned_though_its_short_runs_and_its_first_choice_fail(project):
     command = script(project, "3e-4", "0.01", "32", "--name={steps=900}")
     project.write(
@@ -142,6 +178,7 @@ def test_our_default_rate_is_not_taken_for_todays(project):
 def test_where_today_is_the_best_it_says_to_keep_it_and_more_budget_retrains_nothing(project):
     output = project.run(*TUNE, "--budget", "12", "--vary", "wd=0.001..1", *script(project, "0.03", "0.2", "128"))
     assert "Keep today" in output
+    assert verdict_of(project)["advised"] == "today"
     before = calls_of(project)
     project.run("extend", project.latest, "--budget", "24")
     added = calls_of(project)[len(before) :]
@@ -173,7 +210,7 @@ def test_the_command_of_a_built_in_model_trains_its_recipe(project):
         "train.batch_size=8..99",
     )
     output = project.quick("tune", "--budget", "20", "optimizer.lr=0.001", *varied, *BUILT_IN)
-    assert "8 to 99, in ratios, in whole numbers" in output
+    assert re.search("8 to 99.* log .* whole", output)
     verdict = verdict_of(project)
     assert verdict["leader"] == "tuned"
     result = runner.results(project.latest)

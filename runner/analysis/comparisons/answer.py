@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from runner.analysis.comparisons import tables
-from runner.analysis.prose import across, advice, method, progress, verdicts
+from runner.analysis.prose import across, advice, method, progress, recipe, verdicts
 from runner.analysis.report import Section
 from runner.findings.stored import Across, Condition, Findings
-from runner.words import paragraph
+from runner.words import paragraph, paragraphs
 
 
 def answer_section(findings: Findings) -> Section:
@@ -32,10 +32,11 @@ def verdict_section(findings: Findings, condition: Condition) -> Section:
     table = tables.candidates_table(findings, condition)
     if not findings.is_finished:
         return Section("Standings", progress.so_far(condition), table, name="candidates")
+    edges = paragraphs(recipe.edges(condition)) if findings.task == "tune" else []
     return Section(
         "Verdict",
         advice=[advice.advice(findings, condition)],
-        sentences=verdicts.evidence(findings, condition),
+        sentences=[*edges, *verdicts.evidence(findings, condition)],
         table=table,
         caveats=verdicts.caveats(condition),
         name="candidates",

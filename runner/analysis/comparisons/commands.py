@@ -49,7 +49,8 @@ def on_all_rows(findings: Findings, study: Study) -> dict[str, str]:
     data = trial["config"]["data"] if trial else {}
     if data.get("all_rows") is not False or "count" in data:
         return {}
-    return {"To train the leader on all the rows": rerun(findings, findings.main, study, "data.all_rows=true")}
+    what = "the advised settings" if findings.task == "tune" else "the leader"
+    return {f"To train {what} on all the rows": rerun(findings, findings.main, study, "data.all_rows=true")}
 
 
 def _extension(findings: Findings, study: Study) -> dict[str, str]:

@@ -11,6 +11,7 @@ from runner.analysis.report import Section
 from runner.analysis.standings import rate_of
 from runner.analysis.tables import Table
 from runner.findings.stored import MOST_PAIRS, TUNED, Condition, Findings, Standing
+from runner.overrides import brief_keys
 from runner.styles import Style
 from runner.training.run import Run
 from runner.training.trial import Trial
@@ -49,10 +50,11 @@ def pair_sections(findings: Findings, condition: Condition, styles: Mapping[str,
         "better."
     )
     are_unequal = design.paired and len({len(condition.by_name[name].scores) for name in condition.judged}) > 1
+    unequal = f"It is taken over the {design.unit}s that both have, so it may differ from that of their means."
     pairs = paragraph(
         "Each verdict is that of the candidate ahead against the one behind. The gap is its lead in "
         f"{in_words(design.score)}, with bounds that hold together at 95%.",
-        f"It is taken over the {design.unit}s that both have, so it may differ from that of their means." * are_unequal,
+        unequal if are_unequal else "",
     )
     table = tables.pairs_table(findings, condition, condition.pairs if is_whole else [*condition.against.values()])
     return [
@@ -90,7 +92,9 @@ def _tuning_sections(findings: Findings, condition: Condition, styles: Mapping[s
     figure = tuning.tried_figure(condition, styles, are_scattered=findings.has_budget)
     if figure is None:
         return []
-    caption = "The validation score of full runs in tuning, with the choice ringed. A cross marks a divergence."
+    caption = "The plot has the validation scores of full tuning runs, with the choice ringed. A cross is a divergence."
+    if findings.has_budget:
+        caption += " The choice also weighs similar runs and each seed's luck, so it need not have the best score."
     if findings.task != "tune":
         heading = "Score against each setting" if findings.has_budget and condition.tuned[1:] else "Score against rate"
         return [Section(heading, [caption], figure=figure, name="rates")]
@@ -104,6 +108,6 @@ def _tuning_sections(findings: Findings, condition: Condition, styles: Mapping[s
         )
         percent = [round(100 * share) for share in shares.values()]
         data = Table.of({"setting": key, "estimated share": share} for key, share in shares.items()).data
-        table = Table(data, {"setting": data["setting"], "estimated share (%)": percent})
+        table = Table(data, {"setting": [*brief_keys([*shares]).values()], "estimated share (%)": percent})
         found.append(Section("How much each setting seems to matter", [caption], table, name="importance"))
     return found

@@ -1,6 +1,5 @@
 """What a comparison's candidates share, and where they differ."""
 
-import shlex
 from collections.abc import Mapping
 
 from runner.analysis.report import Section
@@ -20,12 +19,13 @@ def setup_section(trials: Mapping[str, Trial], design: Design) -> Section:
     trial = next(iter(trials.values()))
     data = trial.config["data"].get("path") or trial.choices.get("data", "the data")
     node = trial.config["model"]
-    model = node.get("fn") or shlex.join(map(str, node.get("command", ()))) or f"an {trial.kind.upper()}"
-    if data == "none":
-        data = "its own data"
+    model = node.get("fn") or f"an {trial.kind.upper()}"
+    work = f"train {model} on {'its own data' if data == 'none' else data}."
+    if "command" in node:
+        work = f"run this command: {' '.join(map(str, node['command']))}"
     sentences = [
-        f"{len(settings)} candidates train {model} on {data}, and are judged by {in_words(design.score)}: "
-        f"{direction(design.maximize)}.",
+        f"The {len(settings)} candidates are judged by {in_words(design.score)} ({direction(design.maximize)}). "
+        f"They {work}",
         *(f"In all of them, {part}: {describe(own)}." for part, own in _shared(settings, trial).items()),
     ]
     return Section("What was compared", sentences, _differing(settings), name="settings")

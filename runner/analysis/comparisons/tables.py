@@ -27,12 +27,13 @@ def candidates_table(findings: Findings, condition: Condition) -> Table:
     names, statuses = [each.name for each in candidates], [status_of(condition, each) for each in candidates]
     data: dict[str, Sequence[Any]] = {"candidate": names}
     readable: dict[str, Sequence[object]] = {"candidate": names, "verdict": statuses}
+    others: dict[str, Sequence[object]] = {}  # the settings but the rate come last, so that a phone shows the scores
     for key, header in _headers(condition).items():
         if key == RATE and not findings.source:
             data["tuned lr"] = readable[header] = [rate_of(condition, each) for each in candidates]
         else:
             data[f"tuned {key}"] = [settings_of(condition, each).get(key) for each in candidates]
-            readable[header] = [value and shortened(value) for value in data[f"tuned {key}"]]
+            others[header] = [value and shortened(value) for value in data[f"tuned {key}"]]
     counts, has_all = [len(each.scores) for each in candidates], all(each.scores for each in candidates)
     if any(counts):
         data["score" if findings.source else design.score] = [each.mean for each in candidates]
@@ -55,7 +56,7 @@ def candidates_table(findings: Findings, condition: Condition) -> Table:
         readable |= {"diverged": data["diverged"]} if any(data["diverged"]) else {}
     if any(each.failed for each in candidates):
         data["failed"] = readable["failed"] = [each.failed for each in candidates]
-    return Table(data | {f"against the {'baseline' if condition.baseline else 'leader'}": statuses}, readable)
+    return Table(data | {f"against the {'baseline' if condition.baseline else 'leader'}": statuses}, readable | others)
 
 
 def all_candidates(findings: Findings) -> Table:

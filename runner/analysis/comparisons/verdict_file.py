@@ -7,8 +7,9 @@ from typing import Any
 
 from runner.analysis.comparisons.tables import known, overall_table, pair_row
 from runner.analysis.prose.across import changes
+from runner.analysis.prose.recipe import is_tuned_advised
 from runner.analysis.standings import others_of, rate_of, rates_tried
-from runner.findings.stored import Condition, Findings, Standing, Tried
+from runner.findings.stored import TODAY, TUNED, Condition, Findings, Standing, Tried
 
 NAME = "verdict.json"
 
@@ -27,6 +28,8 @@ def verdict_data(findings: Findings, words: Callable[[Condition], dict[str, Any]
         data |= {"recipe": findings.recipe, "spent": spending.spent, "launches": spending.launches}
         if findings.has_budget:
             data |= {"budget": spending.budget, "spent_on": spending.spent_on}
+    if findings.task == "tune":
+        data["advised"] = TUNED if is_tuned_advised(findings.main) else TODAY
     return data
 
 

@@ -1,5 +1,6 @@
 """The answer of `tune`: the settings to use, and their gain over today's."""
 
+import contextlib
 import math
 import shlex
 
@@ -8,24 +9,26 @@ import numpy as np
 from runner.analysis.digits import digits, supported
 from runner.analysis.prose.verdicts import why_no_verdict
 from runner.analysis.standings import settings_of
-from runner.findings.stored import TODAY, TUNED, Condition, Contrast, Findings, Standing
-from runner.overrides import USERS_KEYS, describe
+from runner.findings.stored import RATE, TODAY, TUNED, Condition, Contrast, Findings, Standing
+from runner.overrides import USERS_KEYS, brief_keys, describe
 from runner.settings import Array
 from runner.statistics.outright import chance_of_all, only_others_diverge, wins_every_seed
 from runner.training.command import placeholders_in
 from runner.training.own.placeholders import command_of, pasted
 from runner.training.trial import Trial
-from runner.words import in_words, listed, paragraphs
+from runner.words import in_words, listed, naming, paragraphs
 
 
 def is_tuned_advised(condition: Condition) -> bool:
     """Where there is a verdict, only if that shows the tuned settings to be better, or they win outright."""
     if pair := _pair(condition):
-        if pair.verdict == "undecided" and wins_every_seed(*_gains(condition)):
+        # Seeds that share test rows, or the error of an estimate, win together by the same luck.
+        are_independent = not (condition.design.has_row_scores or any(each.is_blurred for each in condition.candidates))
+        if pair.verdict == "undecided" and are_independent and wins_every_seed(*_gains(condition)):
             return True
         return (pair.ahead == TUNED and pair.verdict == "better") or only_others_diverge(*_gains(condition))
     tuned, today = condition.by_name[TUNED], condition.by_name[TODAY]
-    return tuned.has_score and (not today.has_score or _plain_gain(condition) > 0)
+    return tuned.has_score and (not today.has_score or (condition.leader is tuned and _plain_gain(condition) > 0))
 
 
 def recipe_advice(findings: Findings, condition: Condition) -> str:
@@ -66,6 +69,20 @@ def recipe_advice(findings: Findings, condition: Condition) -> str:
     else:
         finding = "Nothing that was tried is shown to be better"
     return f"{keep} {finding}: the gain in {score} is {gain} ({low} to {high}, with 95% confidence)."
+
+
+def edges(condition: Condition) -> str:
+    """The advised settings that moved to an end of the numbers tried. The advice itself speaks of the rate."""
+    tuned, today = (settings_of(condition, condition.by_name[name]) for name in (TUNED, TODAY))
+    names = []
+    for key, name in brief_keys(condition.tuned).items():
+        with contextlib.suppress(KeyError, ValueError):  # its values are no numbers
+            tried, chosen = {float(each.settings[key]) for each in condition.by_name[TUNED].tried}, float(tuned[key])
+            has_moved = key != RATE and tuned[key] != today.get(key)
+            if has_moved and len(tried) > 2 and chosen != 0 and chosen in (min(tried), max(tried)):
+                names.append(name)
+    sentence = "The best value of {} is at the edge of those tried, so one beyond it may be better."
+    return naming(names, sentence) if is_tuned_advised(condition) else ""
 
 
 def as_typed(condition: Condition, standing: Standing) -> str:
