@@ -34,7 +34,8 @@ def next_tests(
     is_news = last is not None and any(name not in last.counts and count for name, count in counts.items())
     due = max(FIRST_LOOK, 2 * max(last.counts.values())) if last else FIRST_LOOK
     if affordable and len(finalists) > 1:
-        if seeds >= due or is_news:
+        is_worth_a_look = affordable[-1][0] > seeds + 1  # to save one seed, the wider interval is too high a price
+        if (seeds >= due and is_worth_a_look) or is_news:
             return _judge(history, most_seeds, ends_budget=False)
         if is_open(history):
             # Half of what is left at most, so that a wrong guess of the time can be put right.

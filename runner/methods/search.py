@@ -55,14 +55,15 @@ class Search:
         """Full runs of the recipes that are expected to be best.
 
         Far from its runs, a candidate is expected to be like the others, which would lure a slow starter away from its
-        best rate. So among several, each stays near that.
+        best rate. So among several, each stays near that, or near the rate of a candidate that has done better.
         """
         points, _ = self._pool(names)
         is_wanted = self._is_new(points, replicate, is_short=False)
         if len(bests := self.ranking()) > 1:
-            rates = {name: self.space.points([order])[0, 1] for name, order in bests.items()}
-            own = np.array([rates.get(name, np.nan) for name in self.space.candidates_of(points)])
-            is_wanted &= ~(np.abs(points[:, 1] - own) > NEAR)
+            owners, is_near = self.space.candidates_of(points), np.zeros(len(points), bool)
+            for rank, rate in enumerate(self.space.points([*bests.values()])[:, 1]):
+                is_near |= ~np.isin(owners, [*bests][:rank]) & (np.abs(points[:, 1] - rate) <= NEAR)
+            is_wanted &= is_near | ~np.isin(owners, [*bests])
         new = points[is_wanted]
         return [self.space.order(point, replicate) for point in new[:count]]
 

@@ -9,8 +9,9 @@ from benchmarks.budget.ours import Ours
 from benchmarks.budget.peers import random_search
 from benchmarks.budget.worlds import replay_of
 from runner.methods.budget import Budgeted, importance
-from runner.methods.history import RATE, History, Judge, Range, Setting, Training
+from runner.methods.history import RATE, History, Judge, Order, Range, Setting, Training
 from runner.methods.looks import take_look, verdict_at
+from runner.methods.search import Search
 from runner.statistics.samples import Sample
 
 METHOD = Budgeted(most_seeds=1000)
@@ -140,6 +141,15 @@ def test_with_few_trainings_and_no_short_runs_the_rate_is_found_before_the_other
     history = against_today(RATES | {f"x{number}": Range(0.001, 1, 0.01) for number in range(3)}, short=1)
     spend(history, lambda order: bowl(order, 4.5), 11, workers)
     assert doublings_of_best(history, "tuned") == pytest.approx(4.5, abs=1)
+
+
+def test_a_candidate_whose_one_short_run_was_far_too_high_is_screened_at_a_rate_that_suits_the_others():
+    history = History([Setting(name, RATES, {"schedule": name}, 1 / 9) for name in "ab"])
+    orders = [Order("tuning", setting, {RATE: rate}, 0, 1 / 9) for setting, rate in enumerate([1, 256])]
+    orders += [orders[0]._replace(numbers={RATE: rate}) for rate in (0.25, 4, 16)]
+    history.trainings += [Training(order, "completed", bowl(order)) for order in orders]
+    (order,) = Search(history).favourites(["b"])
+    assert order.numbers[RATE] <= 4
 
 
 def test_a_slow_starter_wins():
