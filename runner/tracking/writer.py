@@ -96,13 +96,13 @@ class Writer:
             failure = masking.mask(str(error) or repr(error))[:4000] if isinstance(error, Exception) else ""
             for line in process.communicate(failure.encode(errors="replace"))[0].splitlines():
                 self._latest = Delivery(*json.loads(line))
-            if self._latest is None or not self._latest.is_final:
-                self._errors.seek(0)
-                last_words = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-                cause = last_words if process.returncode == 1 else f"status {process.returncode}"
-                self._latest = Delivery(f"the writer process ended with {masking.mask(cause)[:400]}")
-            self._errors.close()
-        assert self._latest is not None
+        if self._latest is None or not self._latest.is_final:  # also if Ctrl-C cut an earlier call short
+            status = process.wait()
+            self._errors.seek(0)
+            last_words = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+            cause = last_words if status == 1 else f"status {status}"
+            self._latest = Delivery(f"the writer process ended with {masking.mask(cause)[:400]}")
+        self._errors.close()
         return self._latest
 
     def dismiss(self) -> None:

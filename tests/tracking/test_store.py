@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import signal
 import sqlite3
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from runner.tracking.client import Client
 from runner.tracking.store import Update
 from runner.tracking.study_mirror import StudyMirror
 from runner.tracking.tables import Tables
+from runner.tracking.writer import Writer
 from tests.commands import Project, assert_mirrored
 from tests.tracking.mirroring import KINDS, both, deliver, mirror_of
 
@@ -172,3 +174,11 @@ def test_a_writer_that_cannot_import_mlflow_gives_its_error(tmp_path):
     project.write("broken/mlflow/__init__.py", "raise ImportError('protobuf is too new')")
     project.environment["PYTHONPATH"] = str(tmp_path / "broken")
     assert "ImportError: protobuf is too new" in project.run("train.steps=5")
+
+
+def test_ctrl_c_while_a_dead_writers_last_words_are_read_still_ends_with_a_reason(tmp_path, monkeypatch):
+    (writer := Writer()).start(f"sqlite:///{tmp_path}/mlflow.db").kill()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("runner.masking.mask", lambda text: signal.default_int_handler(signal.SIGINT, None))
+        writer.finish()
+    assert "-9" in writer.finish(KeyboardInterrupt()).error
