@@ -178,7 +178,8 @@ def test_a_writer_that_cannot_import_mlflow_gives_its_error(tmp_path):
 
 def test_ctrl_c_while_a_dead_writers_last_words_are_read_still_ends_with_a_reason(tmp_path, monkeypatch):
     (writer := Writer()).start(f"sqlite:///{tmp_path}/mlflow.db").kill()
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("runner.masking.mask", lambda text: signal.default_int_handler(signal.SIGINT, None))
+    monkeypatch.setattr("runner.masking.mask", lambda text: signal.default_int_handler(signal.SIGINT, None))
+    with pytest.raises(KeyboardInterrupt):
         writer.finish()
+    monkeypatch.undo()
     assert "-9" in writer.finish(KeyboardInterrupt()).error
