@@ -41,6 +41,7 @@ def compared(tmp_path_factory, empty_store):
     return project, project.run(*QUICK, "task.seeds=5", "optimizer.lr=0.01", FIELD)
 
 
+@pytest.mark.slow
 class TestOneComparison:
     def test_verdicts_and_advice(self, compared):
         project, output = compared

@@ -86,6 +86,7 @@ def test_the_answer_has_the_arguments_that_were_tested(tuned):
     assert " ".join(best[:6]) in output
 
 
+@pytest.mark.slow
 def test_settings_that_diverge_are_not_kept_for_want_of_a_verdict(project):
     command = script(project, "3")
     project.write("train.py", SCRIPT.replace("print(f", "loss *= math.nan if given.lr > 1 else 1\nprint(f"))
@@ -94,6 +95,7 @@ def test_settings_that_diverge_are_not_kept_for_want_of_a_verdict(project):
     assert f"--lr {verdict_of(project)['recipe']['optimizer.lr']:g}" in output
 
 
+@pytest.mark.slow
 def test_a_recipe_that_wins_on_every_seed_is_advised_though_one_wild_run_of_todays_widens_the_interval(project):
     command = script(project)
     project.write(
@@ -106,6 +108,7 @@ def test_a_recipe_that_wins_on_every_seed_is_advised_though_one_wild_run_of_toda
     assert f"--lr {verdict_of(project)['recipe']['optimizer.lr']:g}" in output
 
 
+@pytest.mark.slow
 def test_to_win_on_every_seed_is_not_enough_where_the_seeds_share_their_test_rows(tmp_path):
     def fit(trial):
         is_tuned = int(not math.isclose(max(trial.schedule.values), 0.01))
@@ -119,6 +122,7 @@ def test_to_win_on_every_seed_is_not_enough_where_the_seeds_share_their_test_row
     assert (result.leader, verdict["advised"]) == ("tuned", "today")
 
 
+@pytest.mark.slow
 def test_settings_that_were_shown_better_stay_the_answer_if_those_of_an_extension_are_not(project):
     command = script(project)
     lucky = "loss *= 1 if given.lr < 0.1 else 0.01 if given.seed < 5 else 9\n"
@@ -139,6 +143,7 @@ def test_settings_that_were_shown_better_stay_the_answer_if_those_of_an_extensio
     assert tuned["tuned lr"] >= 0.1, "the standings name the settings whose scores they show"
 
 
+@pytest.mark.slow
 def test_a_script_is_tuned_though_its_short_runs_and_its_first_choice_fail(project):
     command = script(project, "3e-4", "0.01", "32", "--name={steps=900}")
     project.write(
@@ -150,6 +155,7 @@ def test_a_script_is_tuned_though_its_short_runs_and_its_first_choice_fail(proje
     assert len(verdict_of(project)["pairs"]) == 1
 
 
+@pytest.mark.slow
 def test_a_script_with_no_seed_gets_no_verdict_from_the_noise_of_its_sums(project):
     command = [text.replace("{seed}", "1337") for text in script(project)]
     project.write("train.py", SCRIPT.replace("random.Random(str(sys.argv))", "random"))
@@ -157,6 +163,7 @@ def test_a_script_with_no_seed_gets_no_verdict_from_the_noise_of_its_sums(projec
     assert (verdict_of(project)["leader"], verdict_of(project)["pairs"]) == ("tuned", [])
 
 
+@pytest.mark.slow
 def test_a_script_goes_on_with_more_budget_unless_it_has_changed(project):
     project.run(*TUNE, "--budget", "5", *script(project))
     project.write("train.py", SCRIPT.replace("loss = 1 +", "loss = 2 +"))
@@ -200,6 +207,7 @@ def test_a_value_that_follows_a_tuned_one_is_set_too(project):
         assert [float(call[1]), float(call[3])] == list(map(float, call[-1].removeprefix("--name=run-").split("-", 1)))
 
 
+@pytest.mark.slow
 def test_the_command_of_a_built_in_model_trains_its_recipe(project):
     varied = (
         "--vary",
