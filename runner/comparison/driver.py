@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import importlib
 import itertools
 import math
 import os
@@ -35,7 +34,6 @@ from runner.words import duration
 STANDINGS_PAUSE, STANDINGS_SHARE = 5.0, 0.02  # the least seconds between two, and the most of the time that they take
 WORTH_SAYING = 60  # seconds of training that are left
 EARLIER_STANDS = "The extension tested other settings, which are not shown better, so the earlier answer stands."
-NEEDED_LATER = "scipy.special", "runner.analysis.plots.curves"  # loaded while workers train, and not while they wait
 _FULL_DISK = os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT)
 
 
@@ -163,8 +161,6 @@ class Driver:
         records = [self._record(waiting.pop(each.trial.key), each) for each in ended if each.trial.key in waiting]
         if records:
             self.stored.add_records(records)
-        for name in NEEDED_LATER:
-            importlib.import_module(name)
         if time.monotonic() >= self._standings_due and self.study.observer.follows_standings:
             began = time.monotonic()
             with contextlib.suppress(Damaged):

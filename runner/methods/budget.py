@@ -156,7 +156,10 @@ def _tuning(history: History, search: Search, plan: Outlook, runs: int, workers:
     # lucky favourite. Among several candidates, the test does that.
     due = (len(done) - plan.screening + min(runs - LAST_RUNS, 0)) // RUNS_PER_SEED
     if len(tunable) == 1 and plan.tuning >= 2 * LAST_RUNS:
-        due, count = (due + 1, count) if runs <= LAST_RUNS else (due, min(count, runs - LAST_RUNS))
+        if runs <= LAST_RUNS:
+            due += 1
+        else:
+            count = min(count, runs - LAST_RUNS)
     if len(beyond) >= count:
         return beyond[:count]
     first = max([0, min(due, final.FIRST_FRESH - 1), *(each.order.replicate for each in done)])

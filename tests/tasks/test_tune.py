@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import shlex
 import sys
 
@@ -218,7 +217,7 @@ def test_the_command_of_a_built_in_model_trains_its_recipe(project):
         "train.batch_size=8..99",
     )
     output = project.quick("tune", "--budget", "20", "optimizer.lr=0.001", *varied, *BUILT_IN)
-    assert re.search("8 to 99.* log .* whole", output)
+    assert "8 to 99, on a log scale, in whole numbers" in output
     verdict = verdict_of(project)
     assert verdict["leader"] == "tuned"
     result = runner.results(project.latest)
